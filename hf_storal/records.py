@@ -1,0 +1,95 @@
+"""What a stage folder and a run folder say about themselves: `stage.json` and `run.json`."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.provenance import Provenance
+from hf_storal.errors import UserError
+
+FORMAT_VERSION = 1
+STAGE_FILE = "stage.json"
+RUN_FILE = "run.json"
+
+
+@dataclass
+class StageRecord:
+    """How one checkpoint was made. It is pushed with the checkpoint, so it holds no token, path or row."""
+
+    kind: str  # continual, transfer or choice
+    method: str  # the objective, the scoring, or "classification"
+    base_model: str  # the start of the chain: a Hub id, or a local folder's name
+    base_model_is_local: bool
+    architecture: str  # the saved model's class
+    data: Provenance
+    rows: dict[str, int]  # by split: train, validation, test
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    results: dict[str, float]  # the same as all_results.json
+    warnings: list[str] = field(default_factory=list)
+    ancestors: list["StageRecord"] = field(default_factory=list)  # oldest first; their own lists are empty
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "StageRecord":
+        ancestors = [cls.from_dict(ancestor) for ancestor in fields["ancestors"]]
+        return cls(**{**fields, "data": Provenance(**fields["data"]), "ancestors": ancestors})
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "StageRecord":
+        return cls.from_dict(read_record(Path(folder) / STAGE_FILE))
+
+    def save(self, folder: str | Path) -> None:
+        write_record(Path(folder) / STAGE_FILE, asdict(self))
+
+
+@dataclass
+class RunEntry:
+    """One stage of a recipe at one seed. It is finished when its folder holds a `stage.json`."""
+
+    name: str  # the stage's name in the recipe, shared by all its seeds
+    seed: int
+    folder: str  # relative to the run folder
+    kind: str
+    model: str  # its row in the results table, such as "T5-TD"
+    task: str  # its column, such as "CPT"
+    parent: str | None = None  # a stage's name
+    baseline: str | None = None  # the stage that it is compared with
+    published: float | None = None  # the paper's accuracy, in percent
+
+
+@dataclass
+class RunRecord:
+    recipe: str
+    description: str
+    citation: str  # the source of the `published` figures
+    stages: list[RunEntry]
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "RunRecord":
+        fields = read_record(Path(folder) / RUN_FILE)
+        return cls(**{**fields, "stages": [RunEntry(**entry) for entry in fields["stages"]]})
+
+    def save(self, folder: str | Path) -> None:
+        write_record(Path(folder) / RUN_FILE, asdict(self))
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        fields: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise UserError(f"{path.parent}: no {path.name} here, so hf-storal has not finished this folder") from None
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path}: broken JSON ({error})") from None
+    version = fields.pop("format_version", None)
+    if version != FORMAT_VERSION:
+        raise UserError(f"{path}: format version {version}, but this hf-storal reads version {FORMAT_VERSION}")
+    return fields
+
+
+def write_record(path: Path, fields: dict[str, Any]) -> None:
+    """Write whole or not at all, because a record's presence marks work as done."""
+    partial = path.with_name(f".{path.name}.partial")
+    text = json.dumps({"format_version": FORMAT_VERSION, **fields}, ensure_ascii=False, indent=2)
+    partial.write_text(text + "\n", encoding="utf-8")
+    partial.replace(path)
