@@ -1,0 +1,88 @@
+"""Prediction rows, and the files that hold them."""
+
+import csv
+import hashlib
+import json
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.decoding import read_text
+from hf_storal.errors import UserError
+
+Row = dict[str, Any]
+
+# Scores this close differ only by the order in which their terms were added.
+TIE_TOLERANCE = 1e-12
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def row_id(story: str, candidates: Sequence[str]) -> str:
+    """A digest of the question. Candidate order counts, because a prediction is an index."""
+    return hashlib.sha256(json.dumps([story, *candidates]).encode()).hexdigest()[:16]
+
+
+def pick(candidates: Sequence[str], scores: Sequence[float]) -> int:
+    """The best candidate's index. Ties go by a digest of the texts, since position may give the label away."""
+    best = max(scores)
+    tied = [index for index, score in enumerate(scores) if best - score <= TIE_TOLERANCE]
+    return min(tied, key=lambda index: row_id(candidates[index], sorted(candidates)))
+
+
+def prediction_rows(rows: Iterable[Mapping[str, Any]], probabilities: Sequence[Sequence[float]]) -> list[Row]:
+    predictions = []
+    for number, (row, padded) in enumerate(zip(rows, probabilities, strict=True), start=1):
+        candidates = row["candidates"]
+        scores = [float(score) for score in padded[: len(candidates)]]
+        if not all(map(math.isfinite, scores)):
+            raise UserError(f"row {number}: the model's scores are not numbers; it overflowed, or training diverged")
+        index = pick(candidates, scores)
+        prediction = {
+            # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
+            "id": row_id(row.get("full_story", row["story"]), candidates),
+            "prediction": index,
+            "candidate": candidates[index],
+            "probabilities": scores,
+        }
+        if row.get("label") is not None:
+            prediction["label"] = row["label"]
+        predictions.append(prediction)
+    return predictions
+
+
+def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
+    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    Path(path).write_text(text, encoding="utf-8")
+
+
+def read_predictions(path: str | Path) -> list[Row]:
+    # Not splitlines(), which also breaks at separators that JSON allows inside a string.
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    rows = [_parse_prediction(line, f"{path}, line {number}") for number, line in lines if line.strip()]
+    if not rows:
+        raise UserError(f"{path}: no predictions in this file")
+    return rows
+
+
+def _parse_prediction(line: str, place: str) -> Row:
+    try:
+        row = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{place}: not a line of JSON ({error.msg})") from None
+    if not isinstance(row, dict) or not isinstance(row.get("id"), str | int) or row.get("prediction") is None:
+        raise UserError(f"{place}: needs an 'id' and a 'prediction', as `hf-storal predict` writes them")
+    for key in ("prediction", "label"):
+        index = row.get(key)
+        if index is not None and (type(index) is not int or index < 0):
+            raise UserError(f"{place}: {key} {index!r} is not a candidate's index (a whole number from 0)")
+    return row
+
+
+def write_answers(path: str | Path, story_ids: Iterable[str], predictions: Iterable[int]) -> None:
+    """The Story Cloze blind test's answer file, in which endings count from 1."""
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["InputStoryid", "AnswerRightEnding"])
+        for story_id, prediction in zip(story_ids, predictions, strict=True):
+            writer.writerow([f"'{story_id}" if story_id.startswith(FORMULA_STARTS) else story_id, prediction + 1])
