@@ -1,0 +1,109 @@
+"""A stage's model card and result file, generated from its record."""
+
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import yaml
+from huggingface_hub import ModelCardData, eval_result_entries_to_yaml
+
+from hf_storal.hub.markdown import escape, one_line
+from hf_storal.hub.results import (
+    RESULTS_FILE,
+    SPLIT_PREFIXES,
+    benchmark_id,
+    model_index_results,
+    result_entries,
+    scores_of,
+)
+from hf_storal.hub.usage import task_type, usage_example
+from hf_storal.records import StageRecord
+
+CARD_FILE = "README.md"
+CONTROLS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "without the story"}
+SUMMARIES = {
+    "multiple-choice": "This model reads a story and picks one of several candidates, such as its moral or its ending.",
+    "text-classification": "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",
+    "text-generation": "This encoder-decoder language model was further pre-trained, as a middle stage.",
+    "fill-mask": "This masked language model was further pre-trained, as a middle stage.",
+}
+
+
+class Verbatim(str):
+    """The only text that the template leaves unescaped."""
+
+
+def write_card(folder: str | Path, record: StageRecord, repo_id: str | None = None) -> None:
+    """Write `README.md` and, if the stage measured an accuracy, `.eval_results/`."""
+    (Path(folder) / CARD_FILE).write_text(render_card(record, repo_id), encoding="utf-8")
+    results_path = Path(folder) / RESULTS_FILE
+    if entries := eval_result_entries_to_yaml(result_entries(record)):
+        results_path.parent.mkdir(exist_ok=True)
+        results_path.write_text(yaml.safe_dump(entries, allow_unicode=True, sort_keys=False), encoding="utf-8")
+    else:
+        results_path.unlink(missing_ok=True)
+
+
+def render_card(record: StageRecord, repo_id: str | None) -> str:
+    task, chain = task_type(record), [*record.ancestors, record]
+    title = one_line(f"{record.base_model.rpartition('/')[2]}: {record.kind} stage on {record.data.describe()}")
+    in_accuracy_table = {
+        f"{prefix}_{key}"
+        for prefix in SPLIT_PREFIXES.values()
+        for key in ("accuracy", "ci_low", "ci_high", "n", *CONTROLS)
+    }
+    measured = {name.partition("_")[2] for name in record.results}
+    return _template().render(
+        record=record,
+        chain=chain,
+        title=title,
+        metadata=_metadata(chain, title, task).to_yaml(),
+        summary=SUMMARIES[task],
+        usage=usage_example(record, repo_id),
+        carries_code=task in ("multiple-choice", "text-classification"),
+        is_choice=task == "multiple-choice",
+        is_benchmark=benchmark_id(record.data) is not None,
+        scores=scores_of(record),
+        prefixes=SPLIT_PREFIXES,
+        controls={key: label for key, label in CONTROLS.items() if key in measured},
+        other_results={name: value for name, value in record.results.items() if name not in in_accuracy_table},
+    )
+
+
+def _metadata(chain: list[StageRecord], title: str, task: str) -> ModelCardData:
+    record = chain[-1]
+    results = model_index_results(record, task)
+    return ModelCardData(
+        library_name="transformers",
+        # The Hub rejects a card whose base model is not one of its ids.
+        base_model=None if record.base_model_is_local else record.base_model,
+        language=sorted({stage.data.language for stage in chain if stage.data.language}) or None,
+        datasets=sorted({hub_id for stage in chain if (hub_id := benchmark_id(stage.data))}) or None,
+        tags=["hf-storal", task],
+        model_name=title if results else None,
+        eval_results=results or None,
+    )
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        finalize=lambda value: value if isinstance(value, Verbatim) else escape(value),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(verbatim=Verbatim, percent=_percent, number=_number, listing=_listing)
+    return environment.from_string((files("hf_storal.hub") / "model_card.md.jinja").read_text(encoding="utf-8"))
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{100 * share:.1f}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def _listing(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in values.items() if value is not None) or "none"

@@ -1,0 +1,71 @@
+"""Which files of a stage folder go to the Hub. Predictions, optimizer state and anything unknown stay at home."""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+
+from transformers.dynamic_module_utils import get_relative_import_files
+
+from hf_storal.errors import UserError
+from hf_storal.hub.cards import CARD_FILE
+from hf_storal.hub.repository import Layout
+from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.records import STAGE_FILE
+
+WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
+CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")
+NAMED_FILES = (
+    *CONFIG_FILES,
+    "generation_config.json",
+    "model.safetensors.index.json",
+    "tokenizer.json",
+    "tokenizer.model",
+    "spiece.model",
+    "sentencepiece.bpe.model",
+    "spm.model",
+    "vocab.txt",
+    "vocab.json",
+    "merges.txt",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "all_results.json",
+    CARD_FILE,
+    RESULTS_FILE,
+    STAGE_FILE,
+)
+
+
+def checkpoint_files(folder: Path) -> dict[str, Path]:
+    weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
+    for name, present in {
+        "weights": weights,
+        **{n: (folder / n).is_file() for n in ("config.json", CARD_FILE)},
+    }.items():
+        if not present:
+            raise UserError(f"{folder}: no {name} here, so there is no whole checkpoint to push")
+    named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file()}
+    return named | {path.name: path for path in sorted([*weights, *_model_code(folder)])}
+
+
+def _model_code(folder: Path) -> set[Path]:
+    """The modules that the configs name, and those that they import; not a script that the user left here."""
+    classes = []
+    for path in filter(Path.is_file, (folder / name for name in CONFIG_FILES)):
+        try:
+            config = json.loads(path.read_bytes())
+        except ValueError as error:
+            raise UserError(f"{path}: broken JSON ({error})") from None
+        classes += [pipeline["impl"] for pipeline in config.get("custom_pipelines", {}).values()]
+        for entry in config.get("auto_map", {}).values():
+            classes += entry if isinstance(entry, list) else [entry]  # a tokenizer's entry is [slow, fast]
+    modules = {folder / f"{name.partition('.')[0]}.py" for name in classes if name and "--" not in name}
+    return modules | {Path(imported) for module in modules for imported in get_relative_import_files(module)}
+
+
+def _is_managed(path: str) -> bool:
+    package_code = (module.name for module in files("hf_storal.models").iterdir() if module.name.endswith(".py"))
+    return path in NAMED_FILES or bool(WEIGHTS.fullmatch(path)) or path == "pytorch_model.bin" or path in package_code
+
+
+MODEL_LAYOUT = Layout("model", STAGE_FILE, _is_managed)

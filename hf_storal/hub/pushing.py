@@ -1,0 +1,81 @@
+"""Pushing finished stages and runs."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from huggingface_hub import HfApi
+
+from hf_storal.errors import UserError
+from hf_storal.hub.access import connect, full_repo_id, writer_name
+from hf_storal.hub.cards import CARD_FILE
+from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
+from hf_storal.hub.repository import Repository, repo_name, retry_advice
+from hf_storal.hub.usage import point_example_at
+from hf_storal.records import STAGE_FILE, RunEntry, RunRecord, StageRecord
+
+logger = logging.getLogger(__name__)
+
+
+def check_credentials(token: str | None = None) -> str:
+    """The user's name on the Hub, if the token may write."""
+    return writer_name(connect(token))
+
+
+def check_destination(
+    folder: str | Path, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None
+) -> str:
+    """The id that `push_stage` will use. It raises before training whatever can be known then, and creates nothing."""
+    repository = _repository(connect(token), Path(folder), repo_id, private)
+    repository.check()
+    return repository.repo_id
+
+
+def push_stage(
+    folder: str | Path, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None
+) -> str:
+    """Upload a finished stage, by default under its folder's name, and return the repository's id."""
+    folder = Path(folder)
+    flags = [*(["--hub_model_id", repo_id] if repo_id else []), *(["--hub_private_repo"] if private else [])]
+    with retry_advice(folder, flags):
+        return _upload(_repository(connect(token), folder, repo_id, private), folder)
+
+
+def push_run(
+    folder: str | Path, namespace: str | None = None, *, private: bool | None = None, token: str | None = None
+) -> Iterator[str]:
+    """Upload each finished stage of a run to a repository of its own, and yield each id when it is there."""
+    folder = Path(folder)
+    run = RunRecord.load(folder)
+    finished = [entry for entry in run.stages if (folder / entry.folder / STAGE_FILE).is_file()]
+    if not finished:
+        raise UserError(f"{folder}: no stage of this run has finished, so there is nothing to push")
+    if len(finished) < len(run.stages):
+        logger.warning("%d unfinished stages are left out", len(run.stages) - len(finished))
+    flags = [*(["--namespace", namespace] if namespace else []), *(["--hub_private_repo"] if private else [])]
+    with retry_advice(folder, flags):
+        api = connect(token)
+        for entry in finished:
+            stage, repo_id = folder / entry.folder, stage_repo_id(namespace or writer_name(api), run, entry)
+            yield _upload(_repository(api, stage, repo_id, private), stage)
+
+
+def stage_repo_id(namespace: str, run: RunRecord, entry: RunEntry) -> str:
+    """`NAMESPACE/RECIPE-STAGE`, and the seed too for a stage that runs with several."""
+    name = f"{run.recipe}-{entry.name}"
+    if sum(other.name == entry.name for other in run.stages) > 1:
+        name += f"-seed{entry.seed}"
+    return f"{namespace}/{repo_name(name)}"
+
+
+def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | None) -> Repository:
+    return Repository(api, full_repo_id(api, repo_id or repo_name(folder.resolve().name)), MODEL_LAYOUT, private)
+
+
+def _upload(repository: Repository, folder: Path) -> str:
+    record = StageRecord.load(folder)
+    contents: dict[str, Path | bytes] = {**checkpoint_files(folder)}
+    card = (folder / CARD_FILE).read_text(encoding="utf-8-sig")
+    contents[CARD_FILE] = point_example_at(card, repository.repo_id).encode()
+    repository.replace(contents, f"Upload the {record.kind} stage")
+    return repository.repo_id

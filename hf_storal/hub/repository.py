@@ -1,0 +1,89 @@
+"""One repository on the Hub, replaced in one commit or not at all."""
+
+import logging
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from hf_storal.errors import UserError
+from hf_storal.hub.access import hub_errors
+
+logger = logging.getLogger(__name__)
+
+MAX_NAME_LENGTH = 96
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What hf-storal keeps in one type of repository."""
+
+    repo_type: str
+    record_file: str  # marks a repository as one that hf-storal filled
+    manages: Callable[[str], bool]  # whether a later push may replace or remove this path
+
+
+@dataclass(frozen=True)
+class Repository:
+    api: HfApi
+    repo_id: str
+    layout: Layout
+    private: bool | None
+
+    def check(self) -> set[str]:
+        """Refuse a repository that must not take the push; otherwise give the paths left by an earlier one."""
+        with hub_errors(f"look up {self.repo_id}", self.api):
+            try:
+                info = self.api.repo_info(self.repo_id, repo_type=self.layout.repo_type)
+            except RepositoryNotFoundError:
+                return set()
+        if self.private and not info.private:
+            raise UserError(
+                f"{self.repo_id} already exists and is public, but this push is private; "
+                "make the repository private in its settings, or choose another name"
+            )
+        paths = {file.rfilename for file in info.siblings or [] if self.layout.manages(file.rfilename)}
+        # A repository made on the website starts with a README.
+        if self.layout.record_file not in paths and (foreign := paths - {"README.md"}):
+            raise UserError(
+                f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
+            )
+        return paths
+
+    def replace(self, contents: Mapping[str, Path | bytes], message: str) -> None:
+        repo_type = self.layout.repo_type
+        logger.info("Pushing %d files to %s", len(contents), self.repo_id)
+        with hub_errors(f"push to {self.repo_id}", self.api):
+            # This leaves an existing repository's visibility as it is, so the check comes after it.
+            self.api.create_repo(self.repo_id, repo_type=repo_type, private=self.private, exist_ok=True)
+            stale = sorted(self.check() - contents.keys())
+            operations: list[CommitOperationAdd | CommitOperationDelete] = [
+                *(CommitOperationAdd(path, content) for path, content in contents.items()),
+                *(CommitOperationDelete(path) for path in stale),
+            ]
+            self.api.create_commit(self.repo_id, operations, repo_type=repo_type, commit_message=message)
+
+
+def repo_name(text: str) -> str:
+    """A name that the Hub accepts. `+` is spelled out, because stages such as TD and TD+ differ by it alone."""
+    name = "-".join(re.findall(r"[A-Za-z0-9_]+(?:\.[A-Za-z0-9_]+)*", text.replace("+", "-plus-")))
+    # Dropping letters, such as Chinese ones, could give two stages one repository.
+    if not name or len(name) > MAX_NAME_LENGTH or any(c.isalnum() and not c.isascii() for c in text):
+        return f"{name[: MAX_NAME_LENGTH - 9].rstrip('-.') or 'hf-storal'}-{sha256(text.encode()).hexdigest()[:8]}"
+    return name
+
+
+@contextmanager
+def retry_advice(folder: Path, flags: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        path = f"./{folder}" if str(folder).startswith("-") else str(folder)
+        command = shlex.join(["hf-storal", "push", path, *flags])
+        raise UserError(f"{str(error).rstrip('.')}. Nothing is lost; to try again: {command}") from None

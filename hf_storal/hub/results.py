@@ -1,0 +1,85 @@
+"""A stage's accuracies, in the Hub's two forms: `model-index` and `.eval_results/*.yaml`."""
+
+import re
+from dataclasses import dataclass
+
+from huggingface_hub import EvalResult, EvalResultEntry
+
+from hf_storal.data.provenance import Provenance
+from hf_storal.hub.markdown import one_line
+from hf_storal.records import StageRecord
+
+RESULTS_FILE = ".eval_results/hf-storal.yaml"
+SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
+
+
+@dataclass(frozen=True)
+class Score:
+    split: str
+    accuracy: float
+    ci_low: float
+    ci_high: float
+    n: int
+
+    def interval(self) -> str:
+        return f"{100 * self.ci_low:.1f} to {100 * self.ci_high:.1f}"
+
+
+def scores_of(record: StageRecord) -> list[Score]:
+    """One for each labelled split, in plain numbers: a numpy value writes YAML that won't load."""
+    scores = []
+    for split, prefix in SPLIT_PREFIXES.items():
+        if f"{prefix}_accuracy" in record.results:
+            accuracy, low, high, n = (
+                float(record.results[f"{prefix}_{key}"]) for key in ("accuracy", "ci_low", "ci_high", "n")
+            )
+            scores.append(Score(split, accuracy, low, high, int(n)))
+    return scores
+
+
+def benchmark_id(data: Provenance) -> str | None:
+    return data.benchmark_id if data.origin == "official" else None
+
+
+def dataset_id(data: Provenance) -> str:
+    """The benchmark's id for the whole official data; for anything else, an id that names only these rows."""
+    origin = "other" if data.origin == "official" else data.origin
+    return benchmark_id(data) or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
+
+
+def task_id(name: str, config: str | None, split: str) -> str:
+    """The same in a model's results and in the data set's `eval.yaml`, whoever's namespace the data is in."""
+    parts = [name.rpartition("/")[2], config or "", split]
+    return "_".join(re.findall(r"[a-z0-9]+", " ".join(parts).lower()))
+
+
+def model_index_results(record: StageRecord, task_type: str) -> list[EvalResult]:
+    return [
+        EvalResult(
+            task_type=task_type,
+            dataset_type=dataset_id(record.data),
+            dataset_name=one_line(record.data.describe()),
+            dataset_config=record.data.config,
+            dataset_split=score.split,
+            metric_type="accuracy",
+            metric_value=score.accuracy,
+            metric_args={"ci_low": score.ci_low, "ci_high": score.ci_high, "n": score.n},
+        )
+        for score in scores_of(record)
+    ]
+
+
+def result_entries(record: StageRecord) -> list[EvalResultEntry]:
+    data = record.data
+    return [
+        EvalResultEntry(
+            dataset_id=dataset_id(data),
+            task_id=task_id(data.name, data.config, score.split),
+            value=score.accuracy,
+            notes=one_line(
+                f"Accuracy on {score.n} rows of {data.describe()}; "
+                f"95% interval {score.ci_low:.3f} to {score.ci_high:.3f}"
+            ),
+        )
+        for score in scores_of(record)
+    ]

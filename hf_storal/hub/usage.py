@@ -1,0 +1,95 @@
+"""The usage example in a card. It needs transformers alone, not this package."""
+
+import json
+import re
+from string import Template
+
+from hf_storal.records import StageRecord
+
+CHECKPOINT_LINE = re.compile(r'^checkpoint = ".*', re.MULTILINE)
+
+TEXTS = {
+    "en": {
+        "story": "A crow dropped pebbles into a jar, one by one, until the water rose and she could drink.",
+        "moral": "Little by little does the trick.",
+        "other_moral": "Never trust a flatterer.",
+        "before_gap": "The crow was thirsty, so she looked for ",
+        "after_gap": ".",
+    },
+    "zh": {
+        "story": "乌鸦把石子一颗一颗放进瓶里，水慢慢升高，它终于喝到了水。",
+        "moral": "遇到困难要动脑筋。",
+        "other_moral": "不要轻信奉承的话。",
+        "before_gap": "乌鸦口渴了，到处找",
+        "after_gap": "喝。",
+    },
+}
+
+CHOICE = """\
+from transformers import pipeline
+
+$checkpoint
+choose = pipeline("moral-choice", model=checkpoint, trust_remote_code=True)
+story = "$story"
+candidates = ["$moral", "$other_moral"]
+print(choose({"story": story, "candidates": candidates}))  # best first"""
+
+CLASSIFICATION = """\
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+$checkpoint
+tokenizer = AutoTokenizer.from_pretrained(checkpoint, trust_remote_code=True)
+model = AutoModelForSequenceClassification.from_pretrained(checkpoint, trust_remote_code=True)
+text = "$story"
+text_pair = "$moral"  # None for a task with one text
+logits = model(**tokenizer(text, text_pair, return_tensors="pt")).logits
+print(model.config.id2label[logits.argmax().item()])"""
+
+INFILLING = """\
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+$checkpoint
+tokenizer = AutoTokenizer.from_pretrained(checkpoint)
+model = AutoModelForSeq2SeqLM.from_pretrained(checkpoint)
+inputs = tokenizer("$before_gap<extra_id_$first_sentinel>$after_gap", return_tensors="pt")
+print(tokenizer.decode(model.generate(inputs.input_ids, max_new_tokens=10)[0]))"""
+
+MASKED_WORD = """\
+from transformers import pipeline
+
+$checkpoint
+fill = pipeline("fill-mask", model=checkpoint)
+print(fill(f"$before_gap{fill.tokenizer.mask_token}$after_gap"))"""
+
+EXAMPLES = {
+    "multiple-choice": CHOICE,
+    "text-classification": CLASSIFICATION,
+    "text-generation": INFILLING,
+    "fill-mask": MASKED_WORD,
+}
+
+
+def task_type(record: StageRecord) -> str:
+    """The Hub's name for what the checkpoint does. A transfer stage may leave a choice model or a classifier."""
+    if record.architecture.endswith("ForMoralChoice"):
+        return "multiple-choice"
+    if record.architecture.endswith("ForTransfer"):
+        return "text-classification"
+    return "text-generation" if record.architecture.endswith("ForConditionalGeneration") else "fill-mask"
+
+
+def checkpoint_line(repo_id: str | None) -> str:
+    return f"checkpoint = {json.dumps(repo_id)}" if repo_id else 'checkpoint = "."  # the folder that holds this card'
+
+
+def usage_example(record: StageRecord, repo_id: str | None) -> str:
+    return Template(EXAMPLES[task_type(record)]).substitute(
+        TEXTS["zh" if record.data.language == "zh" else "en"],
+        checkpoint=checkpoint_line(repo_id),
+        first_sentinel=int(record.settings.get("first_sentinel") or 0),
+    )
+
+
+def point_example_at(card: str, repo_id: str) -> str:
+    """Change that one line only, so that what the user has added to the card is kept."""
+    return CHECKPOINT_LINE.sub(lambda _: checkpoint_line(repo_id), card, count=1)
