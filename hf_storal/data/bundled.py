@@ -1,0 +1,21 @@
+"""The model-written fables that ship with the package."""
+
+import json
+from pathlib import Path
+
+from hf_storal.errors import UserError
+
+_FOLDER = Path(__file__).parent
+LEXICONS = _FOLDER / "lexicons"
+
+
+def sample_pairs(language: str) -> list[dict[str, str]]:
+    """Rows of title, story and moral. Row i is the same fable in both languages."""
+    if language not in ("zh", "en"):
+        raise UserError(f"no bundled sample in {language!r}; choose zh or en")
+    with (_FOLDER / "sample" / f"fables_{language}.jsonl").open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file]
+
+
+def bundled_morals(language: str) -> list[str]:
+    return list(dict.fromkeys(pair["moral"] for pair in sample_pairs(language)))

@@ -1,0 +1,86 @@
+"""Records to choice rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from datasets import Dataset, Features, List, Value
+
+from hf_storal.data.columns import CLOZE_IDS
+from hf_storal.data.labels import LabelReader
+from hf_storal.data.layout import ChoiceLayout, check_candidate_count, cloze_sentences, read_story
+from hf_storal.data.options import ReadOptions
+from hf_storal.data.record import Record
+from hf_storal.errors import UserError
+
+_FEATURES = {
+    "story": Value("string"),
+    "candidates": List(Value("string")),
+    "label": Value("int64"),
+    "story_id": Value("string"),
+    "sentences": List(Value("string")),
+}
+
+
+def choice_rows(records: Iterable[Record], options: ReadOptions, labelled: bool = False) -> Dataset:
+    """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
+    layouts: dict[tuple[str, ...], ChoiceLayout] = {}
+    labels = LabelReader(options)
+    rows = []
+    for record in records:
+        if record.headers not in layouts:
+            layouts[record.headers] = ChoiceLayout.of(record, options)
+        layout = layouts[record.headers]
+        story, candidates = read_story(record, options), layout.read_candidates(record)
+        label = labels.read(record, layout, candidates)
+        if label is None and labelled:
+            if layout.label is None:
+                record.column("label", options)
+            raise record.error("no label, but every row needs one here")
+        rows.append({"story": story, "candidates": candidates, "label": label, **_cloze_extras(record, story, options)})
+    if options.label_column and not any(layout.label for layout in layouts.values()):
+        record.column("label", options)
+    labels.finish()
+    names = [name for name in _FEATURES if any(row.get(name) is not None for row in rows)]
+    features = Features({name: _FEATURES[name] for name in names})
+    return Dataset.from_dict({name: [row.get(name) for row in rows] for name in names}, features)
+
+
+def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:
+    """Check rows that come from Python and are used as they are: story, candidates, and a label from 0."""
+    for column in ("story", "candidates", "label")[: 3 if labelled else 2]:
+        if column not in dataset.column_names:
+            raise UserError(f"{name}: no {column!r} column (found: {', '.join(dataset.column_names)})")
+    used = [column for column in ("story", "full_story", "candidates", "label") if column in dataset.column_names]
+    for number, row in enumerate(dataset.select_columns(used).with_format(None), 1):
+        _check_row(Record.of(f"{name}, row {number}", row.items(), ReadOptions()), labelled)
+    if not len(dataset):
+        raise UserError(f"{name}: empty, with no rows of data")
+
+
+def _check_row(record: Record, labelled: bool) -> None:
+    story, candidates, label = (record.cells.get(key) for key in ("story", "candidates", "label"))
+    # An ablation may keep none of a story's sentences; the whole story is then in full_story.
+    record.text("fullstory" if "fullstory" in record.cells else "story", "story")
+    if not isinstance(story, str):
+        raise record.error("'story' must be text")
+    if not isinstance(candidates, list) or not all(isinstance(candidate, str) for candidate in candidates):
+        raise record.error("'candidates' must be a list of texts")
+    check_candidate_count(record, len(candidates))
+    for number, candidate in enumerate(candidates, 1):
+        if not record.as_text(candidate, "candidates"):
+            raise record.error(f"candidate {number} of {len(candidates)} is empty")
+    if label is None:
+        if labelled:
+            raise record.error("no label, but every row needs one here")
+    elif type(label) is not int or not 0 <= label < len(candidates):
+        raise record.error(f"label {label!r} is out of range: it must be an integer from 0 to {len(candidates) - 1}")
+
+
+def _cloze_extras(record: Record, story: str, options: ReadOptions) -> dict[str, Any]:
+    """The id that the blind test's answer file needs, and the sentences that the ablations choose from."""
+    story_id = next((record.as_text(record.cells[key], key) for key in CLOZE_IDS if key in record.cells), None)
+    sentences = cloze_sentences(record, options)
+    kept = record.cells.get("sentences")  # in rows that were read before and saved
+    if isinstance(kept, list) and all(isinstance(part, str) for part in kept) and " ".join(kept) == story:
+        sentences = kept
+    return {"story_id": story_id, "sentences": sentences}

@@ -1,0 +1,29 @@
+"""A .txt file: one text a line, unless it is a table or JSON Lines under another name."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.data.columns import NAMES, PLAIN_TEXT, column_key
+from hf_storal.data.decoding import detect_encoding, read_lines
+from hf_storal.data.formats import delimited, json_files
+from hf_storal.data.options import ReadOptions
+from hf_storal.data.record import Record
+
+
+def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    encoding = options.encoding or detect_encoding(path)
+    options = replace(options, encoding=encoding)
+    head = delimited.first_lines(path, encoding)
+    if not head:
+        return
+    if head[0].lstrip().startswith('{"'):
+        yield from json_files.records(path, options)
+    elif delimited.find_delimiter(head, "\t", options)[1] > 1 or all("\t" in line.strip() for line in head):
+        yield from delimited.records(path, options)
+    else:
+        # A one-column sheet saved as text starts with its header.
+        header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
+        for number, line in enumerate(read_lines(path, encoding), 1):
+            if line != header:
+                yield Record(f"{path}, line {number}", (PLAIN_TEXT,), {PLAIN_TEXT: line})

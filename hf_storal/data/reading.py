@@ -1,0 +1,196 @@
+"""The one reader of users' files. Every function takes the fields of `ReadOptions` as keywords."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal
+
+from datasets import Dataset, Features, Value
+from datasets.exceptions import DatasetGenerationError
+
+from hf_storal.data.choices import check_choice_rows, choice_rows
+from hf_storal.data.classification import classification_rows
+from hf_storal.data.columns import PLAIN_TEXT, find_column
+from hf_storal.data.formats import checked_path, file_records, memory_records, parquet
+from hf_storal.data.layout import candidate_keys, read_story
+from hf_storal.data.options import ReadOptions
+from hf_storal.data.record import Record
+from hf_storal.errors import UserError
+
+__all__ = [
+    "Rows",
+    "check_choice_rows",
+    "convert_rows",
+    "drop_unlabelled",
+    "read_choices",
+    "read_classification",
+    "read_morals",
+    "read_pairs",
+    "read_rows",
+    "read_stories",
+    "read_texts",
+    "row_kind",
+]
+
+RowKind = Literal["text", "pair", "choice", "classification"]
+
+
+@dataclass(frozen=True)
+class Rows:
+    kind: RowKind
+    dataset: Dataset
+    dropped: dict[str, int] = field(default_factory=dict)  # rows left out, by reason
+
+
+def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) -> Dataset:
+    """Rows of `story`, `candidates` and `label` (from 0); Story Cloze files add `story_id` and `sentences`.
+
+    With `labelled`, a row with no label is an error. Otherwise its label is None, and if no row has one
+    there is no `label` column.
+    """
+    settings = ReadOptions(**options)
+    return choice_rows(file_records(path, settings), settings, labelled)
+
+
+def read_pairs(path: str | Path, **options: Any) -> Dataset:
+    """Rows of `story` and `moral`."""
+    return read_rows(path, "pair", **options).dataset
+
+
+def read_classification(path: str | Path, *, label_names: Sequence[str] | None = None, **options: Any) -> Dataset:
+    """Rows of `text`, perhaps `text_pair`, and `label` as a ClassLabel. `read_rows` also counts the dropped rows."""
+    return read_rows(path, "classification", label_names=label_names, **options).dataset
+
+
+def read_texts(path: str | Path, **options: Any) -> Dataset:
+    """Rows of `text`, memory-mapped from the `datasets` cache, so that a corpus need not fit in memory."""
+    settings, path = ReadOptions(**options), checked_path(path)
+    with (path.with_suffix(".source") if path.suffix == ".target" else path).open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(repr((path.suffix, settings, version("hf-storal"))).encode())
+
+    def texts() -> Iterator[dict[str, str]]:
+        for record in file_records(path, settings):
+            yield {"text": _text(record, settings)}
+
+    try:
+        return Dataset.from_generator(texts, Features(text=Value("string")), fingerprint=digest.hexdigest()[:32])
+    except DatasetGenerationError as error:
+        if isinstance(error.__cause__, UserError | OSError):
+            raise error.__cause__ from None
+        raise
+
+
+def read_stories(path: str | Path, **options: Any) -> Dataset:
+    """Choice rows if the file has candidates; otherwise only `story`."""
+    settings = ReadOptions(**options)
+    first, records = _peek(file_records(path, settings))
+    if candidate_keys(first, settings):
+        return choice_rows(records, settings)
+    return Dataset.from_dict({"story": [read_story(record, settings) for record in records]})
+
+
+def read_morals(path: str | Path, **options: Any) -> list[str]:
+    """The distinct morals of a `moral` column, or of a text file with one a line."""
+    settings = ReadOptions(**options)
+
+    def moral(record: Record) -> str:
+        lone_text = record.cells.keys() in ({PLAIN_TEXT}, {"text"})
+        return record.text(next(iter(record.cells)) if lone_text else record.column("moral", settings), "moral")
+
+    return list(dict.fromkeys(map(moral, file_records(path, settings))))
+
+
+def row_kind(path: str | Path, **options: Any) -> RowKind:
+    """Which kind of row a file holds, by its columns."""
+    settings = ReadOptions(**options)
+    return _kind(next(file_records(path, settings)), settings)
+
+
+def read_rows(
+    path: str | Path, kind: RowKind | None = None, *, label_names: Sequence[str] | None = None, **options: Any
+) -> Rows:
+    """A file's rows, of the given kind or of the kind that it holds.
+
+    Give a validation or test file the training file's `label_names`, so that their classes are numbered alike.
+    """
+    settings = ReadOptions(**options)
+    first, records = _peek(file_records(path, settings))
+    kind = kind or _kind(first, settings)
+    if kind == "text":
+        return Rows(kind, read_texts(path, **options))
+    has_features = kind == "classification" and Path(path).suffix.lower() == ".parquet"
+    features = parquet.features(Path(path), settings) if has_features else None
+    return _rows(records, str(path), kind, settings, features, label_names)
+
+
+def convert_rows(
+    rows: Iterable[Mapping[str, Any]],
+    name: str,
+    kind: RowKind | None = None,
+    *,
+    label_names: Sequence[str] | None = None,
+    **options: Any,
+) -> Rows:
+    """As `read_rows`, for a Dataset or dictionaries that are already loaded. Messages call them `name`."""
+    settings = ReadOptions(**options)
+    first, records = _peek(memory_records(rows, name, settings))
+    return _rows(records, name, kind or _kind(first, settings), settings, getattr(rows, "features", None), label_names)
+
+
+def drop_unlabelled(rows: Rows) -> Rows:
+    """Leave out, and count, the choice rows that have no label. Wholly unlabelled rows are returned as they are."""
+    if rows.kind != "choice" or "label" not in rows.dataset.column_names:
+        return rows
+    kept = [index for index, label in enumerate(rows.dataset["label"][:]) if label is not None]
+    if len(kept) == len(rows.dataset):
+        return rows
+    return replace(rows, dataset=rows.dataset.select(kept), dropped={"unlabelled": len(rows.dataset) - len(kept)})
+
+
+def _rows(
+    records: Iterable[Record],
+    name: str,
+    kind: RowKind,
+    options: ReadOptions,
+    features: Mapping[str, Any] | None,
+    label_names: Sequence[str] | None,
+) -> Rows:
+    if kind == "choice":
+        return Rows(kind, choice_rows(records, options))
+    if kind == "classification":
+        return Rows(kind, *classification_rows(records, name, options, features, label_names))
+    if kind == "pair":
+        return Rows(kind, Dataset.from_list([_pair(record, options) for record in records]))
+    return Rows(kind, Dataset.from_dict({"text": [_text(record, options) for record in records]}))
+
+
+def _kind(record: Record, options: ReadOptions) -> RowKind:
+    if candidate_keys(record, options):
+        return "choice"
+    has_label = options.label_column or find_column("label", record.cells, options)
+    has_moral = options.moral_column or find_column("moral", record.cells, options)
+    if has_moral and not (options.label_column and not options.moral_column):
+        return "pair"
+    return "classification" if has_label else "text"
+
+
+def _pair(record: Record, options: ReadOptions) -> dict[str, str]:
+    moral = record.column("moral", options)
+    return {"story": read_story(record, options), "moral": record.text(moral, "moral")}
+
+
+def _text(record: Record, options: ReadOptions) -> str:
+    if options.text_column and PLAIN_TEXT not in record.cells:
+        return record.text(record.column("text", options), "text")
+    if not find_column("story", record.cells, options) and (key := find_column("text", record.cells, options)):
+        return record.text(key, "text")
+    return read_story(record, options)
+
+
+def _peek(records: Iterator[Record]) -> tuple[Record, Iterator[Record]]:
+    first = next(records)
+    return first, chain([first], records)
