@@ -1,0 +1,118 @@
+"""Scoring and classification, for any backbone that can give hidden states and token log-probabilities."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.modeling_outputs import MultipleChoiceModelOutput, SequenceClassifierOutput
+
+from .batching import IGNORED
+from .configuration_moral_choice import check_scoring, entailment_index
+
+HEAD_INIT_STD = 0.02
+
+
+def rows_at(states: Tensor, positions: Tensor) -> Tensor:
+    return states[torch.arange(len(states), device=states.device)[:, None], positions]
+
+
+def target_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
+    """Spread the log-probabilities of the real targets, whose logits are given in order, over `targets`' shape."""
+    is_target = targets != IGNORED
+    log_probs = -nn.functional.cross_entropy(logits.float(), targets[is_target], reduction="none")
+    return log_probs.new_zeros(targets.shape).masked_scatter(is_target, log_probs)
+
+
+class Heads(nn.Module):
+    """A backbone's class supplies the four methods that raise here."""
+
+    config: Any
+    family: str
+
+    def marker_states(self, positions: Tensor, **inputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def pooled(self, **inputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
+        raise NotImplementedError
+
+    def unused_modules(self, scoring: str) -> list[nn.Module]:
+        raise NotImplementedError
+
+    def freeze_unused(self) -> None:
+        """They stay in the checkpoint, so that any stage can follow."""
+        embeddings = self.get_input_embeddings().weight
+        for module in self.unused_modules(getattr(self.config, "scoring", "pair")):
+            for parameter in module.parameters():
+                parameter.requires_grad_(parameter is embeddings)
+
+    def head_modules(self) -> list[nn.Module]:
+        return [getattr(self, name) for name in ("choice_head", "classifier") if hasattr(self, name)]
+
+    def reset_head(self) -> None:
+        for head in Heads.head_modules(self):
+            nn.init.normal_(head.weight, std=HEAD_INIT_STD)
+            nn.init.zeros_(head.bias)
+
+
+class ChoiceHeads(Heads):
+    auto_classes = ("AutoModel", "AutoModelForMultipleChoice")
+    accepts_loss_kwargs = False  # the loss is a mean over rows, which Trainer must scale under accumulation
+
+    def add_head(self) -> None:
+        check_scoring(self.family, self.config.scoring)
+        if self.config.scoring == "pair":
+            self.choice_head = nn.Linear(self.config.hidden_size, 1)
+        elif self.config.scoring == "nli":
+            self.classifier = nn.Linear(self.config.hidden_size, self.config.num_labels)
+
+    def forward(
+        self, input_ids: Tensor, candidate_mask: Tensor, labels: Tensor | None = None, **inputs: Any
+    ) -> MultipleChoiceModelOutput:
+        """Takes the processor's output. `logits` is [rows, candidates]; a padded candidate has the dtype's minimum."""
+        inputs.pop("return_dict", None)
+        scorers = {"pair": self._pair_scores, "nli": self._pair_scores, "likelihood": self._likelihood_scores}
+        scores = scorers.get(self.config.scoring, self._marker_scores)(candidate_mask, input_ids=input_ids, **inputs)
+        logits = scores.masked_fill(~candidate_mask, torch.finfo(scores.dtype).min)
+        loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
+        return MultipleChoiceModelOutput(loss=loss, logits=logits)
+
+    def _marker_scores(self, _: Tensor, marker_positions: Tensor, query_position: Tensor, **inputs: Tensor) -> Tensor:
+        states = self.marker_states(torch.cat([query_position[:, None], marker_positions], 1), **inputs).float()
+        # Not a matrix product, which autocast would round to bf16: the scores are large and their gaps small.
+        return (states[:, :1] * states[:, 1:]).sum(-1)
+
+    def _pair_scores(self, is_real: Tensor, **inputs: Tensor) -> Tensor:
+        pooled = self.pooled(**{key: value[is_real] for key, value in inputs.items()})
+        if self.config.scoring == "nli":
+            scores = self.classifier(pooled).float().log_softmax(-1)[:, entailment_index(self.config.id2label)]
+        else:
+            scores = self.choice_head(pooled).float()[:, 0]
+        return scores.new_zeros(is_real.shape).masked_scatter(is_real, scores)
+
+    def _likelihood_scores(self, is_real: Tensor, **inputs: Tensor) -> Tensor:
+        def log_probs_given(context: str) -> Tensor:
+            tokens = self.segment_log_probs(inputs[f"{context}input_ids"], inputs[f"{context}attention_mask"], inputs)
+            return tokens.new_zeros(is_real.shape).scatter_add(1, inputs["target_owners"], tokens)
+
+        scores, groups = log_probs_given(""), inputs["prior_groups"]
+        if groups.any():
+            priors = torch.where(groups, log_probs_given("prior_")[:, None], -torch.inf).max(-1).values
+            scores = scores - torch.where(groups.any(-1), priors, 0.0)
+        return scores * inputs["candidate_weights"]
+
+
+class ClassificationHead(Heads):
+    auto_classes = ("AutoModel", "AutoModelForSequenceClassification")
+    accepts_loss_kwargs = False
+
+    def add_head(self) -> None:
+        self.classifier = nn.Linear(self.config.hidden_size, self.config.num_labels)
+
+    def forward(self, input_ids: Tensor, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
+        inputs.pop("return_dict", None)
+        logits = self.classifier(self.pooled(input_ids=input_ids, **inputs)).float()
+        loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
+        return SequenceClassifierOutput(loss=loss, logits=logits)

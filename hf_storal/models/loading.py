@@ -1,0 +1,21 @@
+"""Pipelines from the installed code."""
+
+from pathlib import Path
+
+from .backbone import Backbone
+from .errors import ModelError
+from .pipeline_moral_choice import MoralChoicePipeline
+
+UNTRAINED_SCORINGS = ("likelihood", "nli")
+
+
+def load_pipeline(
+    model: str | Path, scoring: str | None = None, *, max_seq_length: int | None = None, device: str | None = None
+) -> MoralChoicePipeline:
+    """A `moral-choice` pipeline for a choice checkpoint or, with `likelihood` scoring, for a plain model."""
+    backbone = Backbone(model)
+    scoring = scoring or backbone.scoring or "likelihood"
+    processor = backbone.processor(scoring, max_seq_length)
+    if scoring not in (backbone.scoring, *UNTRAINED_SCORINGS):
+        raise ModelError(f"{model} was not trained with scoring {scoring!r}; train it, or use scoring 'likelihood'")
+    return MoralChoicePipeline(backbone.choice_model(scoring), processor=processor, task="moral-choice", device=device)

@@ -1,0 +1,74 @@
+"""T5 with a choice or classification head. Weights keep their stock names, so any stage can follow any other."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import T5ForConditionalGeneration, T5PreTrainedModel
+
+from .batching import IGNORED
+from .checkpoints import CheckpointMixin
+from .configuration_moral_choice import T5MoralChoiceConfig, T5TransferConfig
+from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, target_log_probs
+from .t5_blocks import use_lean_blocks
+
+
+class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):
+    family = "t5"
+    _tied_weights_keys = T5ForConditionalGeneration._tied_weights_keys
+    _input_embed_layer = "shared"
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        stock = T5ForConditionalGeneration(config)
+        self.shared, self.encoder, self.decoder, self.lm_head = stock.shared, stock.encoder, stock.decoder, stock.lm_head
+        use_lean_blocks(self.encoder)
+        self.add_head()
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if module in self.head_modules():
+            self.reset_head()
+
+    def marker_states(self, positions: Tensor, **inputs: Tensor) -> Tensor:
+        if self.config.scoring == "marker":
+            return self.encoder(**inputs, wanted_positions=positions).last_hidden_state
+        states = self._decode(inputs["input_ids"], inputs["attention_mask"], inputs["decoder_input_ids"])
+        return rows_at(states, positions)
+
+    def pooled(self, **inputs: Tensor) -> Tensor:
+        mask = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"]))
+        states = self.encoder(inputs["input_ids"], mask).last_hidden_state
+        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
+        # Positions are relative, so candidates laid end to end under this mask score as if each stood alone.
+        segment_ids, targets = segments["segment_ids"], segments["target_ids"]
+        hidden = ~(segment_ids[:, :, None] == segment_ids[:, None]).tril()[:, None]
+        mask = hidden.to(self.dtype) * torch.finfo(self.dtype).min
+        states = self._decode(context_ids, context_mask, segments["decoder_input_ids"], mask)[targets != IGNORED]
+        if self.config.scale_decoder_outputs:
+            states = states * self.config.d_model**-0.5
+        return target_log_probs(self.lm_head(states), targets)
+
+    def unused_modules(self, scoring: str) -> list[nn.Module]:
+        return {"likelihood": [], "marker_decoder": [self.lm_head]}.get(scoring, [self.decoder, self.lm_head])
+
+    def _decode(self, ids: Tensor, mask: Tensor, decoder_ids: Tensor, decoder_mask: Tensor | None = None) -> Tensor:
+        encoded = self.encoder(ids, mask).last_hidden_state
+        return self.decoder(decoder_ids, decoder_mask, encoded, mask, use_cache=False).last_hidden_state
+
+
+class T5ForMoralChoice(T5Backbone, ChoiceHeads):
+    """Scores a story's candidates with a T5-family backbone, in the way that `config.scoring` names."""
+
+    config: T5MoralChoiceConfig
+    config_class = T5MoralChoiceConfig
+
+
+class T5ForTransfer(T5Backbone, ClassificationHead):
+    """Classifies a text, or a pair of texts, from the mean of the encoder's states."""
+
+    config: T5TransferConfig
+    config_class = T5TransferConfig

@@ -1,0 +1,67 @@
+"""Users' text to token ids, in which no piece of the text ever acts as a control token."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .errors import ModelError
+
+SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        matches = ((SENTINEL.fullmatch(token), index) for token, index in tokenizer.get_vocab().items())
+        by_number = {int(match[1]): index for match, index in matches if match}
+        # Looked up by name: T5 numbers its sentinels downwards, and LongLM upwards.
+        self.sentinels = [by_number[number] for number in sorted(by_number)]
+        added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self.control_ids = {*tokenizer.all_special_ids, *added, *self.sentinels} - {tokenizer.unk_token_id}
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if not texts:
+            return []
+        if hasattr(self.tokenizer, "sp_model"):
+            encoded = self.tokenizer.sp_model.encode(list(texts))
+        else:
+            encoded = self._tokenize(texts)["input_ids"]
+        return [ids if self.control_ids.isdisjoint(ids) else self._spell_out(ids) for ids in encoded]
+
+    def encode_with_offsets(self, texts: Sequence[str]) -> list[tuple[list[int], list[int]]]:
+        """Each text's ids, and the character at which each token ends. For encoders' tokenizers."""
+        batch = self._tokenize(texts, return_offsets_mapping=True)
+        encoded = []
+        for ids, offsets in zip(batch["input_ids"], batch["offset_mapping"], strict=True):
+            pieces = [(piece, end) for i, (_, end) in zip(ids, offsets, strict=True) for piece in self._spell_out([i])]
+            encoded.append(([piece for piece, _ in pieces], [end for _, end in pieces]))
+        return encoded
+
+    def check_coverage(self, texts: Sequence[str], source: str) -> None:
+        """Refuse text that is mostly unknown. Letters are counted, as a whole run of them can be one unknown token."""
+        unknown = self.tokenizer.unk_token_id
+        encoded = self.encode(texts)
+        if not any(unknown in ids for ids in encoded):
+            return
+        known = self.tokenizer.convert_ids_to_tokens([i for ids in encoded for i in ids if i != unknown])
+        kept, total = (sum(character.isalpha() for text in group for character in text) for group in (known, texts))
+        if 2 * kept < total:
+            raise ModelError(
+                f"{source}: the model's tokenizer turns {1 - kept / total:.0%} of the text into unknown tokens; "
+                "use a model of the text's language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)"
+            )
+
+    def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:
+        return self.tokenizer(
+            list(texts), add_special_tokens=False, split_special_tokens=True, verbose=False, **options
+        )
+
+    def _spell_out(self, ids: list[int]) -> list[int]:
+        # `split_special_tokens` is not enough: T5's control tokens are also ordinary pieces of its model.
+        spelled = []
+        for index in ids:
+            if index in self.control_ids:
+                spelled += self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(index)))
+            else:
+                spelled.append(index)
+        return spelled
