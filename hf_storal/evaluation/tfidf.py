@@ -4,21 +4,28 @@ from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hf_storal.data.text import words
+from hf_storal.data.text import content_words, has_chinese
 from hf_storal.evaluation.predictions import pick
 
 
 def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence[str]]) -> list[int]:
-    """For each story, the candidate of highest cosine similarity. Word weights come from these texts alone."""
-    # Each text counts once, however many rows offer it.
-    texts = sorted({*stories, *(candidate for candidates in candidate_lists for candidate in candidates)})
-    documents = [words(text.casefold()) for text in texts]
-    if not any(documents):
+    """For each story, the candidate of highest cosine similarity."""
+    texts = {*stories, *(candidate for candidates in candidate_lists for candidate in candidates)}
+    terms = {text: _terms(text) for text in texts}
+    if not any(terms[story] for story in stories):
         return [pick(candidates, [0.0] * len(candidates)) for candidates in candidate_lists]
-    vectors = TfidfVectorizer(analyzer=list, sublinear_tf=True).fit_transform(documents)
-    position = {text: index for index, text in enumerate(texts)}
+    # Fitted on the stories alone. With the candidates in, a swapped-in antonym gives itself away by being rare.
+    vectorizer = TfidfVectorizer(analyzer=terms.__getitem__, sublinear_tf=True).fit(set(stories))
+    vectors = vectorizer.transform(terms)
+    position = {text: index for index, text in enumerate(terms)}
     predictions = []
     for story, candidates in zip(stories, candidate_lists, strict=True):
         similarities = vectors[[position[candidate] for candidate in candidates]] @ vectors[position[story]].T
         predictions.append(pick(candidates, similarities.toarray().ravel().tolist()))
     return predictions
+
+
+def _terms(text: str) -> list[str]:
+    """Content words, and the characters of Chinese ones, which relate 贪心 to 贪婪."""
+    words = content_words(text)
+    return words + [character for word in words if len(word) > 1 and has_chinese(word) for character in word]

@@ -1,0 +1,156 @@
+"""A run's figures as table cells and notes. The terminal, Markdown and HTML all show these same words."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hf_storal.data.provenance import ORIGIN_LABELS
+from hf_storal.errors import UserError
+from hf_storal.evaluation.statistics import wilson_interval
+from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between
+from hf_storal.records import StageRecord
+
+logger = logging.getLogger(__name__)
+
+CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "no story"}
+COLUMN_NOTES = {
+    "accuracy": "Accuracy is in percent, with its 95% interval over the rows.",
+    "seeds": "With several seeds, accuracy is their mean and sd their standard deviation; each row still counts once.",
+    "vs baseline": 'Differences are in points, paired on the same rows; "within noise" means a p-value of 0.05 or more.',
+    "hard rows": "Hard rows are those that TF-IDF, which only matches words, gets wrong.",
+    "no story": '"No story" is the same model given an empty story.',
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""
+    verdict: str = ""  # better, worse, or within noise
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.text, self.detail, self.verdict]))
+
+
+Table = list[dict[str, Cell]]  # rows with the same columns, by heading
+
+
+def accuracy_table(summary: RunSummary, stages: list[StageSummary]) -> Table:
+    """Columns that none of these stages fills are left out."""
+    rows = [_accuracy_row(summary, stage) for stage in stages]
+    used = {heading for row in rows for heading, cell in row.items() if cell}
+    return [{heading: cell or Cell("-") for heading, cell in row.items() if heading in used} for row in rows]
+
+
+def loss_table(summary: RunSummary) -> Table:
+    return [
+        {
+            "continual stage": Cell(name),
+            "held-out loss before": _loss(stage.mean("eval_loss_before")),
+            "after": _loss(stage.mean("eval_loss")),
+            "data": Cell(stage.record.data.describe()),
+        }
+        for name, stage in summary.stages.items()
+        if stage.entry.kind == "continual"
+    ]
+
+
+def stage_table(summary: RunSummary) -> Table:
+    return [
+        {
+            "stage": Cell(name),
+            "kind": Cell(stage.record.kind, f"({stage.record.method})"),
+            "starts from": Cell(stage.entry.parent or _lineage(stage.record)),
+            "training rows": Cell(f"{stage.record.rows.get('train', 0):,}"),
+            "data": Cell(stage.record.data.describe()),
+        }
+        for name, stage in summary.stages.items()
+    ]
+
+
+def notes(summary: RunSummary, tables: Iterable[Table]) -> list[str]:
+    """How to read the columns that are shown, and what is missing."""
+    headings = {heading for table in tables for row in table for heading in row}
+    lines = [note for heading, note in COLUMN_NOTES.items() if heading in headings]
+    if any(stage.split == "validation" for stage in summary.stages.values()):
+        lines.append("Stages with no labelled test rows show validation, which is optimistic if it chose the weights.")
+    if "published" in headings:
+        lines.append(f"Published figures are quoted, not measured here. Source: {summary.run.citation}")
+    unscored = [name for name, stage in summary.stages.items() if stage.entry.kind != "continual" and not stage.split]
+    if unscored:
+        lines.append(f"Finished, with no labelled rows to score: {', '.join(unscored)}.")
+    if summary.unfinished:
+        lines.append(f"Not finished: {', '.join(summary.unfinished)}.")
+    return lines
+
+
+def _accuracy_row(summary: RunSummary, stage: StageSummary) -> dict[str, Cell | None]:
+    published = summary.published(stage)
+    hard = _accuracy(stage.metric("hard_accuracy"), stage.metric("hard_n"))
+    return {
+        "model": Cell(stage.entry.model),
+        "task": Cell(stage.entry.task),
+        "accuracy": _accuracy(stage.metric("accuracy"), stage.metric("n")),
+        "seeds": _seeds(stage),
+        "vs baseline": _difference(summary, stage),
+        "hard rows": hard and Cell(hard.text, f"{hard.detail} n={stage.metric('hard_n'):.0f}"),
+        **{label: _percent(stage.metric(name)) for name, label in CONTROL_LABELS.items()},
+        "published": None if published is None else Cell(f"{published:g}"),
+        "rows": Cell(f"{stage.metric('n'):.0f}", stage.split or ""),
+        "data": _origin(stage),
+    }
+
+
+def _lineage(record: StageRecord) -> str:
+    return ", then ".join([record.base_model, *(f"{step.kind} on {step.data.describe()}" for step in record.ancestors)])
+
+
+def _percent(share: float | None) -> Cell | None:
+    return None if share is None else Cell(f"{100 * share:.1f}")
+
+
+def _loss(loss: float | None) -> Cell:
+    return Cell("-" if loss is None else f"{loss:.3f}")
+
+
+def _accuracy(accuracy: float | None, n: float | None) -> Cell | None:
+    if accuracy is None or not n:
+        return None
+    low, high = wilson_interval(accuracy, round(n))
+    return Cell(f"{100 * accuracy:.1f}", f"({100 * low:.1f}-{100 * high:.1f})")
+
+
+def _seeds(stage: StageSummary) -> Cell | None:
+    if stage.planned_seeds == 1:
+        return None
+    done = len(stage.runs)
+    count = str(done) if done == stage.planned_seeds else f"{done} of {stage.planned_seeds}"
+    return Cell(count, "" if stage.spread is None else f"(sd {100 * stage.spread:.1f})")
+
+
+def _difference(summary: RunSummary, stage: StageSummary) -> Cell | None:
+    if stage.entry.baseline is None:
+        return None
+    baseline = summary.stages.get(stage.entry.baseline)
+    if baseline is None:
+        return Cell("-", f"({stage.entry.baseline} is not finished)")
+    try:
+        difference = difference_between(stage, baseline)
+    except UserError as error:
+        logger.warning("%s is not compared with %s: %s", stage.entry.name, baseline.entry.name, error)
+        return Cell("-", f"(rows don't pair with {baseline.entry.name})")
+    direction = "better" if difference.value > 0 else "worse"
+    name = baseline.entry.model if baseline.entry.task == stage.entry.task else baseline.entry.name
+    return Cell(
+        f"{100 * difference.value:+.1f}",
+        f"({100 * difference.ci_low:+.1f} to {100 * difference.ci_high:+.1f}) vs {name}",
+        "within noise" if difference.within_noise else direction,
+    )
+
+
+def _origin(stage: StageSummary) -> Cell:
+    origin = stage.record.data.origin
+    short_label = ORIGIN_LABELS[origin].partition(",")[0]
+    return Cell(
+        short_label, "(after a stage on sample data)" if origin != "sample" and stage.follows_sample_data else ""
+    )

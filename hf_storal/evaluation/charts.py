@@ -1,0 +1,127 @@
+"""The report's charts, as inline SVG. Text stays text, so the browser finds a font for Chinese."""
+
+import io
+import json
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.cells import CONTROL_LABELS
+from hf_storal.evaluation.statistics import wilson_interval
+from hf_storal.evaluation.summary import RunSummary, StageSummary
+from hf_storal.evaluation.table import display_width
+from hf_storal.hub.markdown import one_line
+
+BLUE, ORANGE, GREEN, GREY, INK = "#2458a6", "#c9611a", "#2a8068", "#8a919c", "#1f2630"
+CONTROL_MARKS = {"chance": ("|", GREY), "tfidf_accuracy": ("s", ORANGE), "no_story_accuracy": ("^", GREEN)}
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hf-storal",  # the same run gives the same bytes
+    "text.parse_math": False,  # a name may hold dollar signs
+    "font.size": 9,
+    "text.color": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e6e8ec",
+    "legend.frameon": False,
+}
+INCHES_PER_COLUMN = 0.078
+
+
+def accuracy_chart(summary: RunSummary, stages: list[StageSummary]) -> str:
+    """Each model's accuracy and interval, beside its seeds, its controls and any published figure."""
+    labels = [one_line(stage.entry.model) for stage in stages]
+    # Margins are set here because matplotlib can't measure glyphs that only the browser has.
+    left = 0.3 + INCHES_PER_COLUMN * max(map(display_width, labels))
+    width, height = max(10, left + 6), 0.9 + 0.36 * len(stages)
+    with _drawing():
+        figure = Figure((width, height))
+        figure.subplots_adjust(left=left / width, right=0.98, bottom=0.5 / height, top=1 - 0.35 / height)
+        axes = figure.subplots()
+        for position, stage in enumerate(stages):
+            _draw_accuracy(axes, position, stage, summary.published(stage))
+        axes.set_yticks(range(len(stages)), labels)
+        axes.set(xlim=(0, 100), ylim=(len(stages) - 0.5, -0.5), xlabel="accuracy (%)")
+        axes.tick_params(axis="y", length=0)
+        axes.grid(axis="x")
+        _legend(axes)
+        return _svg(figure)
+
+
+def loss_chart(stage: StageSummary) -> str | None:
+    """Training and validation loss by step, a line for each seed; None if nothing was trained."""
+    histories = [_log_history(run.folder) for run in stage.runs]
+    with _drawing():
+        figure = Figure((3.8, 2.5))
+        figure.subplots_adjust(left=0.14, right=0.96, bottom=0.18, top=0.86)
+        axes = figure.subplots()
+        for key, label, colour in (("loss", "training", BLUE), ("eval_loss", "validation", ORANGE)):
+            for history in histories:
+                points = {log["step"]: log[key] for log in history if key in log}
+                if points:
+                    marker = "o" if len(points) < 20 else ""
+                    axes.plot(list(points), list(points.values()), marker=marker, ms=3, lw=1.2, c=colour, label=label)
+        if not axes.lines:
+            return None
+        axes.set_xlabel("step")
+        axes.set_xlim(left=0)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        axes.grid(axis="y")
+        _legend(axes)
+        return _svg(figure)
+
+
+def _draw_accuracy(axes: Axes, position: int, stage: StageSummary, published: float | None) -> None:
+    def mark(share: float, marker: str, colour: str, label: str, **style: Any) -> None:
+        axes.plot(100 * share, position, marker=marker, ls="", color=colour, label=label, clip_on=False, **style)
+
+    accuracy, n = stage.metric("accuracy") or 0.0, round(stage.metric("n") or 0)
+    mark(accuracy, "o", BLUE, "accuracy", ms=7, zorder=3)
+    interval = [100 * bound for bound in wilson_interval(accuracy, n)]
+    axes.plot(interval, [position] * 2, color=BLUE, alpha=0.22, lw=9, solid_capstyle="butt", label="95% interval")
+    if stage.spread is not None:
+        for seed_accuracy in stage.accuracies:
+            mark(seed_accuracy, "|", BLUE, "one seed", ms=9)
+    for name, (marker, colour) in CONTROL_MARKS.items():
+        if (share := stage.metric(name)) is not None:
+            mark(share, marker, colour, CONTROL_LABELS[name], fillstyle="none", mew=1.4, ms=14 if marker == "|" else 6)
+    if published is not None:
+        mark(published / 100, "x", INK, "published", zorder=4)
+
+
+def _log_history(folder: Path) -> list[dict[str, float]]:
+    path = folder / "trainer_state.json"
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))["log_history"] if path.is_file() else []
+    except (ValueError, KeyError) as error:
+        raise UserError(f"{path}: not a Trainer's state ({error})") from None
+
+
+def _legend(axes: Axes) -> None:
+    handles, labels = axes.get_legend_handles_labels()
+    distinct = dict(zip(labels, handles, strict=True))
+    axes.legend(distinct.values(), distinct, loc="lower left", bbox_to_anchor=(0, 1), ncols=7, borderaxespad=0.2)
+
+
+@contextmanager
+def _drawing() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        yield
+
+
+def _svg(figure: Figure) -> str:
+    buffer = io.StringIO()
+    figure.savefig(buffer, format="svg", metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
+    document = buffer.getvalue()
+    return document[document.index("<svg") :]

@@ -1,0 +1,58 @@
+"""A run's report: `report.md`, and `report.html`, which adds charts and needs no other file."""
+
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.cells import accuracy_table, loss_table, notes, stage_table
+from hf_storal.evaluation.charts import accuracy_chart, loss_chart
+from hf_storal.evaluation.mistakes import confident_mistakes
+from hf_storal.evaluation.summary import summarize
+from hf_storal.hub import markdown
+
+SIGNATURE = "Written by hf-storal report, which replaces this file each time."
+
+
+def write_report(run_dir: str | Path) -> list[Path]:
+    """Write both files into a run's or a single stage's folder, and return their paths."""
+    summary = summarize(run_dir)
+    paths = [Path(run_dir) / "report.md", Path(run_dir) / "report.html"]
+    for path in paths:
+        if path.exists() and SIGNATURE.encode() not in path.read_bytes():
+            raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
+    stages, tasks = summary.stages.values(), summary.by_task()
+    tables = {task: accuracy_table(summary, group) for task, group in tasks.items()}
+    context = {
+        "signature": SIGNATURE,
+        "run": summary.run,
+        "stages": stages,
+        "unfinished": summary.unfinished,
+        "accuracy_tables": tables,
+        "loss_table": loss_table(summary),
+        "stage_table": stage_table(summary),
+        "notes": notes(summary, tables.values()),
+        "sources": dict.fromkeys((s.record.data.describe(), s.record.data.credit) for s in stages),
+        "warnings": dict.fromkeys((s.entry.name, text) for s in stages for r in s.runs for text in r.record.warnings),
+        "mistakes": [(stage, rows) for stage in stages if (rows := confident_mistakes(stage))],
+        "accuracy_charts": {task: accuracy_chart(summary, group) for task, group in tasks.items()},
+        "loss_charts": {stage.entry.name: chart for stage in stages if (chart := loss_chart(stage))},
+    }
+    for path in paths:
+        page = _environment(path).get_template(f"{path.name}.jinja").render(context)
+        path.write_text(page, encoding="utf-8")
+    return paths
+
+
+def _environment(path: Path) -> Environment:
+    """Every value is escaped for the file's format, so that a template can't forget to."""
+    is_html = path.suffix == ".html"
+    return Environment(
+        loader=PackageLoader("hf_storal.evaluation"),
+        autoescape=is_html,
+        finalize=None if is_html else markdown.escape,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )

@@ -1,0 +1,124 @@
+"""What a run found: its finished stages, each gathered over seeds and set against its baseline."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean, stdev
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.comparison import paired_outcomes
+from hf_storal.evaluation.statistics import Difference, paired_difference
+from hf_storal.records import RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
+
+RESULT_PREFIXES = {"test": "test_", "validation": "eval_"}
+
+
+@dataclass(frozen=True)
+class SeedRun:
+    seed: int
+    folder: Path
+    record: StageRecord
+
+
+@dataclass(frozen=True)
+class StageSummary:
+    entry: RunEntry
+    runs: list[SeedRun]  # the finished seeds
+    planned_seeds: int
+
+    @property
+    def record(self) -> StageRecord:
+        return self.runs[0].record
+
+    @property
+    def split(self) -> str | None:
+        """The split to report: test if every seed has an accuracy there, else validation, else none."""
+        return next((split for split, prefix in RESULT_PREFIXES.items() if self._values(f"{prefix}accuracy")), None)
+
+    def mean(self, key: str) -> float | None:
+        values = self._values(key)
+        return fmean(values) if values else None
+
+    def metric(self, name: str) -> float | None:
+        """The mean over seeds of a metric of the reported split."""
+        return self.mean(RESULT_PREFIXES[self.split] + name) if self.split else None
+
+    @property
+    def accuracies(self) -> list[float]:
+        return self._values(RESULT_PREFIXES[self.split] + "accuracy") if self.split else []
+
+    @property
+    def spread(self) -> float | None:
+        return stdev(self.accuracies) if len(self.accuracies) > 1 else None
+
+    @property
+    def follows_sample_data(self) -> bool:
+        return any(ancestor.data.origin == "sample" for run in self.runs for ancestor in run.record.ancestors)
+
+    def prediction_files(self, split: str | None) -> list[Path]:
+        """One file a seed, or none if any is missing."""
+        paths = [run.folder / f"{split}_predictions.jsonl" for run in self.runs]
+        return paths if all(path.is_file() for path in paths) else []
+
+    def _values(self, key: str) -> list[float]:
+        results = [run.record.results for run in self.runs]
+        return [result[key] for result in results] if all(key in result for result in results) else []
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    run: RunRecord
+    stages: dict[str, StageSummary]  # by name; those with a finished seed
+    unfinished: list[str]
+
+    def by_task(self) -> dict[str, list[StageSummary]]:
+        """The stages that have an accuracy. Transfer tasks come last, being a means to the others."""
+        tasks: dict[str, list[StageSummary]] = {}
+        for stage in sorted(self.stages.values(), key=lambda stage: stage.entry.kind == "transfer"):
+            if stage.split:
+                tasks.setdefault(stage.entry.task, []).append(stage)
+        return tasks
+
+    def published(self, stage: StageSummary) -> float | None:
+        """The paper's accuracy in percent, only where it can be cited and this stage sat the same test."""
+        official = all(run.record.data.origin == "official" for run in stage.runs)
+        comparable = official and stage.split == "test" and not stage.follows_sample_data
+        return stage.entry.published if comparable and self.run.citation else None
+
+
+def summarize(folder: str | Path) -> RunSummary:
+    """Read a run folder, finished or not, or a single stage's folder."""
+    folder = Path(folder)
+    run = _load_run(folder)
+    entries_by_name: dict[str, list[RunEntry]] = {}
+    for entry in run.stages:
+        entries_by_name.setdefault(entry.name, []).append(entry)
+    stages = {}
+    for name, entries in entries_by_name.items():
+        runs = [
+            SeedRun(entry.seed, folder / entry.folder, StageRecord.load(folder / entry.folder))
+            for entry in entries
+            if (folder / entry.folder / STAGE_FILE).is_file()
+        ]
+        if runs:
+            stages[name] = StageSummary(entries[0], runs, len(entries))
+    return RunSummary(run, stages, [name for name in entries_by_name if name not in stages])
+
+
+def difference_between(stage: StageSummary, baseline: StageSummary) -> Difference:
+    """Raises UserError unless every seed of both left predictions on the same rows."""
+    ours, theirs = stage.prediction_files(stage.split), baseline.prediction_files(stage.split)
+    if not ours or not theirs:
+        raise UserError(f"they do not both have {stage.split} predictions")
+    outcomes = paired_outcomes(ours + theirs)
+    return paired_difference(outcomes[: len(ours)], outcomes[len(ours) :])
+
+
+def _load_run(folder: Path) -> RunRecord:
+    if (folder / RUN_FILE).is_file():
+        return RunRecord.load(folder)
+    if not (folder / STAGE_FILE).is_file():
+        raise UserError(f"{folder}: not the folder of a run or a finished stage (no {RUN_FILE} or {STAGE_FILE})")
+    record, name = StageRecord.load(folder), folder.resolve().name
+    task = record.data.config or record.data.name
+    entry = RunEntry(name, record.settings.get("seed", 0), ".", record.kind, model=name, task=task)
+    return RunRecord(name, f"One {record.kind} stage, on {record.base_model}.", citation="", stages=[entry])

@@ -1,0 +1,29 @@
+"""The plain-text table that ends a run."""
+
+import unicodedata
+from pathlib import Path
+
+from hf_storal.evaluation.cells import Table, accuracy_table, loss_table, notes
+from hf_storal.evaluation.summary import summarize
+from hf_storal.hub.markdown import one_line
+
+
+def results_table(run_dir: str | Path) -> str:
+    summary = summarize(run_dir)
+    accuracies = accuracy_table(summary, [stage for stages in summary.by_task().values() for stage in stages])
+    blocks = [_aligned(table) for table in (loss_table(summary), accuracies) if table]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(notes(summary, [accuracies]))]))
+
+
+def display_width(text: str) -> int:
+    """In terminal columns, where a Chinese character takes two."""
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else not unicodedata.combining(char) for char in text)
+
+
+def _aligned(table: Table) -> str:
+    columns = []
+    for heading in table[0]:
+        texts = [one_line(row[heading]) for row in table]
+        width = max(map(display_width, [heading, *texts]))
+        columns.append([text + " " * (width - display_width(text)) for text in [heading, "-" * width, *texts]])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))

@@ -1,0 +1,50 @@
+"""Run folders with known outcomes, written without training."""
+
+import json
+
+from hf_storal.data.provenance import Provenance
+from hf_storal.evaluation.predictions import write_predictions
+from hf_storal.evaluation.scoring import score_split
+from hf_storal.records import RunEntry, RunRecord, StageRecord
+
+CITATION = "Someone et al. (2023)"
+
+
+def choice_rows(n=100, story="A crow drops pebbles into a jug"):
+    """The right candidate comes first. TF-IDF finds it in the even rows and is misled in the odd ones."""
+    return [
+        {"story": f"{story} {i}", "candidates": [story, "别贪心。"][:: -1 if i % 2 else 1], "label": 0}
+        for i in range(n)
+    ]
+
+
+def save_stage(folder, results, kind="choice", origin="sample", **fields):
+    folder.mkdir(parents=True, exist_ok=True)
+    data = Provenance("fables", origin, config="cpt", credit="Aesop")
+    record = StageRecord(kind, "marker", "t5", False, "T5", data, {"train": 8}, {"seed": 3}, {}, results, **fields)
+    record.save(folder)
+    return record
+
+
+def save_choice_stage(folder, right, rows=None, split="test", **fields):
+    """A stage that gets the first `right` rows right, and is the surer of a mistake the later its row."""
+    rows = rows or choice_rows()
+    second = [0.2 if i < right else 0.5 + (i + 1) / (2 * len(rows) + 2) for i in range(len(rows))]
+    metrics, predictions = score_split(rows, [[1 - p, p] for p in second], [[0.4, 0.6]] * len(rows))
+    prefix = "test_" if split == "test" else "eval_"
+    save_stage(folder, {prefix + name: value for name, value in metrics.items()}, **fields)
+    write_predictions(folder / f"{split}_predictions.jsonl", predictions)
+
+
+def save_losses(folder, losses):
+    history = [{"step": step, "loss": loss} for step, loss in enumerate(losses, start=1)]
+    history.append({"step": len(losses), "eval_loss": losses[-1] + 0.1})
+    (folder / "trainer_state.json").write_text(json.dumps({"log_history": history}))
+
+
+def entry(name, seed=0, kind="choice", task="CPT", **fields):
+    return RunEntry(name, seed, f"{name}-{seed}", kind, fields.pop("model", name), task, **fields)
+
+
+def save_run(folder, entries, citation=CITATION, description="A trial."):
+    RunRecord("trial", description, citation, entries).save(folder)

@@ -1,0 +1,61 @@
+import pytest
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.predictions import (
+    prediction_rows,
+    read_predictions,
+    row_id,
+    write_answers,
+    write_predictions,
+)
+
+ROW = {"story": "狐狸", "candidates": ["甲", "乙\u2028丙"], "label": 0}
+
+
+def test_id_tells_questions_apart():
+    questions = [("a", ["b", "c"]), ("a", ["c", "b"]), ("ab", ["", "c"]), ("a", ["b", "c", ""])]
+    assert len({row_id(*question) for question in questions}) == len(questions)
+
+
+def test_rows_survive_their_file_without_padded_candidates(tmp_path):
+    write_predictions(tmp_path / "p.jsonl", prediction_rows([ROW], [[0.25, 0.75, 0.0]]))
+    assert read_predictions(tmp_path / "p.jsonl") == [
+        {
+            "id": row_id(ROW["story"], ROW["candidates"]),
+            "prediction": 1,
+            "candidate": "乙\u2028丙",
+            "probabilities": [0.25, 0.75],
+            "label": 0,
+        }
+    ]
+
+
+def test_a_shortened_story_keeps_its_id():
+    whole, shortened = prediction_rows([ROW, ROW | {"story": "", "full_story": ROW["story"]}], [[1, 0]] * 2)
+    assert whole["id"] == shortened["id"]
+
+
+def test_nan_is_not_taken_for_a_pick():
+    with pytest.raises(UserError, match="row 2.*not numbers"):
+        prediction_rows([ROW, ROW], [[1, 0], [float("nan")] * 2])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("story,moral", "not a line of JSON"),
+        ("[1]", "needs an 'id'"),
+        ('{"story": "x", "label": 1}', "needs an 'id'"),
+        ('{"id": "a", "prediction": "B"}', "prediction 'B'"),
+        ('{"id": "a", "prediction": 0, "label": "0"}', "label '0'"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, cause):
+    (tmp_path / "p.jsonl").write_text('{"id": "a", "prediction": 0}\n\n' + line)
+    with pytest.raises(UserError, match=f"p.jsonl, line 3: {cause}"):
+        read_predictions(tmp_path / "p.jsonl")
+
+
+def test_answers_count_from_one_and_hold_no_formula(tmp_path):
+    write_answers(tmp_path / "a.csv", ["f6aa-d64a", "=1+1"], [0, 1])
+    assert (tmp_path / "a.csv").read_text().split() == ["InputStoryid,AnswerRightEnding", "f6aa-d64a,1", "'=1+1,2"]

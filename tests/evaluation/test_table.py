@@ -1,0 +1,84 @@
+import re
+
+import pytest
+
+from hf_storal.evaluation.table import display_width, results_table
+from tests.evaluation.runs import CITATION, choice_rows, entry, save_choice_stage, save_run, save_stage
+
+
+def row(table, name):
+    """The cells of the line that starts with `name`, by heading."""
+    block = next(block.splitlines() for block in table.split("\n\n") if f"\n{name}  " in block)
+    line = next(line for line in block if line.startswith(f"{name}  "))
+    return dict(zip(re.split(" {2,}", block[0]), re.split(" {2,}", line), strict=True))
+
+
+def test_a_gain_is_told_from_noise(tmp_path):
+    rights = {"base": 70, "四书五经": 73, "good": 90, "bad": 50}
+    for name, right in rights.items():
+        save_choice_stage(tmp_path / f"{name}-0", right)
+    save_run(tmp_path, [entry(name, baseline=None if name == "base" else "base") for name in rights])
+    table = results_table(tmp_path)
+    assert row(table, "四书五经") == {
+        "model": "四书五经",
+        "task": "CPT",
+        "accuracy": "73.0 (63.6-80.7)",
+        "vs baseline": "+3.0 (-1.3 to +7.2) vs base within noise",
+        "hard rows": "72.0 (58.3-82.5) n=50",
+        "chance": "50.0",
+        "TF-IDF": "50.0",
+        "no story": "0.0",
+        "rows": "100 test",
+        "data": "sample data",
+    }
+    assert re.fullmatch(r"\+20.0 .* better", row(table, "good")["vs baseline"])
+    assert re.fullmatch(r"-20.0 .* worse", row(table, "bad")["vs baseline"])
+    assert len({display_width(line[: line.index("CPT")]) for line in table.splitlines() if "CPT" in line}) == 1
+    assert display_width("T5-四书") == 7
+
+
+def test_seeds_are_averaged_not_pooled(tmp_path):
+    for seed, right in enumerate([68, 73, 78]):
+        save_choice_stage(tmp_path / f"t5-{seed}", right)
+    save_run(tmp_path, [entry("t5", seed) for seed in range(4)])
+    cells = row(results_table(tmp_path), "t5")
+    assert (cells["accuracy"], cells["seeds"], cells["rows"]) == ("73.0 (63.6-80.7)", "3 of 4 (sd 5.0)", "100 test")
+
+
+def test_other_stage_kinds_and_unfinished_stages(tmp_path):
+    save_stage(tmp_path / "t-0", {"eval_loss_before": 4.25, "eval_loss": 3.5}, kind="continual")
+    save_stage(tmp_path / "nli-0", {"eval_accuracy": 0.73, "eval_n": 100}, kind="transfer")
+    save_stage(tmp_path / "blind-0", {})
+    entries = [entry("t", kind="continual"), entry("nli", kind="transfer", baseline="late")]
+    save_run(tmp_path, [*entries, entry("blind"), entry("late")])
+    table = results_table(tmp_path)
+    assert (row(table, "t")["held-out loss before"], row(table, "t")["after"]) == ("4.250", "3.500")
+    assert row(table, "nli")["rows"] == "100 validation"
+    assert row(table, "nli")["vs baseline"] == "- (late is not finished)"
+    assert table.endswith("no labelled rows to score: blind.\nNot finished: late.")
+
+
+def test_no_difference_is_given_across_different_rows(tmp_path):
+    save_choice_stage(tmp_path / "base-0", 50)
+    save_choice_stage(tmp_path / "other-0", 90, choice_rows(story="A dog drops a bone"))
+    save_run(tmp_path, [entry("base"), entry("other", baseline="base")])
+    assert row(results_table(tmp_path), "other")["vs baseline"] == "- (rows don't pair with base)"
+
+
+@pytest.mark.parametrize(
+    ("origin", "split", "citation", "earlier", "shown"),
+    [
+        ("official", "test", CITATION, "official", True),
+        ("official", "test", CITATION, "sample", False),
+        ("official", "test", "", "official", False),
+        ("official", "validation", CITATION, "official", False),
+        *[(origin, "test", CITATION, "official", False) for origin in ("rebuilt", "user", "sample")],
+    ],
+)
+def test_published_figures_stand_only_beside_the_official_test(tmp_path, origin, split, citation, earlier, shown):
+    ancestor = save_stage(tmp_path / "t", {}, kind="continual", origin=earlier)
+    save_choice_stage(tmp_path / "t5-0", 50, split=split, origin=origin, ancestors=[ancestor])
+    save_run(tmp_path, [entry("t5", published=71.86)], citation)
+    table = results_table(tmp_path)
+    assert ("71.86" in table, CITATION in table) == (shown, shown)
+    assert ("after a stage on sample data" in table) == (earlier == "sample")
