@@ -1,0 +1,1 @@
+"""Reading files, and building the data sets that stages train on."""

@@ -1,0 +1,67 @@
+"""`hf-storal data build` and `hf-storal data check`."""
+
+import json
+from typing import Any
+
+from hf_storal.cli.parsing import Parser
+from hf_storal.data.arguments import SourceArguments
+from hf_storal.data.building import BUILDERS, build_dataset
+from hf_storal.data.card import describe_counts
+from hf_storal.data.check import check_files
+from hf_storal.data.options import ReadOptions
+from hf_storal.errors import UserError
+from hf_storal.hub.datasets import push_dataset
+from hf_storal.hub.pushing import check_credentials
+
+USAGE = """usage: hf-storal data build NAME [--help] ...            write a data set's folder for load_dataset
+       hf-storal data check TRAIN_FILE TEST_FILE ...     report overlap, label balance and lengths"""
+
+
+def main(argv: list[str]) -> None:
+    if not argv or argv[0] in ("-h", "--help"):
+        print(USAGE)
+    elif argv[0] == "build":
+        build(argv[1:])
+    elif argv[0] == "check":
+        check(argv[1:])
+    else:
+        raise UserError(f"unknown command 'data {argv[0]}'; choose from build, check")
+
+
+def build(argv: list[str]) -> None:
+    parser = Parser(SourceArguments, prog="hf-storal data build", description="Write a Parquet folder with a card.")
+    parser.add_argument("name", metavar="NAME", choices=BUILDERS, help=", ".join(BUILDERS))
+    parser.add_argument("--output_dir", help="The folder to write; ./NAME if left out.")
+    parser.add_argument("--push_to_hub", action="store_true", help="Upload the folder, privately unless --public.")
+    parser.add_argument("--hub_dataset_id", help="The repository; NAME under your account if left out.")
+    parser.add_argument("--hub_token", help="A token with write access, instead of the saved one.")
+    parser.add_argument("--public", action="store_true", help="Make the repository public. Check the terms first.")
+    source, args = _parse(parser, argv)
+    if not args.push_to_hub and (args.hub_dataset_id or args.public):
+        raise UserError("--hub_dataset_id and --public need --push_to_hub")
+    if args.push_to_hub:
+        check_credentials(args.hub_token)
+    folder = args.output_dir or args.name
+    built = build_dataset(args.name, source, folder)
+    for config in built.configs.values():
+        left_out = f"; left out: {describe_counts(config.dropped)}" if config.dropped else ""
+        print(f"{config.provenance.describe()}: {describe_counts(config.rows)}{left_out}")
+    print(f"Wrote {folder}")
+    if args.push_to_hub:
+        repo_id = push_dataset(folder, args.hub_dataset_id, private=not args.public, token=args.hub_token)
+        print(f"Pushed {repo_id}")
+
+
+def check(argv: list[str]) -> None:
+    parser = Parser(ReadOptions, prog="hf-storal data check", description="Compare two files; print one JSON object.")
+    parser.add_argument("train_file", metavar="TRAIN_FILE")
+    parser.add_argument("test_file", metavar="TEST_FILE")
+    options, args = _parse(parser, argv)
+    print(
+        json.dumps(check_files(args.train_file, args.test_file, **options.read_options()), ensure_ascii=False, indent=2)
+    )
+
+
+def _parse(parser: Parser, argv: list[str]) -> tuple[Any, Any]:
+    parser.parse_args(argv)  # reports unknown flags as a UserError, which the next call does not
+    return parser.parse_args_into_dataclasses(argv, look_for_args_file=False)

@@ -1,0 +1,1 @@
+"""One `datasets` builder for each data set that is known by name."""

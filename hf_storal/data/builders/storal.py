@@ -1,0 +1,163 @@
+"""STORAL: stories with morals, and the two tasks made of them."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from datasets import Dataset
+
+from hf_storal.data.arguments import TASKS
+from hf_storal.data.builders import base, storal_files
+from hf_storal.data.builders.storal_files import Splits
+from hf_storal.data.digests import digest_wording
+from hf_storal.data.overlap import find_near_duplicates
+from hf_storal.data.pair_tasks import build_task, in_splits
+from hf_storal.data.provenance import Origin, Provenance
+from hf_storal.data.reading import read_texts
+from hf_storal.data.text import detect_language
+from hf_storal.errors import UserError
+
+_CREDIT = "STORAL by Guan, Liu and Huang (NAACL 2022), github.com/thu-coai/MoralStory."
+_TERMS = "The authors state no licence; ask them before you redistribute it."
+_UNKNOWN_CREDIT = "Local stories and morals of unknown origin, which are not recognised as the STORAL corpus."
+
+
+class _Storal(base.CorpusBuilder):
+    SUMMARY = "Stories with their morals, in the form of the STORAL benchmark."
+    CONFIGS = {
+        "pairs": "A `story` and its `moral`.",
+        "cpt": "Pick the `story`'s moral among `candidates` on unrelated topics. `label` counts from 0.",
+        "pref": "Pick the `story`'s moral over the same moral with one word reversed. `label` counts from 0.",
+        "unlabeled": "`text` for task-adaptive pre-training: no validation or test story, nor a near-duplicate of one.",
+    }
+    LANGUAGE: ClassVar[str]
+    OFFICIAL_SIZES: ClassVar[dict[str, list[int]]]
+    PAIRS_DIGEST: ClassVar[str | None] = None  # of the official pairs' wording, split by split
+
+    def _find_files(self, config: str) -> dict[str, Path]:
+        if self.source.sample:
+            files = {"pairs/train": base.SAMPLE_FOLDER / f"fables_{self.LANGUAGE}.jsonl"}
+        elif self.source.data_dir:
+            files = storal_files.find(Path(self.source.data_dir), self.LANGUAGE)
+        else:
+            files = storal_files.download(self.LANGUAGE)
+        if self.source.antonyms and config == "pref":
+            files["antonyms"] = Path(self.source.antonyms)
+        return files | storal_files.companions(files)
+
+    def _features(self) -> dict[str, Any]:
+        if self.config.name in TASKS:
+            return base.CHOICE_FEATURES
+        return dict.fromkeys(("story", "moral") if self.config.name == "pairs" else ("text",), base.TEXT)
+
+    @cached_property
+    def given(self) -> dict[str, Splits]:
+        return storal_files.read_given(self.files, self.source.read_options() if self.source.data_dir else {})
+
+    @cached_property
+    def pairs(self) -> Splits:
+        if "pairs" not in self.given:
+            choices = self.given.get("cpt") or self.given["pref"]
+            return {split: _right_answers(rows) for split, rows in choices.items()}
+        return in_splits(self.given["pairs"], self.source.build_seed, self.source.data_dir or self.NAME)
+
+    def _rows(self) -> Splits:
+        language = detect_language([story for rows in self.pairs.values() for story in rows["story"]])
+        if language != self.LANGUAGE:
+            raise UserError(f"{self.source.data_dir}: these stories' language is {language}; use storal-{language}")
+        config = self.config.name
+        if config == "pairs":
+            return self.pairs
+        if config == "unlabeled":
+            return {"train": self._unlabeled()}
+        if config in self.given:
+            return self.given[config]
+        where = self.source.data_dir or self.NAME
+        splits, dropped = build_task(self.pairs, config, self.source, where)
+        self.dropped.update(dropped)
+        return splits
+
+    def _unlabeled(self) -> Dataset:
+        stories = list(self.pairs["train"]["story"]) if "train" in self.pairs else []
+        if path := self.files.get("pairs/unlabeled"):
+            stories += read_texts(path, encoding=self.source.encoding)["text"]
+        distinct = list(dict.fromkeys(stories))
+        held_out = {
+            story
+            for splits in (self.pairs, *self.given.values())
+            for split, rows in splits.items()
+            if split != "train"
+            for story in rows["story"]
+        }
+        leaks = set(find_near_duplicates(distinct, sorted(held_out))) if held_out and distinct else set()
+        self.dropped.update(duplicate=len(stories) - len(distinct), held_out_story=len(leaks))
+        return Dataset.from_dict({"text": [story for index, story in enumerate(distinct) if index not in leaks]})
+
+    def _provenance(self) -> Provenance:
+        config = self.config.name
+        known = {"name": self.NAME, "language": self.LANGUAGE}
+        if self.source.sample:
+            credit = base.SAMPLE_CREDIT + (" Its wrong candidates are made by hf-storal." if config in TASKS else "")
+            return Provenance(**known, origin="sample", credit=credit, terms=base.SAMPLE_TERMS)
+        if self._is_official(config):
+            note = " The candidates are the official ones." if config in TASKS else ""
+            return Provenance(
+                **known, origin="official", credit=_CREDIT + note, terms=_TERMS, benchmark_id=storal_files.HUB_ID
+            )
+        is_storal = self._is_official("pairs") and self._uses_only_the_pairs(config)
+        is_rebuilt = config in TASKS and config not in self.given
+        origin: Origin = "rebuilt" if is_storal or is_rebuilt else "user"
+        if is_rebuilt:
+            note = " The wrong candidates are rebuilt by hf-storal, so scores cannot be set against published ones."
+        elif config in TASKS:
+            note = " The candidates come from local files that are not recognised as the official ones."
+        else:
+            note = " The official unlabelled stories were not found." if is_storal else ""
+        credit, terms = (_CREDIT, _TERMS) if is_storal else (_UNKNOWN_CREDIT, base.OWN_TERMS)
+        return Provenance(**known, origin=origin, credit=credit + note, terms=terms)
+
+    def _is_official(self, config: str) -> bool:
+        """Downloaded; or at upstream's paths with the official sizes; or, for pairs, known by their wording."""
+        if not self.source.data_dir:
+            return True
+        if config == "unlabeled":
+            return self._is_official("pairs") and self._is_at_upstream_path("pairs/unlabeled")
+        if config == "pairs":
+            texts = (text for rows in self.pairs.values() for row in rows for text in (row["story"], row["moral"]))
+            if _sizes(self.pairs) == self.OFFICIAL_SIZES["cpt"] and digest_wording(texts) == self.PAIRS_DIGEST:
+                return True
+            if "pairs" not in self.given:
+                return self._is_official("cpt")
+        splits = self.given.get(config, {})
+        has_sizes = _sizes(splits) == self.OFFICIAL_SIZES["pref" if config == "pref" else "cpt"]
+        return has_sizes and all(self._is_at_upstream_path(f"{config}/{split}") for split in splits)
+
+    def _is_at_upstream_path(self, role: str) -> bool:
+        return role in self.files and self.files[role].absolute().match(
+            storal_files.upstream_paths(self.LANGUAGE)[role]
+        )
+
+    def _uses_only_the_pairs(self, config: str) -> bool:
+        known = {story for rows in self.pairs.values() for story in rows["story"]}
+        return all(story in known for rows in self.given.get(config, {}).values() for story in rows["story"])
+
+
+def _right_answers(choices: Dataset) -> Dataset:
+    return Dataset.from_list([{"story": row["story"], "moral": row["candidates"][row["label"]]} for row in choices])
+
+
+def _sizes(splits: Splits) -> list[int]:
+    return [len(rows) for rows in splits.values()]
+
+
+class StoralZh(_Storal):
+    NAME = "storal-zh"
+    LANGUAGE = "zh"
+    OFFICIAL_SIZES = {"cpt": [3368, 420, 421], "pref": [3276, 410, 411]}
+
+
+class StoralEn(_Storal):
+    NAME = "storal-en"
+    LANGUAGE = "en"
+    OFFICIAL_SIZES = {"cpt": [1068, 355, 356], "pref": [988, 344, 339]}
+    PAIRS_DIGEST = "5d6b8412a343d6fe"

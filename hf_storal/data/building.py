@@ -1,0 +1,74 @@
+"""Building a data set by name, into a folder that stock `load_dataset` reads."""
+
+import contextlib
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.data.arguments import SourceArguments
+from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
+from hf_storal.data.builders.base import CorpusBuilder
+from hf_storal.data.builders.four_five import FourFive
+from hf_storal.data.builders.storal import StoralEn, StoralZh
+from hf_storal.data.builders.story_cloze import StoryCloze
+from hf_storal.data.card import render_card
+from hf_storal.data.corpus import Corpus
+from hf_storal.data.folder import (
+    CARD_FILE,
+    PROVENANCE_FILE,
+    BuiltConfig,
+    BuiltDataset,
+    is_built,
+    parquet_path,
+    read_built,
+)
+from hf_storal.errors import UserError
+
+BUILDERS: dict[str, type[CorpusBuilder]] = {
+    builder.NAME: builder for builder in (StoralZh, StoralEn, FourFive, AtomicZh, AtomicEn, StoryCloze)
+}
+
+
+def build_dataset(name: str, source: SourceArguments, output_dir: str | Path) -> BuiltDataset:
+    """Write every config, or the one that `source` names. An earlier build there stays whole if this one fails."""
+    if name not in BUILDERS:
+        raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
+    builder, folder = BUILDERS[name], Path(output_dir)
+    earlier_files = _replaceable_files(folder, source)
+    configs = [source.dataset_config_name] if source.dataset_config_name else builder.available_configs(source)
+    corpora = {config: builder(replace(source, dataset_config_name=config)).build() for config in configs}
+    built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
+    for file in set(built.files) - set(earlier_files):
+        if (folder / file).exists():
+            raise UserError(f"{folder / file}: hf-storal did not write this, so it will not replace it")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".building-") as scratch:
+        _write(Path(scratch), built, corpora)
+        # The record moves first: whatever an interruption leaves, the folder can be built again.
+        for file in sorted(built.files, key=lambda file: file != PROVENANCE_FILE):
+            (folder / file).parent.mkdir(parents=True, exist_ok=True)
+            (Path(scratch) / file).replace(folder / file)
+    for file in set(earlier_files) - set(built.files):
+        (folder / file).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # the config's folder still holds something
+            (folder / file).parent.rmdir()
+    return built
+
+
+def _replaceable_files(folder: Path, source: SourceArguments) -> list[str]:
+    if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
+        raise UserError(f"{folder}: the input is in this folder; choose another --output_dir")
+    if is_built(folder):
+        return read_built(folder).files
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise UserError(f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir")
+    return []
+
+
+def _write(folder: Path, built: BuiltDataset, corpora: dict[str, Corpus]) -> None:
+    for config, corpus in corpora.items():
+        (folder / config).mkdir()
+        for split, rows in corpus.splits.items():
+            rows.to_parquet(folder / parquet_path(config, split))
+    (folder / CARD_FILE).write_text(render_card(built, BUILDERS[built.name]), encoding="utf-8")
+    built.save(folder)

@@ -1,0 +1,33 @@
+"""Rows together with what is known about them."""
+
+from dataclasses import dataclass, field, replace
+
+from datasets import Dataset
+
+from hf_storal.data.digests import digest_splits
+from hf_storal.data.provenance import Provenance
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True)
+class Corpus:
+    splits: dict[str, Dataset]
+    provenance: Provenance
+    dropped: dict[str, int] = field(default_factory=dict)  # rows left out, by cause
+
+    @property
+    def columns(self) -> list[str]:
+        return next(iter(self.splits.values())).column_names
+
+    @property
+    def label_names(self) -> list[str] | None:
+        return getattr(next(iter(self.splits.values())).features.get("label"), "names", None)
+
+    def altered(
+        self, splits: dict[str, Dataset], dropped: dict[str, int] | None = None, same_benchmark: bool = False
+    ) -> "Corpus":
+        """Other rows made from these."""
+        benchmark_id = self.provenance.benchmark_id if same_benchmark else None
+        provenance = replace(self.provenance, benchmark_id=benchmark_id, digest=digest_splits(splits))
+        return Corpus(splits, provenance, self.dropped | (dropped or {}))

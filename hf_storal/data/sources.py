@@ -1,0 +1,84 @@
+"""From `--dataset_name` or the file flags to rows."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.data import hub_data
+from hf_storal.data.arguments import TASKS, DataArguments, Stage
+from hf_storal.data.builders.transfer import TRANSFER_TASKS, Transfer
+from hf_storal.data.building import BUILDERS
+from hf_storal.data.corpus import Corpus
+from hf_storal.data.folder import is_built, load_built, read_built
+from hf_storal.data.user_rows import read_files, read_foreign_dataset
+from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+def find_corpus(args: DataArguments, stage: Stage) -> Corpus:
+    name = args.dataset_name
+    if name in TRANSFER_TASKS:
+        if args.dataset_config_name:
+            raise UserError(f"{name} has no configs; leave out --dataset_config_name")
+        corpus = Transfer(replace(args, dataset_config_name=name)).build()
+        return replace(corpus, provenance=replace(corpus.provenance, config=None))
+    if name and args.files:
+        raise UserError(f"--dataset_name {name} and --{next(iter(args.files))}_file name two sources; give one")
+    if name in BUILDERS:
+        return _build_by_name(name, args, stage)
+    if args.sample or args.data_dir:
+        flag = "--sample" if args.sample else "--data_dir"
+        raise UserError(f"{flag} needs a --dataset_name out of {', '.join([*BUILDERS, *TRANSFER_TASKS])}")
+    if args.files:
+        return read_files(args, stage)
+    if not name:
+        raise UserError("no data: give --dataset_name, or --train_file, --validation_file or --test_file")
+    return _load_folder_or_repository(name, args, stage)
+
+
+def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
+    # As with `load_dataset(name)`, a folder of that name comes before a download.
+    folder = args.data_dir or name
+    if not args.sample and is_built(folder):
+        if (built := read_built(folder).name) != name:
+            raise UserError(f"{folder}: this folder holds {built}, not {name}")
+        corpus = _load_built(Path(folder), args, stage)
+        logger.info("Using %s from the folder %s", corpus.provenance.describe(), Path(folder).resolve())
+        return corpus
+    builder = BUILDERS[name]
+    return builder(replace(args, dataset_config_name=_config(list(builder.CONFIGS), args, stage))).build()
+
+
+def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> Corpus:
+    if is_built(name):
+        return _load_built(Path(name), args, stage)
+    if Path(name).is_file():
+        raise UserError(f"{name}: a file; pass it as --train_file, not as --dataset_name")
+    if not Path(name).is_dir():
+        if name.count("/") != 1:
+            known = ", ".join([*BUILDERS, *TRANSFER_TASKS])
+            raise UserError(f"unknown data set {name!r}: give a folder, a Hub id (owner/name), or one of {known}")
+        if snapshot := hub_data.fetch_record(name):
+            hub_data.fetch_config(name, snapshot, _config(list(read_built(snapshot).configs), args, stage))
+            return _load_built(snapshot, args, stage)
+    return read_foreign_dataset(name, args, stage)
+
+
+def _load_built(folder: Path, args: DataArguments, stage: Stage) -> Corpus:
+    config = _config(list(read_built(folder).configs), args, stage)
+    if args.antonyms and config == "pref":
+        raise UserError(f"{folder} is already built, so --antonyms would do nothing; give it to `hf-storal data build`")
+    return load_built(folder, config)
+
+
+def _config(configs: Sequence[str], args: DataArguments, stage: Stage) -> str:
+    given = args.dataset_config_name
+    if stage == "continual":
+        return given or ("unlabeled" if "unlabeled" in configs else configs[0])
+    if args.task and given in TASKS and given != args.task:
+        raise UserError(f"--task {args.task} and --dataset_config_name {given} disagree; give one")
+    if args.task in configs and given in (None, "pairs"):
+        return args.task
+    return given or (args.task if args.task and configs[0] in TASKS else configs[0])
