@@ -16,7 +16,7 @@ CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accu
 COLUMN_NOTES = {
     "accuracy": "Accuracy is in percent, with its 95% interval over the rows.",
     "seeds": "With several seeds, accuracy is their mean and sd their standard deviation; each row still counts once.",
-    "vs baseline": 'Differences are in points, paired on the same rows; "within noise" means a p-value of 0.05 or more.',
+    "vs baseline": 'Differences are in points, on the same rows; "within noise" means a p-value of 0.05 or more.',
     "hard rows": "Hard rows are those that TF-IDF, which only matches words, gets wrong.",
     "no story": '"No story" is the same model given an empty story.',
 }

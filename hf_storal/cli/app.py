@@ -1,0 +1,43 @@
+"""`hf-storal app`: try a model in the browser."""
+
+import importlib.util
+import socket
+
+import hf_storal
+from hf_storal.cli.parsing import Parser
+from hf_storal.data.reading import read_morals
+from hf_storal.errors import UserError
+
+
+def main(argv: list[str]) -> None:
+    parser = Parser(prog="hf-storal app", description="Serve a page that ranks candidate morals for a story.")
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint's folder or Hub id")
+    parser.add_argument("--scoring", help="`likelihood` for a plain pre-trained model; a checkpoint knows its own")
+    parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; the page has no login")
+    parser.add_argument("--port", type=int, help="by default, the first free one from 7860")
+    args = parser.parse_args(argv)
+    if importlib.util.find_spec("gradio") is None:
+        raise UserError("the app needs Gradio: pip install 'hf-storal[app]'")
+    _check_address(args.host, args.port)
+    morals = read_morals(args.morals) if args.morals else None
+    pipe = hf_storal.load_pipeline(args.model, scoring=args.scoring)
+    if morals and not pipe.can_suggest:
+        raise UserError(f"{args.model} can't suggest from --morals: that needs likelihood or pair scoring")
+
+    from hf_storal.app import build_page, launch
+
+    page = build_page(pipe, args.model, morals)
+    print(launch(page, args.host, args.port), flush=True)
+    page.block_thread()
+
+
+def _check_address(host: str, port: int | None) -> None:
+    """Before the model loads, and because Gradio reports every failure to bind as a busy port."""
+    if port is not None and not 0 < port < 2**16:
+        raise UserError(f"--port {port}: must be from 1 to 65535")
+    try:
+        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+        socket.create_server((host.strip("[]"), port or 0), family=family).close()
+    except OSError as error:
+        raise UserError(f"can't listen there, so change --host or --port: {error}") from None
