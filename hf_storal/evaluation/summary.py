@@ -81,7 +81,8 @@ class RunSummary:
     def published(self, stage: StageSummary) -> float | None:
         """The paper's accuracy in percent, only where it can be cited and this stage sat the same test."""
         official = all(run.record.data.origin == "official" for run in stage.runs)
-        comparable = official and stage.split == "test" and not stage.follows_sample_data
+        whole_test = stage.split == "test" and not stage.record.settings.get("max_eval_samples")
+        comparable = official and whole_test and not stage.follows_sample_data
         return stage.entry.published if comparable and self.run.citation else None
 
 

@@ -82,3 +82,12 @@ def test_published_figures_stand_only_beside_the_official_test(tmp_path, origin,
     table = results_table(tmp_path)
     assert ("71.86" in table, CITATION in table) == (shown, shown)
     assert ("after a stage on sample data" in table) == (earlier == "sample")
+
+
+def test_part_of_the_official_test_earns_no_published_figure(tmp_path):
+    record = save_stage(tmp_path / "t5-0", {"test_accuracy": 0.5, "test_n": 8}, origin="official")
+    save_run(tmp_path, [entry("t5", published=71.86)])
+    assert "71.86" in results_table(tmp_path)
+    record.settings["max_eval_samples"] = 8
+    record.save(tmp_path / "t5-0")
+    assert "71.86" not in results_table(tmp_path)
