@@ -5,8 +5,6 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from datasets import ClassLabel
-
 from hf_storal.data.overlap import find_duplicates, find_near_duplicates, story_digest
 from hf_storal.data.reading import Rows, read_rows
 
@@ -16,7 +14,7 @@ _EXAMPLES = 20
 def check_files(train_file: str | Path, test_file: str | Path, **options: Any) -> dict[str, Any]:
     """Shared stories, and each file's repeats, label balance and lengths. docs/files.md explains the keys."""
     train = read_rows(train_file, **options)
-    test = read_rows(test_file, **options)
+    test = read_rows(test_file, label_names=_class_names(train), **options)
     train_stories, test_stories = _stories(train), _stories(test)
     exact = find_duplicates(test_stories, train_stories)
     near = sorted(set(find_near_duplicates(test_stories, train_stories)).difference(exact))
@@ -39,6 +37,10 @@ def _stories(rows: Rows) -> list[str]:
 
 def _labels(rows: Rows) -> list[int | None]:
     return rows.dataset["label"][:] if "label" in rows.dataset.column_names else [None] * len(rows.dataset)
+
+
+def _class_names(rows: Rows) -> list[str] | None:
+    return rows.dataset.features["label"].names if rows.kind == "classification" else None
 
 
 def _answers(rows: Rows) -> list[str]:
@@ -70,8 +72,7 @@ def _describe(rows: Rows, stories: list[str]) -> dict[str, Any]:
 def _label_balance(rows: Rows) -> dict[str, Any]:
     labels = _labels(rows)
     counts = Counter(label for label in labels if label is not None)
-    feature = rows.dataset.features.get("label")
-    names = feature.names if isinstance(feature, ClassLabel) else range(max(map(len, rows.dataset["candidates"][:])))
+    names = _class_names(rows) or range(max(map(len, rows.dataset["candidates"][:])))
     return {
         "label_balance": {str(name): counts[label] for label, name in enumerate(names)} if counts else {},
         "unlabelled": labels.count(None) + sum(rows.dropped.values()),

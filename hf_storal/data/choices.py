@@ -7,11 +7,12 @@ from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.columns import CLOZE_IDS
 from hf_storal.data.labels import LabelReader
-from hf_storal.data.layout import ChoiceLayout, check_candidate_count, cloze_sentences, read_story
+from hf_storal.data.layout import ChoiceLayout, check_candidate_count, read_story, story_sentences
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record
 from hf_storal.errors import UserError
 
+_NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
 _FEATURES = {
     "story": Value("string"),
     "candidates": List(Value("string")),
@@ -33,12 +34,10 @@ def choice_rows(records: Iterable[Record], options: ReadOptions, labelled: bool 
         story, candidates = read_story(record, options), layout.read_candidates(record)
         label = labels.read(record, layout, candidates)
         if label is None and labelled:
-            if layout.label is None:
-                record.column("label", options)
-            raise record.error("no label, but every row needs one here")
+            raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
         rows.append({"story": story, "candidates": candidates, "label": label, **_cloze_extras(record, story, options)})
     if options.label_column and not any(layout.label for layout in layouts.values()):
-        record.column("label", options)
+        raise record.missing_role("label", options)
     labels.finish()
     names = [name for name in _FEATURES if any(row.get(name) is not None for row in rows)]
     features = Features({name: _FEATURES[name] for name in names})
@@ -71,7 +70,7 @@ def _check_row(record: Record, labelled: bool) -> None:
             raise record.error(f"candidate {number} of {len(candidates)} is empty")
     if label is None:
         if labelled:
-            raise record.error("no label, but every row needs one here")
+            raise record.error(_NO_LABEL)
     elif type(label) is not int or not 0 <= label < len(candidates):
         raise record.error(f"label {label!r} is out of range: it must be an integer from 0 to {len(candidates) - 1}")
 
@@ -79,7 +78,7 @@ def _check_row(record: Record, labelled: bool) -> None:
 def _cloze_extras(record: Record, story: str, options: ReadOptions) -> dict[str, Any]:
     """The id that the blind test's answer file needs, and the sentences that the ablations choose from."""
     story_id = next((record.as_text(record.cells[key], key) for key in CLOZE_IDS if key in record.cells), None)
-    sentences = cloze_sentences(record, options)
+    sentences = story_sentences(record, options)
     kept = record.cells.get("sentences")  # in rows that were read before and saved
     if isinstance(kept, list) and all(isinstance(part, str) for part in kept) and " ".join(kept) == story:
         sentences = kept

@@ -33,10 +33,12 @@ def classification_rows(
     labels: list[str] = []
     first_seen: dict[str, Record] = {}
     for record in records:
+        has_pair = options.text_pair_column or find_column("text_pair", record.cells, options)
         if not texts:
-            has_pair = options.text_pair_column or find_column("text_pair", record.cells, options)
             texts = {role: [] for role in ("text", "text_pair")[: 2 if has_pair else 1]}
-        key = record.column("label", options)
+        if has_pair and "text_pair" not in texts:
+            raise record.error("has a second text, but the first row has none")
+        key = record.column("class", options)
         label = record.label(key) or record.text(key, "label")
         labels.append(label)
         first_seen.setdefault(label, record)

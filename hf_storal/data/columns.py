@@ -20,7 +20,8 @@ NAMES = {
     "moral": _MORAL,
     "text": ("premise", "前提", "sentence1", "句子1", *_TEXT, *_STORY),
     "text_pair": ("textpair", "hypothesis", "假设", "sentence2", "句子2"),
-    "label": (*_LABEL, "sentiment", "class", "类别"),
+    "label": _LABEL,
+    "class": (*_LABEL, "sentiment", "class", "类别"),  # beside candidates, these would be a category, not the answer
 }
 CANDIDATE_LISTS = ("candidates", "choices", "options", "endings", "morals", "候选", "候选项", "选项")
 # Followed by a number or a letter, each of these names one candidate.
@@ -28,11 +29,12 @@ MORAL_STEMS = ("moral", "寓意")
 CLOZE_STEMS = ("randomfifthsentencequiz", "sentencequiz")
 CANDIDATE_STEMS = (*MORAL_STEMS, *CLOZE_STEMS, "candidate", "choice", "option", "ending", "候选项", "候选", "选项", "")
 CLOZE_SENTENCES = tuple(f"inputsentence{number}" for number in range(1, 5))
+ROC_SENTENCES = tuple(f"sentence{number}" for number in range(1, 6))
 CLOZE_IDS = ("inputstoryid", "storyid")
 SWAG_CONTEXT, SWAG_START = "sent1", "sent2"
 
 _ONE_CANDIDATE = re.compile(f"({'|'.join(CANDIDATE_STEMS)})([0-9]{{1,4}}|[a-z])")
-_KNOWN = frozenset().union(*NAMES.values(), CANDIDATE_LISTS, CLOZE_SENTENCES, (SWAG_CONTEXT, SWAG_START))
+_KNOWN = frozenset().union(*NAMES.values(), CANDIDATE_LISTS, CLOZE_SENTENCES, ROC_SENTENCES, (SWAG_CONTEXT, SWAG_START))
 
 
 @lru_cache(maxsize=1024)
@@ -54,8 +56,12 @@ def flagged_candidates(options: ReadOptions) -> list[str]:
     return [named] if isinstance(named, str) else [str(name) for name in named]
 
 
+def flag_name(role: str) -> str:
+    return "label" if role == "class" else role
+
+
 def flagged_column(role: str, options: ReadOptions) -> str | None:
-    name = getattr(options, f"{role}_column")
+    name = getattr(options, f"{flag_name(role)}_column")
     return None if name is None else str(name)
 
 

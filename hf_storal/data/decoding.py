@@ -38,7 +38,10 @@ def detect_encoding(path: str | Path) -> str:
         sample = file.read(_SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b","))]  # end between two characters
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    # As one chunk: the default five small ones can miss the only Chinese row.
+    match = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=_SAMPLE_BYTES, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise UserError(f"{path}: not text in a known encoding; save it as UTF-8, or name one with --encoding")
     if not match.encoding.startswith("utf"):

@@ -65,15 +65,20 @@ def candidate_keys(record: Record, options: ReadOptions) -> list[str]:
     return _numbered_keys(record) or [key for key in columns.CANDIDATE_LISTS if key in record.cells][:1]
 
 
-def cloze_sentences(record: Record, options: ReadOptions) -> list[str] | None:
-    """The context of a Story Cloze row, sentence by sentence."""
-    if not options.story_column and any(key in record.cells for key in columns.CLOZE_SENTENCES):
+def story_sentences(record: Record, options: ReadOptions) -> list[str] | None:
+    """A story that has a column for each sentence, as in Story Cloze and ROCStories."""
+    if options.story_column:
+        return None
+    if any(key in record.cells for key in columns.CLOZE_SENTENCES):
         return [record.text(key, "sentence") for key in columns.CLOZE_SENTENCES]
+    keys = [key for key in columns.ROC_SENTENCES if key in record.cells]
+    if len(keys) > 2 and not find_column("story", record.cells, options):  # two would be an NLI pair
+        return [record.text(key, "sentence") for key in keys]
     return None
 
 
 def read_story(record: Record, options: ReadOptions) -> str:
-    if sentences := cloze_sentences(record, options):
+    if sentences := story_sentences(record, options):
         return " ".join(sentences)
     if _is_swag(record) and not options.story_column:
         return record.text(columns.SWAG_CONTEXT, "story")

@@ -15,7 +15,7 @@ from hf_storal.data.choices import check_choice_rows, choice_rows
 from hf_storal.data.classification import classification_rows
 from hf_storal.data.columns import PLAIN_TEXT, find_column
 from hf_storal.data.formats import checked_path, file_records, memory_records, parquet
-from hf_storal.data.layout import candidate_keys, read_story
+from hf_storal.data.layout import candidate_keys, read_story, story_sentences
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record
 from hf_storal.errors import UserError
@@ -171,11 +171,9 @@ def _rows(
 def _kind(record: Record, options: ReadOptions) -> RowKind:
     if candidate_keys(record, options):
         return "choice"
-    has_label = options.label_column or find_column("label", record.cells, options)
-    has_moral = options.moral_column or find_column("moral", record.cells, options)
-    if has_moral and not (options.label_column and not options.moral_column):
+    if options.moral_column or (find_column("moral", record.cells, options) and not options.label_column):
         return "pair"
-    return "classification" if has_label else "text"
+    return "classification" if options.label_column or find_column("class", record.cells, options) else "text"
 
 
 def _pair(record: Record, options: ReadOptions) -> dict[str, str]:
@@ -186,7 +184,8 @@ def _pair(record: Record, options: ReadOptions) -> dict[str, str]:
 def _text(record: Record, options: ReadOptions) -> str:
     if options.text_column and PLAIN_TEXT not in record.cells:
         return record.text(record.column("text", options), "text")
-    if not find_column("story", record.cells, options) and (key := find_column("text", record.cells, options)):
+    has_story = find_column("story", record.cells, options) or story_sentences(record, options)
+    if not has_story and not options.story_column and (key := find_column("text", record.cells, options)):
         return record.text(key, "text")
     return read_story(record, options)
 

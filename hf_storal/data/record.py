@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from hf_storal.data.columns import column_key, find_column, flagged_column, is_known
+from hf_storal.data.columns import column_key, find_column, flag_name, flagged_column, is_known
 from hf_storal.data.options import ReadOptions
 from hf_storal.errors import UserError
 
 MAX_CHARACTERS = 1_000_000
 
-_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2}|\.0+)?")  # spreadsheets and pandas write 1 as 1.0
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:,00?|\.0+)?(?:[eE]\+?0+)?")  # tools write 1 as 1.0, 1,0 or 1E+00
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -49,10 +49,13 @@ class Record:
         found = ", ".join(shorten(header) for header in self.headers[:12]) or "none"
         return self.error(f"no {column} column (found: {found}); add a header for it, or name it with {flag}")
 
+    def missing_role(self, role: str, options: ReadOptions) -> UserError:
+        return self.missing(repr(flagged_column(role, options) or flag_name(role)), f"--{flag_name(role)}_column")
+
     def column(self, role: str, options: ReadOptions) -> str:
         key = find_column(role, self.cells, options)
         if key is None:
-            raise self.missing(repr(flagged_column(role, options) or role), f"--{role}_column")
+            raise self.missing_role(role, options)
         return key
 
     def header(self, key: str) -> str:
@@ -83,7 +86,7 @@ class Record:
             raise self.error(f"{self.header(key)!r} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
         if broken := _NOT_TEXT.search(text):
             raise self.error(f"{self.header(key)!r} holds {broken[0]!a}, which is not a character of text")
-        return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
 
 
 def is_blank(value: Any) -> bool:

@@ -88,7 +88,8 @@ def _deal_negatives(stories: Sequence[str], morals: Sequence[str], rng: random.R
     keys = [normalize(moral) for moral in morals]
     about = _telling_topics(morals)
     groups = retelling_groups(stories)
-    group_topics = defaultdict(set)  # a retelling's moral fits the story too, whatever its words
+    # A retelling's moral fits the story too, whatever its words.
+    group_topics: dict[int, set[str]] = defaultdict(set)
     for group, moral_topics in zip(groups, about, strict=True):
         group_topics[group] |= moral_topics
     deck: deque[int] = deque()
@@ -117,6 +118,8 @@ def _telling_topics(morals: Sequence[str]) -> list[frozenset[str]]:
     formula = {
         topic for topic, uses in Counter(topic for each in about for topic in each).items() if uses == len(about)
     }
+    if shared := sorted(topic for topic in formula if not topic.startswith("#")):
+        logger.warning("CPT: every moral has %s, so that is not taken as a shared topic", ", ".join(shared))
     return [each - formula for each in about]
 
 

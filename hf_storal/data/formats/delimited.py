@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from hf_storal.data.columns import column_key, find_column
 from hf_storal.data.decoding import detect_encoding, read_lines
@@ -69,7 +70,7 @@ def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tu
 def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Row]:
     """Rows, numbered as a spreadsheet shows them."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
     number = 0
     try:
@@ -99,9 +100,9 @@ def _is_ragged(names: Sequence[str], cells: Sequence[str], usual_width: int, opt
     """Whether cells may have slid into the wrong columns. Only empty ones at a row's end may come or go."""
     if len(cells) > len(names):
         return len(cells) != usual_width or not all(map(is_blank, cells[len(names) :]))
-    return find_column("label", [column_key(name) for name in names[len(cells) :]], options) is not None
+    return find_column("class", [column_key(name) for name in names[len(cells) :]], options) is not None
 
 
 def _ragged(where: str, cells: int, columns: int, delimiter: str) -> UserError:
     advice = _QUOTING_ADVICE.format(delimiter) if cells > columns else "keep a cell for every column, even if empty"
-    return UserError(f"{where}: {cells} cells, but the header has {columns}; {advice}")
+    return UserError(f"{where}: the header has {columns} cells, but this row has {cells}; {advice}")

@@ -7,6 +7,7 @@ from pathlib import Path
 from hf_storal.data.columns import NAMES, PLAIN_TEXT, column_key
 from hf_storal.data.decoding import detect_encoding, read_lines
 from hf_storal.data.formats import delimited, json_files
+from hf_storal.data.formats.grid import header_score
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record
 
@@ -19,7 +20,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         return
     if head[0].lstrip().startswith('{"'):
         yield from json_files.records(path, options)
-    elif delimited.find_delimiter(head, "\t", options)[1] > 1 or all("\t" in line.strip() for line in head):
+    elif _is_table(head, options):
         yield from delimited.records(path, options)
     else:
         # A one-column sheet saved as text starts with its header.
@@ -27,3 +28,12 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         for number, line in enumerate(read_lines(path, encoding), 1):
             if line != header:
                 yield Record(f"{path}, line {number}", (PLAIN_TEXT,), {PLAIN_TEXT: line})
+
+
+def _is_table(head: list[str], options: ReadOptions) -> bool:
+    """Prose has commas, and may use a word like "story" between them, so only tabs may follow a title."""
+    return (
+        delimited.find_delimiter(head[:1], "\t", options)[1] > 1
+        or any(header_score(line.split("\t"), options) > 1 for line in head)
+        or all("\t" in line.strip() for line in head)
+    )
