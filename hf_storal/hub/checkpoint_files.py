@@ -11,7 +11,7 @@ from hf_storal.errors import UserError
 from hf_storal.hub.cards import CARD_FILE
 from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.records import STAGE_FILE
+from hf_storal.records import STAGE_FILE, StageRecord
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")
@@ -37,14 +37,12 @@ NAMED_FILES = (
 
 
 def checkpoint_files(folder: Path) -> dict[str, Path]:
+    StageRecord.load(folder)  # refuses an unfinished stage
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
-    for name, present in {
-        "weights": weights,
-        **{n: (folder / n).is_file() for n in ("config.json", CARD_FILE)},
-    }.items():
-        if not present:
-            raise UserError(f"{folder}: no {name} here, so there is no whole checkpoint to push")
     named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file()}
+    missing = sorted({"config.json", CARD_FILE} - named.keys()) if weights else ["model.safetensors"]
+    if missing:
+        raise UserError(f"{folder}: {missing[0]} is missing, so there is no whole checkpoint to push")
     return named | {path.name: path for path in sorted([*weights, *_model_code(folder)])}
 
 

@@ -12,7 +12,7 @@ from hf_storal.hub.cards import CARD_FILE
 from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
 from hf_storal.hub.repository import Repository, repo_name, retry_advice
 from hf_storal.hub.usage import point_example_at
-from hf_storal.records import STAGE_FILE, RunEntry, RunRecord, StageRecord
+from hf_storal.records import STAGE_FILE, RunEntry, RunRecord
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +37,9 @@ def push_stage(
     """Upload a finished stage, by default under its folder's name, and return the repository's id."""
     folder = Path(folder)
     flags = [*(["--hub_model_id", repo_id] if repo_id else []), *(["--hub_private_repo"] if private else [])]
+    checkpoint = checkpoint_files(folder)
     with retry_advice(folder, flags):
-        return _upload(_repository(connect(token), folder, repo_id, private), folder)
+        return _upload(_repository(connect(token), folder, repo_id, private), checkpoint)
 
 
 def push_run(
@@ -53,29 +54,33 @@ def push_run(
     if len(finished) < len(run.stages):
         logger.warning("%d unfinished stages are left out", len(run.stages) - len(finished))
     flags = [*(["--namespace", namespace] if namespace else []), *(["--hub_private_repo"] if private else [])]
+    checkpoints = [checkpoint_files(folder / entry.folder) for entry in finished]
     with retry_advice(folder, flags):
         api = connect(token)
-        for entry in finished:
+        for entry, checkpoint in zip(finished, checkpoints, strict=True):
             stage, repo_id = folder / entry.folder, stage_repo_id(namespace or writer_name(api), run, entry)
-            yield _upload(_repository(api, stage, repo_id, private), stage)
+            yield _upload(_repository(api, stage, repo_id, private), checkpoint)
 
 
 def stage_repo_id(namespace: str, run: RunRecord, entry: RunEntry) -> str:
     """`NAMESPACE/RECIPE-STAGE`, and the seed too for a stage that runs with several."""
-    name = f"{run.recipe}-{entry.name}"
-    if sum(other.name == entry.name for other in run.stages) > 1:
-        name += f"-seed{entry.seed}"
-    return f"{namespace}/{repo_name(name)}"
+
+    def name_of(stage: RunEntry) -> str:
+        has_seeds = sum(other.name == stage.name for other in run.stages) > 1
+        return repo_name(f"{run.recipe}-{stage.name}" + (f"-seed{stage.seed}" if has_seeds else ""))
+
+    name = name_of(entry)
+    for other in run.stages:
+        if other != entry and name_of(other).lower() == name.lower():  # the Hub ignores case
+            raise UserError(f"stages {entry.name!r} and {other.name!r} would both be pushed to {name}; rename one")
+    return f"{namespace}/{name}"
 
 
 def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | None) -> Repository:
     return Repository(api, full_repo_id(api, repo_id or repo_name(folder.resolve().name)), MODEL_LAYOUT, private)
 
 
-def _upload(repository: Repository, folder: Path) -> str:
-    record = StageRecord.load(folder)
-    contents: dict[str, Path | bytes] = {**checkpoint_files(folder)}
-    card = (folder / CARD_FILE).read_text(encoding="utf-8-sig")
-    contents[CARD_FILE] = point_example_at(card, repository.repo_id).encode()
-    repository.replace(contents, f"Upload the {record.kind} stage")
+def _upload(repository: Repository, checkpoint: dict[str, Path]) -> str:
+    card = point_example_at(checkpoint[CARD_FILE].read_text(encoding="utf-8-sig"), repository.repo_id)
+    repository.replace({**checkpoint, CARD_FILE: card.encode()}, "Upload a checkpoint made by hf-storal")
     return repository.repo_id

@@ -41,6 +41,7 @@ class Repository:
         with hub_errors(f"look up {self.repo_id}", self.api):
             try:
                 info = self.api.repo_info(self.repo_id, repo_type=self.layout.repo_type)
+                names = self.api.list_repo_files(self.repo_id, repo_type=self.layout.repo_type)
             except RepositoryNotFoundError:
                 return set()
         if self.private and not info.private:
@@ -48,7 +49,7 @@ class Repository:
                 f"{self.repo_id} already exists and is public, but this push is private; "
                 "make the repository private in its settings, or choose another name"
             )
-        paths = {file.rfilename for file in info.siblings or [] if self.layout.manages(file.rfilename)}
+        paths = set(filter(self.layout.manages, names))
         # A repository made on the website starts with a README.
         if self.layout.record_file not in paths and (foreign := paths - {"README.md"}):
             raise UserError(
@@ -72,7 +73,7 @@ class Repository:
 
 def repo_name(text: str) -> str:
     """A name that the Hub accepts. `+` is spelled out, because stages such as TD and TD+ differ by it alone."""
-    name = "-".join(re.findall(r"[A-Za-z0-9_]+(?:\.[A-Za-z0-9_]+)*", text.replace("+", "-plus-")))
+    name = "-".join(re.findall(r"\w+(?:\.\d\w*)*", text.replace("+", "-plus-"), re.ASCII))  # keeps v1.5, not .git
     # Dropping letters, such as Chinese ones, could give two stages one repository.
     if not name or len(name) > MAX_NAME_LENGTH or any(c.isalnum() and not c.isascii() for c in text):
         return f"{name[: MAX_NAME_LENGTH - 9].rstrip('-.') or 'hf-storal'}-{sha256(text.encode()).hexdigest()[:8]}"

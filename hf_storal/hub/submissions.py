@@ -1,0 +1,103 @@
+"""Results gathered for a leaderboard, from stage folders, run folders and models on the Hub."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+from huggingface_hub import HfApi, parse_eval_result_entries
+from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
+
+from hf_storal.errors import UserError
+from hf_storal.hub.access import connect, hub_errors
+from hf_storal.hub.results import scores_of
+from hf_storal.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord
+
+
+@dataclass(frozen=True)
+class Board:
+    """Two results may be ranked against each other only if their boards are equal."""
+
+    data: str  # its name, config and origin
+    split: str
+    n: int | None = None  # None when another tool reported the result, and the rows are unknown
+    digest: str = ""
+
+
+@dataclass(frozen=True)
+class Submission:
+    board: Board
+    model: str
+    value: float
+    interval: str = ""
+    made_by: str = ""
+    notes: str = ""
+
+
+def read_submissions(source: str, token: str | None = None) -> list[Submission]:
+    folder = Path(source)
+    if (folder / RUN_FILE).is_file():
+        stages = [folder / entry.folder for entry in RunRecord.load(folder).stages]
+        return [found for stage in stages if (stage / STAGE_FILE).is_file() for found in _from_stage(stage, str(stage))]
+    if folder.is_file():
+        raise UserError(f"{source} is a file; name a stage folder, a run folder or a model on the Hub")
+    return _from_stage(folder, str(folder)) if folder.is_dir() else _from_hub(connect(token), source)
+
+
+def _from_stage(folder: Path, model: str) -> list[Submission]:
+    try:
+        record = StageRecord.load(folder)
+        steps = [f"{stage.method} on {stage.data.name}" for stage in record.ancestors]
+        return [
+            Submission(
+                Board(record.data.describe(), score.split, score.n, str(record.data.digest)),
+                model,
+                _finite(score.accuracy),
+                score.interval(),
+                " → ".join([record.base_model, *steps, record.method]),
+                " ".join(record.warnings),
+            )
+            for score in scores_of(record)
+        ]
+    except UserError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{model}: {STAGE_FILE} is not as hf-storal wrote it ({error!r})") from None
+
+
+def _from_hub(api: HfApi, repo_id: str) -> list[Submission]:
+    with hub_errors(f"read {repo_id}, which is not a folder here, from the Hub", api):
+        try:
+            info = api.model_info(repo_id)
+        except (HFValidationError, RepositoryNotFoundError):
+            raise UserError(f"{repo_id} is neither a folder here nor a model that you can see on the Hub") from None
+        names = [file.rfilename for file in info.siblings or []]
+        if STAGE_FILE in names:
+            return _from_stage(Path(api.hf_hub_download(repo_id, STAGE_FILE, revision=info.sha)).parent, repo_id)
+        result_files = {
+            name: Path(api.hf_hub_download(repo_id, name, revision=info.sha))
+            for name in names
+            if name.startswith(".eval_results/") and name.endswith(".yaml")
+        }
+    return [found for name, path in result_files.items() for found in _from_result_file(path, name, repo_id)]
+
+
+def _from_result_file(path: Path, name: str, model: str) -> list[Submission]:
+    try:
+        return [
+            Submission(
+                Board(str(entry.dataset_id), str(entry.task_id), digest=str(entry.dataset_revision or "")),
+                model,
+                _finite(entry.value),
+                notes=entry.notes or "",
+            )
+            for entry in parse_eval_result_entries(yaml.safe_load(path.read_bytes()))
+        ]
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{model}: {name} is not a list of results with numbers ({type(error).__name__})") from None
+
+
+def _finite(value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{value} can't be ranked")
+    return float(value)

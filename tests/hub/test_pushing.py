@@ -1,0 +1,175 @@
+import logging
+import random
+import shlex
+import time
+
+import pytest
+from huggingface_hub.utils import validate_repo_id
+
+from hf_storal.cli import main
+from hf_storal.errors import UserError
+from hf_storal.hub.pushing import check_credentials, check_destination, push_stage, stage_repo_id
+from hf_storal.hub.repository import repo_name
+from tests.hub.server import READ_TOKEN, TOKEN, Repo
+from tests.hub.stages import contents_of, make_run_record, make_stage
+
+pytestmark = pytest.mark.usefixtures("hub")
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return make_stage(tmp_path / "my stage")
+
+
+def test_only_the_checkpoint_goes_up_in_one_commit(hub, stage):
+    checkpoint = contents_of(stage)
+    for name in [
+        "test_predictions.jsonl",
+        "test_answers.csv",
+        "trained_on.npy",
+        "trainer_state.json",
+        "training_args.bin",
+        "optimizer.pt",
+        ".hf-storal.json",
+        "my_script.py",
+        "notes.txt",
+        "checkpoint-2/model.safetensors",
+    ]:
+        (stage / name).parent.mkdir(exist_ok=True)
+        (stage / name).write_text("private")
+    assert push_stage(stage) == "user/my-stage"
+    repo = hub.models["user/my-stage"]
+    assert repo.files == checkpoint | {"README.md": repo.files["README.md"]}
+    assert (repo.commits, repo.private) == (1, False)
+
+
+def test_the_pushed_card_names_the_repository_and_keeps_the_users_additions(hub, stage):
+    card = (stage / "README.md").read_text(encoding="utf-8") + "\nThanks to 老师.\n"
+    (stage / "README.md").write_text(card, encoding="utf-8-sig", newline="\r\n")
+    before = contents_of(stage)
+    push_stage(stage, "lab/model")
+    pushed = hub.models["lab/model"].files["README.md"].decode()
+    assert set(pushed.splitlines()) - set(card.splitlines()) == {'checkpoint = "lab/model"'}
+    assert pushed.endswith("Thanks to 老师.\n")
+    assert contents_of(stage) == before
+
+
+def test_a_later_push_removes_stale_files_and_leaves_the_users_own(hub, stage, tmp_path):
+    push_stage(stage, "model")
+    repo = hub.models["user/model"]
+    own = {"LICENSE": b"mine", "demo.py": b"mine", ".eval_results/another.yaml": b"[]"}
+    repo.files |= own | {"model-00001-of-00002.safetensors": b"old", "vocab.txt": b"old", "heads.py": b"old"}
+    later = make_stage(tmp_path / "later", results={})
+    push_stage(later, "model")
+    assert repo.files.keys() == contents_of(later).keys() | own.keys()
+    assert repo.commits == 2
+
+
+def test_a_private_push_never_lands_in_a_public_repository(hub, stage):
+    hub.models["user/open"] = Repo(private=False)
+    for step in (check_destination, push_stage):
+        with pytest.raises(UserError, match="user/open already exists and is public"):
+            step(stage, "open", private=True)
+    assert not hub.models["user/open"].files and not hub.large_files
+
+    push_stage(stage, "closed", private=True)
+    push_stage(stage, "closed")
+    assert hub.models["user/closed"].private
+
+
+def test_a_model_that_something_else_pushed_is_not_replaced(hub, stage):
+    hub.models["user/theirs"] = Repo(files={"model.safetensors": b"theirs"})
+    with pytest.raises(UserError, match="hf-storal did not push"):
+        push_stage(stage, "theirs")
+    assert hub.models["user/theirs"].files == {"model.safetensors": b"theirs"}
+
+
+def test_checking_a_destination_creates_nothing(hub, tmp_path):
+    assert check_credentials(f" {TOKEN}\n") == "user"
+    assert check_destination(tmp_path / "not yet", private=True) == "user/not-yet"
+    assert not hub.models
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"),
+    [(None, "needs a Hub token"), ("hf_wrong", "rejected"), (READ_TOKEN, "read-only"), ("hf_bro\nken", "copy it")],
+)
+def test_bad_credentials_name_the_cause_and_not_the_token(monkeypatch, token, cause):
+    monkeypatch.delenv("HF_TOKEN")
+    with pytest.raises(UserError, match=cause) as raised:
+        check_credentials(token)
+    assert "hf_" not in str(raised.value)
+
+
+@pytest.mark.parametrize(("repo_id", "cause"), [("other/model", "only under user, lab"), ("user/4+5", "can't name")])
+def test_an_impossible_id_is_refused(stage, repo_id, cause):
+    with pytest.raises(UserError, match=cause):
+        check_destination(stage, repo_id)
+
+
+@pytest.mark.parametrize(
+    ("route", "fault", "cause"),
+    [
+        ("whoami", 500, "HTTP 500"),
+        ("create", 403, "lacks permission"),
+        ("preupload", 401, "rejected the token"),
+        ("batch", 403, "lacks permission"),
+        ("upload", 500, "HTTP 500"),
+        ("upload", "drop", "connection failed"),
+        ("commit", 500, "HTTP 500"),
+        ("commit", "drop", "connection failed"),
+    ],
+)
+def test_a_failed_upload_loses_nothing_and_its_advice_works(
+    hub, stage, capsys, caplog, monkeypatch, route, fault, cause
+):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)  # between the client's own retries
+    caplog.set_level(logging.INFO)
+    before = contents_of(stage)
+    hub.faults[route] = fault
+    assert main(["push", str(stage), "--hub_model_id", "lab/model", "--hub_private_repo", "--hub_token", TOKEN]) == 1
+    out, err = capsys.readouterr()
+    last_line = err.splitlines()[-1]
+    assert "hf-storal: error:" in last_line and cause in last_line
+    assert TOKEN not in out + err + caplog.text and "Traceback" not in err
+    assert contents_of(stage) == before
+    assert not any(repo.files for repo in hub.models.values())
+
+    hub.faults.clear()
+    hub.models.clear()
+    assert main(["push", *shlex.split(last_line.partition("hf-storal push ")[2])]) == 0
+    assert hub.models["lab/model"].private and hub.models["lab/model"].files.keys() == before.keys()
+
+
+@pytest.mark.parametrize("name", ["stage.json", "config.json", "model.safetensors", "README.md", "layers.py"])
+def test_an_incomplete_stage_is_refused_before_a_repository_is_made(hub, stage, capsys, name):
+    (stage / name).unlink()
+    assert main(["push", str(stage)]) == 1
+    err = capsys.readouterr().err
+    assert name in err and "try again" not in err
+    assert not hub.models
+
+
+def test_a_run_goes_to_one_repository_for_each_finished_stage(hub, tmp_path, capsys):
+    run = make_run_record(("TD", 0), ("TD+", 0), ("cpt", 1), ("cpt", 2), ("unfinished", 0))
+    run.save(tmp_path)
+    for entry in run.stages[:-1]:
+        make_stage(tmp_path / entry.folder)
+    assert main(["push", str(tmp_path), "--namespace", "lab", "--hub_private_repo"]) == 0
+    expected = ["lab/paper-TD", "lab/paper-TD-plus", "lab/paper-cpt-seed1", "lab/paper-cpt-seed2"]
+    assert capsys.readouterr().out.split() == list(hub.models) == expected
+    assert all(repo.private for repo in hub.models.values())
+
+
+def test_two_stages_never_share_a_repository():
+    run = make_run_record(("a b", 0), ("A-b", 0), ("道德", 0), ("寓言", 0))
+    with pytest.raises(UserError, match="rename one"):
+        stage_repo_id("user", run, run.stages[0])
+    assert stage_repo_id("user", run, run.stages[2]) != stage_repo_id("user", run, run.stages[3])
+
+
+def test_any_name_becomes_one_that_the_hub_accepts():
+    generator = random.Random(0)
+    for _ in range(2000):
+        pieces = generator.choices([*"a1_.-+/ 德é", ".git", "x" * 45], k=generator.randrange(9))
+        validate_repo_id(f"user/{repo_name(''.join(pieces))}")
