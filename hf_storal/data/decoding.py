@@ -45,5 +45,5 @@ def detect_encoding(path: str | Path) -> str:
     if match is None:
         raise UserError(f"{path}: not text in a known encoding; save it as UTF-8, or name one with --encoding")
     if not match.encoding.startswith("utf"):
-        logger.info("%s: reading as %s (--encoding overrules this)", path, match.encoding)
+        logger.warning("%s: reading as %s (--encoding overrules this)", path, match.encoding)
     return match.encoding
