@@ -23,7 +23,14 @@ _LAZY = {
     "TransferTrainer": "training.transfer_trainer",
 }
 
-__all__ = ["EncoderForMoralChoice", "ModelError", "MoralChoiceProcessor", "T5ForMoralChoice", "UserError", "load_pipeline"]
+__all__ = [
+    "EncoderForMoralChoice",
+    "ModelError",
+    "MoralChoiceProcessor",
+    "T5ForMoralChoice",
+    "UserError",
+    "load_pipeline",
+]
 __all__ += list(_LAZY)
 
 

@@ -1,9 +1,16 @@
 """The `hf-storal` command. Each subcommand is a module here with a `main(argv)`."""
 
 import importlib
+import logging
+import os
 import sys
 
+import datasets
+import transformers
+from tqdm import tqdm
+
 from hf_storal.errors import UserError
+from hf_storal.models import ModelError
 
 COMMANDS = {
     "run": "run a recipe: a tree of stages",
@@ -26,16 +33,32 @@ def usage() -> str:
     return "\n".join(["usage: hf-storal COMMAND [--help] ...", "", *lines])
 
 
+class StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def show_progress() -> None:
+    """Our own progress, from the first process alone, in place of the libraries' bars for every file."""
+    logger = logging.getLogger("hf_storal")
+    logger.handlers = [StderrHandler()]
+    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    datasets.disable_progress_bars()
+
+
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     if not argv or argv[0] in ("-h", "--help"):
         print(usage())
         return 0
+    show_progress()
     try:
         if argv[0] not in COMMANDS:
             raise UserError(f"unknown command {argv[0]!r}; choose from {', '.join(COMMANDS)}")
         importlib.import_module(f"hf_storal.cli.{argv[0]}").main(argv[1:])
-    except (UserError, OSError) as error:
+    except (UserError, ModelError, OSError) as error:
         print("hf-storal: error:", *str(error).split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .backbone import Backbone
+from .cpu_linear import use_onednn
 from .errors import ModelError
 from .pipeline_moral_choice import MoralChoicePipeline
 
@@ -18,4 +19,6 @@ def load_pipeline(
     processor = backbone.processor(scoring, max_seq_length)
     if scoring not in (backbone.scoring, *UNTRAINED_SCORINGS):
         raise ModelError(f"{model} was not trained with scoring {scoring!r}; train it, or use scoring 'likelihood'")
-    return MoralChoicePipeline(backbone.choice_model(scoring), processor=processor, task="moral-choice", device=device)
+    scorer = backbone.choice_model(scoring)
+    use_onednn(scorer)
+    return MoralChoicePipeline(scorer, processor=processor, task="moral-choice", device=device)

@@ -21,7 +21,12 @@ class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):
     def __init__(self, config: Any) -> None:
         super().__init__(config)
         stock = T5ForConditionalGeneration(config)
-        self.shared, self.encoder, self.decoder, self.lm_head = stock.shared, stock.encoder, stock.decoder, stock.lm_head
+        self.shared, self.encoder, self.decoder, self.lm_head = (
+            stock.shared,
+            stock.encoder,
+            stock.decoder,
+            stock.lm_head,
+        )
         use_lean_blocks(self.encoder)
         self.add_head()
         self.post_init()

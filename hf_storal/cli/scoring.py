@@ -1,0 +1,53 @@
+"""What `predict` and `evaluate` share."""
+
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.options import ReadOptions
+from hf_storal.errors import UserError
+from hf_storal.models import MoralChoicePipeline, load_pipeline
+from hf_storal.parsing import Parser
+from hf_storal.training.progress import progress_bar
+
+
+def scoring_parser(command: str, output_help: str) -> Parser:
+    parser = Parser([ReadOptions], prog=f"hf-storal {command}")
+    parser.add_argument("model", help="A choice stage's folder or Hub id, or a plain pre-trained model.")
+    parser.add_argument("file")
+    parser.add_argument("--output", help=output_help)
+    parser.add_argument("--scoring", help="By default the checkpoint's own, and likelihood for a plain model.")
+    parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
+    return parser
+
+
+def read_options(args: Namespace) -> dict[str, Any]:
+    return {option.name: getattr(args, option.name) for option in fields(ReadOptions)}
+
+
+def open_pipeline(args: Namespace) -> MoralChoicePipeline:
+    return load_pipeline(args.model, args.scoring, max_seq_length=args.max_seq_length)
+
+
+def check_output(args: Namespace) -> None:
+    """Before the slow part: the output can be written, and replaces nothing but earlier predictions."""
+    if not args.output:
+        return
+    output = Path(args.output)
+    if output.is_dir() or not output.parent.is_dir():
+        raise UserError(f"{output}: --output needs a file's name, in a folder that exists")
+    if not output.is_file() or not output.stat().st_size:
+        return
+    inputs = [Path(name) for name in (args.file, getattr(args, "morals", None)) if name]
+    if any(path.exists() and output.samefile(path) for path in inputs):
+        raise UserError(f"{output} is an input; choose another --output")
+    with output.open("rb") as file:
+        first_line = file.readline()
+    if not (first_line.startswith(b'{"id": ') and b'"prediction": ' in first_line):
+        raise UserError(f"{output} exists and holds no predictions; choose another --output")
+
+
+def probabilities(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> list[Any]:
+    with progress_bar("scoring", len(stories)) as bar:
+        return pipeline.probabilities(stories, candidates, source, bar.update)

@@ -1,0 +1,1 @@
+"""Recipes: YAML files that describe a tree of stages, and the runner that walks them."""

@@ -1,0 +1,215 @@
+"""A recipe file, read into the stages that it describes, parents first."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+from typing import Any
+
+from hf_storal.errors import UserError
+from hf_storal.models import ModelError
+from hf_storal.parsing import read_yaml
+from hf_storal.records import RunEntry, RunRecord
+from hf_storal.training.options import CONFIGS, Stage, defaults_of, refuse_unknown
+
+BUNDLED = Path(__file__).parent / "bundled"
+RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")
+TREE_KEYS = ("kind", "parent", "baseline", "row", "column", "published")
+PATH_KEYS = ("model_name_or_path", "dataset_name", "data_dir", "train_file", "validation_file", "test_file", "antonyms")
+STAGE_NAME = re.compile(r"\w[\w+-]*")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What the command line changes in a recipe."""
+
+    everywhere: dict[str, Any] = field(default_factory=dict)
+    by_stage: list[tuple[str, str, Any]] = field(default_factory=list)  # a pattern of names, a key, a value
+    data_dirs: dict[str, str] = field(default_factory=dict)  # by data set
+    seeds: list[int] | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    entry: RunEntry
+    stage: Stage
+    parent: "Step | None"
+
+    @property
+    def chain(self) -> list["Step"]:
+        return [*(self.parent.chain if self.parent else []), self]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    description: str
+    citation: str
+    folder: Path
+    steps: list[Step]
+    examples: list[dict[str, Any]]  # stage, story and candidates: tried when the run ends
+
+    def record(self, steps: list[Step]) -> RunRecord:
+        return RunRecord(self.name, self.description, self.citation, [step.entry for step in steps])
+
+    def select(self, patterns: list[str] | None) -> list[Step]:
+        """The stages whose names match, with their ancestors."""
+        if not patterns:
+            return self.steps
+        names = {name for pattern in patterns for name in matching(pattern, [s.entry.name for s in self.steps])}
+        wanted = {link.entry.folder for step in self.steps if step.entry.name in names for link in step.chain}
+        return [step for step in self.steps if step.entry.folder in wanted]
+
+
+@contextlib.contextmanager
+def blaming(place: object) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, ModelError) as error:
+        raise UserError(f"{place}: {error}") from error
+
+
+def matching(pattern: str, names: list[str]) -> list[str]:
+    found = [name for name in names if fnmatchcase(name, pattern)]
+    if not found:
+        raise UserError(f"no stage matches {pattern!r}; the stages are {', '.join(dict.fromkeys(names))}")
+    return found
+
+
+def bundled_names() -> list[str]:
+    return sorted(path.stem for path in BUNDLED.glob("*.yaml"))
+
+
+def load_recipe(source: str | Path, output_dir: str | Path | None = None, overrides: Overrides | None = None) -> Recipe:
+    path = BUNDLED / f"{source}.yaml" if source in bundled_names() else Path(source)
+    if not path.is_file():
+        raise UserError(f"{source}: no such file, and the bundled recipes are {', '.join(bundled_names())}")
+    content, overrides = read_yaml(path), overrides or Overrides()
+    folder = Path(output_dir or Path("runs") / path.stem)
+    with blaming(source):
+        refuse_unknown(content, RECIPE_KEYS)
+        stages = read_stages(content, path.parent, overrides)
+        steps = plan(stages, overrides.seeds or content.get("seeds"), folder)
+        examples = read_examples(content.get("examples") or [], stages)
+    return Recipe(
+        path.stem, str(content.get("description", "")), str(content.get("citation", "")), folder, steps, examples
+    )
+
+
+def mapping(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise UserError(f"{name} must hold lines of `name: value`")
+    return {str(key): item for key, item in value.items()}
+
+
+def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> dict[str, dict[str, Any]]:
+    """Each stage's whole settings: the defaults, those for its kind, its own, and then the overrides."""
+    defaults = mapping(content.get("defaults") or {}, "defaults")
+    by_kind = {kind: mapping(defaults.pop(kind, {}), f"defaults.{kind}") for kind in CONFIGS}
+    known = {key for kind in CONFIGS for key in defaults_of(kind)}
+    refuse_unknown([*defaults, *overrides.everywhere], known)
+    stages = {}
+    for name, given in mapping(content.get("stages") or None, "stages").items():
+        with blaming(f"stage {name}"):
+            own = mapping(given, "it")
+            if not STAGE_NAME.fullmatch(name):
+                raise UserError("a name takes only letters, digits, _, + and -")
+            kind = str(own.get("kind"))
+            if kind not in CONFIGS:
+                raise UserError(f"kind must be one of {', '.join(CONFIGS)}")
+            if own.get("parent") and own.get("model_name_or_path"):
+                raise UserError("it has both a parent and a model_name_or_path")
+            settings = applicable(defaults, kind) | by_kind[kind] | own
+            for key in PATH_KEYS:
+                if home != BUNDLED and settings.get(key) and (home / str(settings[key])).exists():
+                    settings[key] = str(home / str(settings[key]))
+            stages[name] = settings | applicable(overrides.everywhere, kind)
+    for dataset, data_dir in overrides.data_dirs.items():
+        users = [settings for settings in stages.values() if settings.get("dataset_name") == dataset]
+        if not users:
+            raise UserError(f"--data_dir names {dataset!r}, which no stage uses")
+        for settings in users:
+            settings.update(data_dir=data_dir, sample=False)
+    for pattern, key, value in overrides.by_stage:
+        for name in matching(pattern, list(stages)):
+            stages[name][key] = value
+    return stages
+
+
+def applicable(settings: dict[str, Any], kind: str) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key in defaults_of(kind)}
+
+
+def in_order(stages: dict[str, dict[str, Any]]) -> list[str]:
+    """The file's order, except that a parent moves before its children."""
+    for name, settings in stages.items():
+        for link in ("parent", "baseline"):
+            if settings.get(link) is not None:
+                settings[link] = str(settings[link])
+                if settings[link] not in stages:
+                    raise UserError(f"stage {name}: its {link} {settings[link]!r} is not a stage")
+    parents = {name: [settings["parent"]] if settings.get("parent") else [] for name, settings in stages.items()}
+    try:
+        TopologicalSorter(parents).prepare()
+    except CycleError as error:
+        raise UserError(f"these stages are their own ancestors: {' -> '.join(error.args[1])}") from None
+
+    def lineage(name: str) -> list[str]:
+        return [*(ancestor for parent in parents[name] for ancestor in lineage(parent)), name]
+
+    return list(dict.fromkeys(ancestor for name in stages for ancestor in lineage(name)))
+
+
+def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[Step]:
+    if seeds is not None and not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
+        raise UserError("seeds must be a list of whole numbers, such as [1, 2, 3]")
+    steps: list[Step] = []
+    for seed in seeds or [None]:
+        at_seed: dict[str, Step] = {}
+        for name in in_order(stages):
+            with blaming(f"stage {name}"):
+                at_seed[name] = make_step(name, stages[name], seed, at_seed.get(stages[name].get("parent", "")), folder)
+        steps += at_seed.values()
+    if len({step.entry.folder.casefold() for step in steps}) < len(steps):
+        raise UserError("two stages would share a folder; seeds, and names apart from their case, must differ")
+    return steps
+
+
+def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Step | None, folder: Path) -> Step:
+    options = {key: value for key, value in settings.items() if key not in TREE_KEYS}
+    for key in ("output_dir", "hub_model_id"):
+        if key in options:
+            raise UserError(f"{key} follows from the stage's name, so a recipe can't set it")
+    if not isinstance(settings.get("published"), int | float | None):
+        raise UserError("published must be a number: the paper's accuracy in percent")
+    subfolder = name if seed is None else f"{name}-seed{seed}"
+    options |= {"output_dir": folder / subfolder} | ({} if seed is None else {"seed": seed})
+    if parent:
+        options |= {"model_name_or_path": folder / parent.entry.folder, "model_revision": None}
+    stage = Stage.parse(settings["kind"], options)
+    data = stage.data
+    task = data.task or data.dataset_config_name or Path(data.dataset_name or next(iter(data.files.values()))).stem
+    entry = RunEntry(
+        name=name,
+        seed=stage.config.seed,
+        folder=subfolder,
+        kind=stage.kind,
+        model=str(settings.get("row", name)),
+        task=str(settings.get("column", task)),
+        parent=settings.get("parent"),
+        baseline=settings.get("baseline"),
+        published=settings.get("published"),
+    )
+    return Step(entry, stage, parent)
+
+
+def read_examples(examples: Any, stages: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    for example in examples if isinstance(examples, list) else [None]:
+        if not isinstance(example, dict) or example.keys() != {"stage", "story", "candidates"}:
+            raise UserError("examples is a list, and each has a stage, a story and candidates")
+        if stages.get(str(example["stage"]), {}).get("kind") != "choice":
+            raise UserError(f"examples: {example['stage']!r} is not a choice stage")
+    return list(examples)

@@ -1,0 +1,107 @@
+"""Check a whole recipe, then run it."""
+
+import gc
+import logging
+from dataclasses import replace
+
+from accelerate import PartialState
+
+from hf_storal.data.loading import StageData
+from hf_storal.hub.pushing import check_credentials, stage_repo_id
+from hf_storal.models import load_pipeline
+from hf_storal.recipes.recipe import Recipe, Step, blaming
+from hf_storal.records import RUN_FILE
+from hf_storal.training.folders import locked, refuse_foreign
+from hf_storal.training.options import Stage
+from hf_storal.training.rehearsal import rehearse
+from hf_storal.training.stage import check_stage, claim_of, folder_of, run_stage, stage_data
+
+logger = logging.getLogger(__name__)
+
+
+def is_current(step: Step, data: StageData | None = None) -> bool:
+    """Whether the step's folder is finished, with these settings, from a parent that is current too."""
+    folder = folder_of(step.stage)
+    if not (folder.claim and folder.is_finished) or (step.parent and not is_current(step.parent)):
+        return False
+    wanted = claim_of(step.stage, data)
+    return folder.status(wanted if data else replace(wanted, data=folder.claim.data)) == "finished"
+
+
+def describe_plan(recipe: Recipe, steps: list[Step]) -> str:
+    """It reads data only for stages that have run, so planning needs no download."""
+    finished: set[str] = set()
+    lines = [["stage", "kind", "starts from", "data", "status"]]
+    for step in steps:
+        entry, data = step.entry, step.stage.data
+        follows_finished = step.parent is None or step.parent.entry.folder in finished
+        if follows_finished and is_current(step) and is_current(step, stage_data(step.stage)):
+            finished.add(entry.folder)
+        source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name])) or next(
+            iter(data.files.values())
+        )
+        start = step.parent.entry.folder if step.parent else step.stage.model
+        status = "finished" if entry.folder in finished else "to run"
+        lines.append([entry.folder, entry.kind, start, source + (" (sample)" if data.sample else ""), status])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+    return "\n".join([f"{recipe.name}: {len(steps)} stages in {recipe.folder}", *table])
+
+
+def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage:
+    stage = step.stage
+    if not stage.options.get("push_to_hub"):
+        return stage
+    owner = namespace or check_credentials(stage.config.hub_token)
+    repo_id = stage_repo_id(owner, recipe.record(recipe.steps), step.entry)
+    return Stage(stage.kind, stage.options | {"hub_model_id": repo_id})
+
+
+def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> list[tuple[Stage, StageData]]:
+    checked: dict[str, tuple[Stage, StageData]] = {}
+    for step in steps:
+        with blaming(f"stage {step.entry.name}"):
+            stage = with_destination(recipe, step, namespace)
+            data = check_stage(stage)
+            if not is_current(step, data):
+                rehearse(
+                    stage, data, step.chain[0].stage, checked[step.parent.entry.folder][1] if step.parent else None
+                )
+            checked[step.entry.folder] = stage, data
+    return list(checked.values())
+
+
+def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | None = None) -> None:
+    steps = recipe.select(only)
+    refuse_foreign(recipe.folder, RUN_FILE)
+
+    def write_record() -> None:
+        # A result from older settings or an older parent stays on disk until it is redone, but out of the table.
+        if PartialState().is_main_process:
+            shown = [step for step in recipe.steps if is_current(step) or not folder_of(step.stage).is_finished]
+            recipe.record(shown).save(recipe.folder)
+
+    with locked(recipe.folder):
+        logger.info("checking %d stages", len(steps))
+        checked = check_recipe(recipe, steps, namespace)
+        write_record()
+        for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
+            logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
+            try:
+                with blaming(f"stage {step.entry.name}"):
+                    run_stage(stage, data)
+            finally:
+                write_record()
+            gc.collect()  # a trainer and its model refer to each other
+
+
+def try_examples(recipe: Recipe) -> list[str]:
+    """Each example's story, and its candidates as the stage ranks them."""
+    shown = []
+    for example in recipe.examples:
+        step = next(step for step in recipe.steps if step.entry.name == str(example["stage"]))
+        if is_current(step):
+            ranking = load_pipeline(folder_of(step.stage).path)(example)
+            lines = [f"  {choice['score']:6.1%}  {choice['candidate']}" for choice in ranking]
+            shown.append("\n".join([f"A new story, for {step.entry.folder}:", example["story"].strip(), *lines]))
+    return shown

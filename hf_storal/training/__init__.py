@@ -1,0 +1,1 @@
+"""Objectives, batching, the Trainer subclasses, and the running of one stage."""

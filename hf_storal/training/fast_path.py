@@ -1,0 +1,71 @@
+"""Cheaper training on the CPU, with the same mathematics. Nothing here changes a weight or a checkpoint."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import AttentionInterface, AttentionMaskInterface
+from transformers.integrations.sdpa_attention import create_position_bias_mask, sdpa_attention_forward
+from transformers.masking_utils import sdpa_mask
+
+from hf_storal.models.cpu_linear import use_onednn
+
+ATTENTION = "storal_cpu"
+LEVELS = 2**16
+
+
+def keep_mask(shape: torch.Size, rate: float) -> tuple[Tensor, float]:
+    """Which values survive, and their scale. One random word serves four values, where PyTorch draws one for each."""
+    dropped = min(round(rate * LEVELS), LEVELS - 1)
+    # Seeded from PyTorch's generator, whose state Trainer saves, so runs repeat and resume exactly.
+    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(shape.numel() // 4 + 1)
+    keep = words.view(np.uint16)[: shape.numel()] >= dropped
+    return torch.from_numpy(keep.view(np.uint8)).view(shape), LEVELS / (LEVELS - dropped)
+
+
+class FastDropout(nn.Dropout):
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p and values.is_cpu):
+            return super().forward(values)
+        keep, scale = keep_mask(values.shape, self.p)
+        return (values * keep).mul_(scale)
+
+
+def cpu_attention(
+    module: nn.Module,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attention_mask: Tensor | None,
+    dropout: float = 0.0,
+    scaling: float = 1.0,
+    position_bias: Tensor | None = None,
+    **kwargs: Any,
+) -> tuple[Tensor, None]:
+    """PyTorch's fused kernel takes neither dropout nor a trained bias on the CPU, and its fallback is slow."""
+    trains_bias = position_bias is not None and position_bias.requires_grad
+    if not (query.is_cpu and (dropout or trains_bias)):
+        return sdpa_attention_forward(
+            module, query, key, value, attention_mask, dropout, scaling, position_bias=position_bias, **kwargs
+        )
+    scores = (query if scaling == 1 else query * scaling) @ key.mT
+    bias = scores.new_zeros(1, 1, 1, 1) if position_bias is None else position_bias.to(scores.dtype)
+    scores += create_position_bias_mask(bias, attention_mask, module.is_causal, query, key)
+    weights = scores.softmax(-1)
+    if dropout:
+        keep, scale = keep_mask(weights.shape, dropout)
+        weights, value = weights * keep, value * scale
+    return (weights @ value).transpose(1, 2).contiguous(), None
+
+
+AttentionInterface.register(ATTENTION, cpu_attention)
+AttentionMaskInterface.register(ATTENTION, sdpa_mask)
+
+
+def use_fast_path(model: Any) -> None:
+    use_onednn(model)
+    model.set_attn_implementation(ATTENTION)
+    for module in model.modules():
+        if type(module) is nn.Dropout:
+            module.__class__ = FastDropout

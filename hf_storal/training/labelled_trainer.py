@@ -1,0 +1,54 @@
+"""Accuracy and predictions, for the trainers whose rows each have one right answer."""
+
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import torch
+from transformers.trainer_utils import PredictionOutput
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.metric import accuracy_with_interval
+from hf_storal.models.batching import IGNORED, stack
+from hf_storal.models.inference import score_examples
+from hf_storal.training.base_trainer import StageTrainer
+from hf_storal.training.labelled import LabelledExamples
+from hf_storal.training.progress import progress_bar
+
+
+def metrics_of(logits: list[np.ndarray], labels: list[int | None]) -> dict[str, float]:
+    known = [(torch.from_numpy(row), label) for row, label in zip(logits, labels, strict=True) if label is not None]
+    if not known:
+        return {}
+    if not all(row.isfinite().all() for row, _ in known):
+        raise UserError("the model's scores are not numbers, so training has diverged; lower the learning rate")
+    loss = fmean(float(-row.log_softmax(-1)[label]) for row, label in known)
+    return {
+        "loss": loss,
+        **accuracy_with_interval([int(row.argmax()) for row, _ in known], [label for _, label in known]),
+    }
+
+
+class LabelledTrainer(StageTrainer):
+    def logits(self, examples: LabelledExamples) -> list[np.ndarray]:
+        """Every row's logits, each computed by one process."""
+        self.model.eval()
+        rows = self.own_rows(len(examples))
+        own = [examples.examples[row] for row in rows]
+        with progress_bar("scoring", len(own), self.args.disable_tqdm or not self.is_world_process_zero()) as bar:
+            scores = score_examples(self.model, own, self.pad_token_id, self.batch_tokens, bar.update)
+        by_row = dict(self.from_all_processes([(row, score.numpy()) for row, score in zip(rows, scores, strict=True)]))
+        return [by_row[row] for row in range(len(examples))]
+
+    def measure(self, examples: LabelledExamples) -> dict[str, float]:
+        return metrics_of(self.logits(examples), examples.labels)
+
+    def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
+        examples = self.prepare(test_dataset, metric_key_prefix)
+        logits = self.logits(examples)
+        metrics = metrics_of(logits, examples.labels) | {"rows_cut": examples.rows_cut}
+        return PredictionOutput(
+            predictions=stack(logits, np.finfo(np.float32).min),
+            label_ids=np.array([IGNORED if label is None else label for label in examples.labels]),
+            metrics={f"{metric_key_prefix}_{key}": value for key, value in metrics.items()},
+        )

@@ -1,0 +1,50 @@
+"""LoRA that lives inside the model while it trains, and leaves an ordinary model behind."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+TARGETS = r"(encoder|decoder)\.block\..*\.(q|k|v|o|wi|wi_0|wi_1|wo)|.*\.encoder\.layer\..*\.(query|key|value|dense)"
+
+
+class MarkerOffsets(nn.Module):
+    """Trains the markers' embeddings alone. peft's own way of doing so alters an untied T5's output."""
+
+    def __init__(self, model: Any, marker_ids: Sequence[int]) -> None:
+        super().__init__()
+        table = model.get_input_embeddings().weight
+        self.offsets = nn.Parameter(table.new_zeros(len(marker_ids), table.shape[1]))
+        self.register_buffer("ids", torch.tensor(marker_ids, device=table.device), persistent=False)
+        readers = [module for module in model.modules() if isinstance(module, nn.Embedding) and module.weight is table]
+        self.hooks = [module.register_forward_hook(self.add_offsets) for module in readers]
+
+    def add_offsets(self, _: nn.Module, inputs: tuple[Tensor], embedded: Tensor) -> Tensor:
+        return embedded + (inputs[0][..., None] == self.ids).to(embedded.dtype) @ self.offsets
+
+    @torch.no_grad()
+    def merge_into(self, model: Any) -> None:
+        model.get_input_embeddings().weight[self.ids] += self.offsets
+        for hook in self.hooks:
+            hook.remove()
+
+
+class Lora:
+    def __init__(self, model: Any, rank: int, alpha: int, marker_ids: Sequence[int]) -> None:
+        from peft import LoraConfig, LoraModel  # slow to import, and most runs don't need it
+
+        self.model = model
+        self.tuner = LoraModel(model, LoraConfig(r=rank, lora_alpha=alpha, target_modules=TARGETS), "default")
+        if hasattr(model, "head_modules"):
+            for head in model.head_modules():
+                head.requires_grad_(True)
+            model.freeze_unused()
+        if marker_ids:
+            model.marker_offsets = MarkerOffsets(model, marker_ids)
+
+    def merge(self) -> None:
+        self.tuner.merge_and_unload()
+        if hasattr(self.model, "marker_offsets"):
+            self.model.marker_offsets.merge_into(self.model)
+            del self.model.marker_offsets

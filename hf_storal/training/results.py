@@ -1,0 +1,50 @@
+"""A finished model's figures on a stage's validation and test rows."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+
+from hf_storal.data.loading import StageData
+from hf_storal.evaluation.predictions import write_answers, write_predictions
+from hf_storal.evaluation.scoring import score_split
+from hf_storal.training.choice_trainer import ChoiceTrainer
+from hf_storal.training.folders import ANSWERS_FILE
+from hf_storal.training.labelled import LabelledExamples
+from hf_storal.training.labelled_trainer import metrics_of
+
+PREFIXES = {"validation": "eval", "test": "test"}
+
+
+def probabilities_of(logits: list[Any]) -> list[list[float]]:
+    return [torch.from_numpy(row).softmax(-1).tolist() for row in logits]
+
+
+def score_choices(trainer: ChoiceTrainer, rows: Dataset, examples: LabelledExamples, split: str) -> dict[str, float]:
+    logits, blind = trainer.logits(examples), None
+    if any(label is not None for label in examples.labels):
+        no_story, _ = trainer.processor.encode([""] * len(rows), rows["candidates"][:])
+        blind = probabilities_of(trainer.logits(LabelledExamples(no_story, examples.labels, 0)))
+    metrics, predictions = score_split(rows, probabilities_of(logits), blind)
+    if trainer.is_world_process_zero():
+        folder = Path(trainer.args.output_dir)
+        write_predictions(folder / f"{split}_predictions.jsonl", predictions)
+        if split == "test" and "story_id" in rows.column_names:
+            write_answers(folder / ANSWERS_FILE, rows["story_id"], [row["prediction"] for row in predictions])
+    return metrics_of(logits, examples.labels) | metrics
+
+
+def final_results(trainer: Any, data: StageData, test_examples: Any) -> dict[str, float]:
+    results = {}
+    for split, examples in (("validation", trainer.eval_dataset), ("test", test_examples)):
+        if examples is None:
+            continue
+        if data.kind == "choice":
+            metrics = score_choices(trainer, data.splits[split], examples, split)
+        else:
+            metrics = trainer.measure(examples)
+        if data.kind != "text":
+            metrics["rows_cut"] = examples.rows_cut
+        results |= {f"{PREFIXES[split]}_{key}": value for key, value in metrics.items()}
+    return results

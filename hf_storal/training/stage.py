@@ -1,0 +1,141 @@
+"""One stage, from its options to a finished folder: a stage reads a checkpoint and writes a checkpoint."""
+
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import PartialState
+
+from hf_storal.data.digests import digest_values
+from hf_storal.data.loading import StageData, load_stage_data
+from hf_storal.errors import UserError
+from hf_storal.hub.cards import write_card
+from hf_storal.hub.pushing import check_destination, push_stage
+from hf_storal.models.backbone import Backbone
+from hf_storal.records import StageRecord
+from hf_storal.training.base_trainer import open_backbone
+from hf_storal.training.choice_trainer import ChoiceTrainer
+from hf_storal.training.continual_trainer import ContinualTrainer
+from hf_storal.training.folders import DIGESTS_FILE, Claim, StageFolder, locked, model_identity
+from hf_storal.training.lineage import describe, leak_warnings, parent_record, trained_on
+from hf_storal.training.options import Stage
+from hf_storal.training.results import final_results
+from hf_storal.training.resuming import last_complete_checkpoint
+from hf_storal.training.transfer_trainer import TransferTrainer
+
+logger = logging.getLogger(__name__)
+
+TRAINERS: dict[str, Any] = {"text": ContinualTrainer, "classification": TransferTrainer, "choice": ChoiceTrainer}
+
+
+def folder_of(stage: Stage) -> StageFolder:
+    return StageFolder(Path(stage.options["output_dir"]))
+
+
+def hub_options(stage: Stage) -> dict[str, Any]:
+    config = stage.config
+    return {"repo_id": config.hub_model_id, "private": config.hub_private_repo, "token": config.hub_token}
+
+
+def claim_of(stage: Stage, data: StageData | None) -> Claim:
+    return Claim(
+        settings=digest_values([stage.kind, stage.settings]),
+        data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
+        model=model_identity(stage.model),
+        processes=stage.config.world_size,
+    )
+
+
+def check_stage(stage: Stage) -> StageData:
+    """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
+    is_main = stage.config.process_index == 0
+    folder_of(stage).check(stage.model, list(stage.data.files.values()))
+    if stage.options.get("push_to_hub") and is_main:
+        check_destination(folder_of(stage).path, **hub_options(stage))
+    return stage_data(stage)
+
+
+def stage_data(stage: Stage) -> StageData:
+    with stage.config.main_process_first():
+        data = load_stage_data(stage.data, stage.kind)  # type: ignore[arg-type]
+    if stage.config.num_train_epochs == 0 and stage.config.max_steps <= 0:
+        data = replace(data, splits={split: rows for split, rows in data.splits.items() if split != "train"})
+        if not data.splits:
+            raise UserError("with num_train_epochs 0 and no validation or test data, there is nothing to do")
+    return data
+
+
+def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
+    """Skips a finished stage, resumes an interrupted one, and redoes one whose settings, data or model changed."""
+    data = data or check_stage(stage)
+    folder, claim, processes = folder_of(stage), claim_of(stage, data), PartialState()
+    with locked(folder.path):
+        status = folder.status(claim)
+        processes.wait_for_everyone()
+        if status == "finished":
+            logger.info("%s: already finished", folder.path)
+        else:
+            logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
+            train_and_save(stage, data, None if status == "interrupted" else claim)
+        if processes.is_main_process:
+            folder.delete_checkpoints()
+            if stage.options.get("push_to_hub"):
+                logger.info("pushed to %s", push_stage(folder.path, **hub_options(stage)))
+        processes.wait_for_everyone()
+    return StageRecord.load(folder.path)
+
+
+def build_trainer(stage: Stage, data: StageData, backbone: Backbone) -> Any:
+    options: dict[str, Any] = {"sources": (stage.source("train"), stage.source("validation"))}
+    if data.kind == "choice" and "train" in data.splits:
+        # A head goes on only from one choice stage to the next.
+        options["new_head"] = "transfer" in (stage.kind, getattr(parent_record(backbone), "kind", None))
+    return TRAINERS[data.kind](
+        backbone, stage.config, data.splits.get("train"), data.splits.get("validation"), **options
+    )
+
+
+def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
+    folder, processes = folder_of(stage), PartialState()
+    for cause, count in data.dropped.items():
+        logger.info("%d rows dropped: %s", count, cause.replace("_", " "))
+    backbone = open_backbone(stage.model, stage.config)
+    trainer = build_trainer(stage, data, backbone)
+    test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
+    digests = trained_on(backbone, data)
+    warnings = leak_warnings(data, digests)
+    # Only now, when the input has proved good, does an earlier result go.
+    if new_claim and processes.is_main_process:
+        folder.restart(new_claim)
+    processes.wait_for_everyone()
+
+    results = train(trainer, data) if "train" in data.splits else {}
+    results |= final_results(trainer, data, test_examples)
+    results |= {f"dropped_{cause}": count for cause, count in data.dropped.items()}
+    trainer.save_model()
+    if processes.is_main_process:
+        np.save(folder.path / DIGESTS_FILE, digests)
+        (folder.path / "all_results.json").write_text(json.dumps(results, indent=2, sort_keys=True) + "\n")
+        record = describe(stage, backbone, data, trainer, results, warnings)
+        write_card(folder.path, record)
+        record.save(folder.path)
+
+
+def train(trainer: Any, data: StageData) -> dict[str, float]:
+    examples, results = trainer.train_dataset, {}
+    if data.kind != "text":
+        results["train_rows_cut"] = examples.rows_cut
+    elif trainer.eval_dataset is not None:
+        results["eval_loss_before"] = trainer.measure(trainer.eval_dataset)["loss"]
+        logger.info("held-out loss before: %.4f", results["eval_loss_before"])
+    checkpoint = last_complete_checkpoint(trainer.args.output_dir)
+    if checkpoint:
+        logger.info("resuming from %s", checkpoint.name)
+    metrics = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics
+    trainer.save_state()
+    if data.kind == "text":
+        results["train_tokens"] = round(examples.tokens_per_epoch * trainer.state.epoch)
+    return results | {key: metrics[key] for key in ("train_loss", "train_runtime", "epoch")}
