@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from hf_storal.cli.parsing import Parser
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.building import BUILDERS, build_dataset
 from hf_storal.data.card import describe_counts
@@ -12,6 +11,7 @@ from hf_storal.data.options import ReadOptions
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import check_credentials
+from hf_storal.parsing import Parser
 
 USAGE = """usage: hf-storal data build NAME [--help] ...            write a data set's folder for load_dataset
        hf-storal data check TRAIN_FILE TEST_FILE ...     report overlap, label balance and lengths"""

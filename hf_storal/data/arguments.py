@@ -1,6 +1,7 @@
 """The flags that say which rows a stage gets."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 from hf_storal.data.options import ReadOptions
@@ -30,6 +31,12 @@ class SourceArguments(ReadOptions):
             raise UserError("--sample and --data_dir name two different sources; give one")
         if self.build_seed < 0:
             raise UserError(f"--build_seed must be 0 or more, not {self.build_seed}")
+
+    def local_source(self) -> Path | None:
+        """The folder, or single file, in `data_dir`."""
+        if self.data_dir and not Path(self.data_dir).exists():
+            raise UserError(f"{self.data_dir}: no such folder")
+        return Path(self.data_dir) if self.data_dir else None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Building a data set by name, into a folder that stock `load_dataset` reads."""
 
 import contextlib
+import logging
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,10 @@ from hf_storal.data.folder import (
     parquet_path,
     read_built,
 )
+from hf_storal.data.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 BUILDERS: dict[str, type[CorpusBuilder]] = {
     builder.NAME: builder for builder in (StoralZh, StoralEn, FourFive, AtomicZh, AtomicEn, StoryCloze)
@@ -35,8 +39,7 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path) ->
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
     earlier_files = _replaceable_files(folder, source)
-    configs = [source.dataset_config_name] if source.dataset_config_name else builder.available_configs(source)
-    corpora = {config: builder(replace(source, dataset_config_name=config)).build() for config in configs}
+    corpora = _build_configs(builder, source)
     built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
     for file in set(built.files) - set(earlier_files):
         if (folder / file).exists():
@@ -53,6 +56,18 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path) ->
         with contextlib.suppress(OSError):  # the config's folder still holds something
             (folder / file).parent.rmdir()
     return built
+
+
+def _build_configs(builder: type[CorpusBuilder], source: SourceArguments) -> dict[str, Corpus]:
+    if source.dataset_config_name:
+        return {source.dataset_config_name: builder(source).build()}
+    corpora = {}
+    for config in builder.available_configs(source):
+        try:
+            corpora[config] = builder(replace(source, dataset_config_name=config)).build()
+        except TooFewPairs as error:
+            logger.warning("Leaving out the config %s. %s", config, error)
+    return corpora
 
 
 def _replaceable_files(folder: Path, source: SourceArguments) -> list[str]:

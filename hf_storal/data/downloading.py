@@ -47,8 +47,9 @@ def _download(base_url: str, cache_name: str, paths: Sequence[str], advice: str)
             raise UserError(f"cannot download {base_url}/{path}: {error}. {advice}") from None
 
     logger.info("Downloading %d files from %s", len(missing), base_url)
+    fetch(missing[0])  # alone, so that a host out of reach costs one timeout
     with ThreadPoolExecutor(_CONNECTIONS) as pool:
-        list(pool.map(fetch, missing))  # the first failure cancels the files that have not started
+        list(pool.map(fetch, missing[1:]))  # the first failure cancels the files that have not started
     return folder
 
 

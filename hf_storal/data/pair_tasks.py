@@ -4,9 +4,14 @@ from collections.abc import Mapping
 
 from datasets import Dataset
 
+from hf_storal.data.antonyms import read_antonyms
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.tasks import build_cpt, build_pref, split_pairs
 from hf_storal.errors import UserError
+
+
+class TooFewPairs(UserError):
+    """The pairs are sound, but a split of them gives no item of a task."""
 
 
 def in_splits(pairs: dict[str, Dataset], seed: int, where: str) -> dict[str, Dataset]:
@@ -21,6 +26,8 @@ def build_task(
     pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str
 ) -> tuple[dict[str, Dataset], dict[str, int]]:
     """The rows by split, and the count of pairs that gave none."""
+    if task == "pref" and source.antonyms:
+        read_antonyms(source.antonyms)  # a bad lexicon is not the pairs' fault
     splits = {}
     for split, rows in pairs.items():
         try:
@@ -29,7 +36,7 @@ def build_task(
             else:
                 splits[split] = build_pref(rows, source.build_seed, source.antonyms)
         except UserError as error:
-            raise UserError(f"{where}, {split} split: {error}") from None
+            raise TooFewPairs(f"{where}, {split} split: {error}") from None
     skipped = sum(map(len, pairs.values())) - sum(map(len, splits.values()))
     cause = "no_unrelated_morals" if task == "cpt" else "no_antonym"
     return splits, {cause: skipped} if skipped else {}

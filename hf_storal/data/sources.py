@@ -79,6 +79,7 @@ def _config(configs: Sequence[str], args: DataArguments, stage: Stage) -> str:
         return given or ("unlabeled" if "unlabeled" in configs else configs[0])
     if args.task and given in TASKS and given != args.task:
         raise UserError(f"--task {args.task} and --dataset_config_name {given} disagree; give one")
-    if args.task in configs and given in (None, "pairs"):
+    # Asking for a task that was not built is an error later, unless there are pairs to build it from.
+    if args.task and given in (None, "pairs") and (args.task in configs or configs[0] in TASKS):
         return args.task
-    return given or (args.task if args.task and configs[0] in TASKS else configs[0])
+    return given or configs[0]

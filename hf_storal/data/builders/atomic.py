@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from hf_storal.data.builders import base
 from hf_storal.data.builders.atomic_en import linearize_english
-from hf_storal.data.builders.atomic_files import RELATIONS, Unusable, read_triples
+from hf_storal.data.builders.atomic_files import RELATIONS, Unusable, read_triples, triple_files
 from hf_storal.data.builders.atomic_zh import linearize_chinese
 from hf_storal.data.builders.split_files import data_files
 from hf_storal.data.provenance import Provenance
@@ -24,18 +24,16 @@ class _Atomic(base.CorpusBuilder):
 
     def _find_files(self, config: str) -> dict[str, Path]:
         if self.source.sample:
-            paths = [base.SAMPLE_FOLDER / f"triples_{self.LANGUAGE}.tsv"]
-        elif self.source.data_dir:
-            place = Path(self.source.data_dir)
-            paths = [path for path in data_files(place) if path == place or path.suffix.lower() in (".tsv", ".csv")]
-        else:
+            return {"sample": base.SAMPLE_FOLDER / f"triples_{self.LANGUAGE}.tsv"}
+        if not (place := self.source.local_source()):
             raise UserError(f"{self.NAME} cannot be downloaded automatically. {self.ADVICE}")
-        # A release may come with other tables beside it, such as the same triples divided into splits.
+        paths = [path for path in data_files(place) if path == place or path.suffix.lower() in (".tsv", ".csv")]
+        if not paths:
+            raise UserError(f"{place}: no .tsv or .csv file here. {self.ADVICE}")
+        # A release comes with other tables beside it, such as the same triples divided into splits.
         release = next((names for names in self.RELEASES if names <= {path.name for path in paths}), None)
-        files = {path.name: path for path in paths if release is None or path.name in release}
-        if not files:
-            raise UserError(f"{self.source.data_dir}: no .tsv or .csv file here. {self.ADVICE}")
-        return files
+        paths = [path for path in paths if release is None or path.name in release]
+        return {path.name: path for path in triple_files(paths, self.LANGUAGE, self.source.encoding)}
 
     def _features(self) -> dict[str, Any]:
         return {"text": base.TEXT, "relation": base.TEXT}
@@ -47,7 +45,8 @@ class _Atomic(base.CorpusBuilder):
         linearize = type(self).linearize
         seen: set[int] = set()
         self.triples_read = 0
-        triples = (triple for path in self.files.values() for triple in read_triples(path, self.source.encoding))
+        encoding = None if self.source.sample else self.source.encoding
+        triples = (triple for path in self.files.values() for triple in read_triples(path, encoding))
         for head, relation, tail in triples:
             self.triples_read += 1
             try:

@@ -25,7 +25,14 @@ _EDGE = " .,;:!?`\"'\\/"
 _NONE = frozenset({"", "none", "nan", "n/a", "na", "no", "nothing", "no effect", "non", "null"})
 _PERSON = re.compile(r"(?i)\bperson ?([xyz])(?:('?s)\b|\b)|(?<![\w'-])([xy])('s)?(?![\w'-]| rays?)")
 _TOKENISED = re.compile(r" (n't|'s|'d|'ll|'re|'ve|'m|'(?= |$)|,)")
+_VERB_WITH_APOSTROPHE = re.compile(r"\b(get|see|want)'s\b")
 _BLANKS = [
+    (re.compile(r"\b(goes|went) _{2,}"), r"\1 somewhere"),
+    (re.compile(r"\b(thanks|invites|helps|meets) _{2,}"), r"\1 someone"),
+    (
+        re.compile(r"\b(asks|tells|gives|teaches|shows) _{2,}(?= (?:an?|the|for|that|about|how|Tom|Mary)\b)"),
+        r"\1 someone",
+    ),
     (re.compile(r"\bevery _{2,}"), "everything"),
     (re.compile(r"\b(?:the|an?|this|that) _{2,}"), "something"),
     (re.compile(r"\b(another|each|any|one|no) _{2,}"), r"\1 thing"),
@@ -37,20 +44,13 @@ _BLANKS = [
     ),
     (re.compile(r"_{2,}"), "something"),
 ]
-# "PersonX loses PersonY temper" has lost its 's; after these verbs, or before these words, PersonY is an object.
-_TAKES_A_PERSON = frozenset(
-    ["gives", "gave", "tells", "told", "shows", "asks", "asked", "sends", "offers", "teaches", "buys", "bought", "makes", "made", "lets", "helps", "sees", "hears", "watches", "brings", "gets", "got", "owes", "pays", "lends", "hands", "calls", "wishes", "keeps", "leaves", "finds", "wants", "thinks", "knows", "realizes", "feels", "says", "hopes", "costs", "causes", "saves", "serves", "feeds", "writes", "bids", "drives", "sets", "considers", "grants", "denies", "affords", "allows", "has", "promises", "that", "if", "when", "what", "how", "where", "because", "and"]
-)
-_FOLLOWS_A_PERSON = (
-    grammar.DETERMINERS
-    | grammar.PREPOSITIONS
-    | grammar.FINITE
-    | grammar.ADVERBS
-    | frozenset(
-        ["up", "down", "away", "back", "around", "again", "along", "aside", "apart", "across", "through", "together", "home", "there", "here", "so", "as", "and", "or", "but", "if", "when", "what", "how", "why", "where", "who", "well", "much", "enough", "today", "tomorrow", "yesterday", "once", "twice", "one", "last", "next", "first", "very", "anyway", "without", "against", "upon", "behind", "like", "forward", "outside", "inside", "something", "everything", "anything", "nothing", "best", "better", "hard", "has", "does", "wants", "likes", "needs", "until", "since", "during", "towards", "toward", "onto", "beyond", "alone", "forever", "right", "close", "tight"]
-    )
-)
-_BARE_OTHER = re.compile(rf"(\w+) {OTHER_NAME}(?= ([a-z]+))")
+_HEAD_SLIPS = {
+    " about to ": " is about to ",
+    " evens ": " even ",
+    " never been ": " has never been ",
+    " not does ": " does not do ",
+}
+_BARE_NAME = re.compile(rf"(\w+) (?:{NAME}|{OTHER_NAME})(?= ([a-z]+))")
 _MAIN_AS_SUBJECT = re.compile(rf"\b{NAME}(?= (?:{'|'.join(sorted(grammar.FINITE | grammar.BASE_FORMS.keys()))})\b)")
 _OWN_SUBJECT = {
     "x": re.compile(rf"(?i)^(?:{NAME}|he or she|he/she|s/he|s?he|they|i|you|(?:the )?person)(?: |$)"),
@@ -66,6 +66,8 @@ _LEAD_IN = {
     ),
 }
 _NOUN_ENDING = re.compile(r"(?:ness|tion|sion|ment|ance|ence|ity|ship)$")
+_PARTICIPLE = re.compile(r"..(?:ed|(?<!th)ing)$")
+_SOMEBODY = re.compile(rf"\b(?:{NAME}|{OTHER_NAME}|people|others|someone|everyone|them|they)\b")
 _THEIR = re.compile(r"\b(their|themselves|themself)\b")
 _OWN_PRONOUNS = {
     "he": {"their": "his", "themselves": "himself", "themself": "himself"},
@@ -87,10 +89,14 @@ def linearize_english(head: str, relation: str, tail: str) -> str:
     tail = _OWN_SUBJECT[side].sub("", tail)
     if not tail:
         raise Unusable("none_tail")
+    if kind == "Effect" and _is_about_the_body(tail):
+        owner = "his" if side == "x" else f"{other}'s"
+        return f"{head}, as a result {owner} {_pronouns_for_main(tail, as_object='him')}."
     if kind == "Effect" and _is_clause(tail):
         return f"{head}, as a result {_pronouns_for_main(tail, as_object=NAME)}."
     tail = _fit(kind, tail)
-    if pronouns := _OWN_PRONOUNS.get("he" if side == "x" else other):
+    pronouns = _OWN_PRONOUNS.get("he" if side == "x" else other)
+    if pronouns and not _SOMEBODY.search(tail):
         tail = _THEIR.sub(lambda found: pronouns[found[1]], tail)
     if side == "x":
         tail = _pronouns_for_main(tail, as_object="himself")
@@ -102,10 +108,11 @@ def _tidy(text: str) -> str:
         lambda found: _NAMES[(found[1] or found[3]).lower()] + ("'s" if found[2] or found[4] else ""), text
     )
     text = _TOKENISED.sub(r"\1", text).replace("cann't", "can't")
+    text = _VERB_WITH_APOSTROPHE.sub(r"\1s", text)
     if "__" in text:
         for blank, words in _BLANKS:
             text = blank.sub(words, text)
-    return text
+    return _BARE_NAME.sub(_restore_possessive, text) if NAME in text or OTHER_NAME in text else text
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -113,14 +120,15 @@ def _event(head: str) -> str:
     head = _tidy(" ".join(head.split()).strip(" ."))
     if not head.startswith(NAME):
         raise Unusable("no_subject")
-    rest = _BARE_OTHER.sub(_restore_possessive, head.removeprefix(NAME))
+    rest = head.removeprefix(NAME)
+    for slip, words in _HEAD_SLIPS.items():
+        if rest.startswith(slip):
+            rest = rest.replace(slip, words, 1)
     return NAME + _pronouns_for_main(rest, as_object="himself")
 
 
 def _restore_possessive(found: re.Match[str]) -> str:
-    before, after = found.groups()
-    is_object = before in _TAKES_A_PERSON or after in _FOLLOWS_A_PERSON or after.endswith(("ly", "ing", "ed"))
-    return found[0] if is_object and after != "family" else f"{found[0]}'s"
+    return f"{found[0]}'s" if grammar.lacks_possessive(*found.groups()) else found[0]
 
 
 def _pronouns_for_main(text: str, as_object: str) -> str:
@@ -130,20 +138,21 @@ def _pronouns_for_main(text: str, as_object: str) -> str:
     return re.sub(rf"\b{NAME}\b", as_object, text)
 
 
+def _is_about_the_body(tail: str) -> bool:
+    """ "legs get sore", but not "hands the keys over"."""
+    first, *rest = tail.split()
+    return first in grammar.BODY and bool(rest) and grammar.is_verb(rest[0])
+
+
 def _is_clause(tail: str) -> bool:
-    """True if an effect names a subject of its own: "the car breaks down"."""
+    """True if a tail names a subject of its own: "the car breaks down"."""
     first, *rest = tail.split()
     if first in _NAMES.values() or first in ("it", "people", "everyone", "others", "he", "she", "they"):
-        return bool(rest)
-    if _starts_with_verb(first) and first not in grammar.VERBS or first in grammar.ADVERBS:
-        return False
-    finite = [word in grammar.FINITE or word in grammar.BASE_FORMS or word in ("are", "were") for word in rest]
-    has_determiner = first in grammar.DETERMINERS or first.endswith("'s")
-    return any(finite[1:]) if has_determiner else first not in grammar.VERBS and any(finite[:1])
-
-
-def _starts_with_verb(word: str) -> bool:
-    return grammar.needs_agreement(word) or word in grammar.FINITE or word in grammar.BASE_FORMS
+        return rest[:1] != ["to"] and any(map(grammar.is_verb, rest[:2]))
+    if first in grammar.DETERMINERS or first.endswith("'s"):
+        return any(map(grammar.is_finite, rest[1:3]))
+    is_noun = not grammar.is_verb(first) and first not in grammar.ADVERBS and first != "to" and not first.endswith("ly")
+    return is_noun and any(map(grammar.is_finite, rest[:1]))
 
 
 def _fit(kind: str, tail: str) -> str:
@@ -165,7 +174,7 @@ def _as_state(tail: str, kind: str) -> str:
 
 
 def _as_goal(tail: str) -> str:
-    first, space, rest = tail.partition(" ")
+    first, space, rest = tail.replace("to to ", "to ", 1).partition(" ")
     if first == "to":
         if not rest:
             raise Unusable("none_tail")
@@ -173,7 +182,9 @@ def _as_goal(tail: str) -> str:
         return f"to {grammar.BASE_FORMS.get(first.lower(), first.lower())}{space}{rest}"
     if first in grammar.VERBS or first in grammar.BASE_FORMS or first == "not":
         return f"to {grammar.BASE_FORMS.get(first, first)}{space}{rest}"
-    if first in grammar.FINITE or first.endswith(("ed", "ing")) and not first.endswith("thing"):
+    if grammar.is_adjective(first) and not rest:
+        return f"to be {tail}"
+    if _is_clause(tail) or first in grammar.FINITE or _PARTICIPLE.search(first):
         raise Unusable("ungrammatical_tail")
     # An unlisted word with an object after it is a verb; anything else is the thing that is wanted.
     following = rest.partition(" ")[0]
@@ -184,16 +195,16 @@ def _as_goal(tail: str) -> str:
 def _as_predicate(tail: str) -> str:
     first, space, rest = tail.partition(" ")
     following = rest.partition(" ")[0]
-    if rest and first != "not" and (first in grammar.ADVERBS or first.endswith("ly") and _starts_with_verb(following)):
+    if rest and first != "not" and (first in grammar.ADVERBS or first.endswith("ly") and grammar.is_verb(following)):
         return f"{first} {_as_predicate(rest)}"
     if grammar.needs_agreement(first):
         return f"{grammar.third_person(first)}{space}{rest}"
-    if _starts_with_verb(first):
+    if grammar.is_verb(first):
         return tail
     if first.endswith("ed") and (following in grammar.DETERMINERS or following in ("it", *_NAMES.values())):
         return tail
-    if first.endswith(("ed", "ing", "ful", "ous", "ive", "py", "gry")) and not first.endswith("thing"):
+    if grammar.is_adjective(first) or _PARTICIPLE.search(first):
         return f"is {tail}"
-    if re.fullmatch(r"[a-z]+[^sui]s", first) and (not rest or following in _FOLLOWS_A_PERSON):
+    if re.fullmatch(r"[a-z]+[^sui]s", first) and first not in grammar.BODY and not grammar.is_verb(following):
         return tail
     raise Unusable("ungrammatical_tail")

@@ -3,12 +3,16 @@
 import csv
 import itertools
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from hf_storal.data.decoding import read_lines
+from hf_storal.data.text import detect_language
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 RELATIONS = frozenset({"xIntent", "xNeed", "xAttr", "xEffect", "xReact", "xWant", "oEffect", "oReact", "oWant"})
 _COLUMNS = ("head", "relation", "tail")
@@ -19,6 +23,28 @@ Triple = tuple[str, str, str]
 
 class Unusable(Exception):
     """A triple that gives no sentence. The message is the cause that it is counted under."""
+
+
+class _OtherTable(UserError):
+    """A sound file that holds something else."""
+
+
+def triple_files(paths: list[Path], language: str, encoding: str | None) -> list[Path]:
+    """Those of a folder's tables that hold triples in this language."""
+    kept, refusals = [], []
+    for path in paths:
+        try:
+            heads = [head for head, _, _ in itertools.islice(read_triples(path, encoding), 100)]
+            if heads and (found := detect_language(heads)) != language:
+                raise _OtherTable(f"{path}: these triples are for atomic-{found}-linearized")
+            kept.append(path)
+        except _OtherTable as refusal:
+            refusals.append(refusal)
+    if not kept:
+        raise refusals[0]
+    for cause in refusals:
+        logger.warning("Not reading %s", cause)
+    return kept
 
 
 def read_triples(path: Path, encoding: str | None = None) -> Iterator[Triple]:
@@ -53,7 +79,7 @@ def _triples(rows: Iterator[tuple[int, list[str]]], path: Path) -> Iterator[Trip
         head, relation, tail = range(3)
         rows = itertools.chain([first], rows)
     else:
-        raise UserError(f"{path}, row {first[0]}: expected the columns head, relation and tail, or ATOMIC v4's event")
+        raise _OtherTable(f"{path}, row {first[0]}: expected the columns head, relation and tail, or ATOMIC v4's event")
     for number, row in rows:
         if len(row) <= max(head, relation):
             raise UserError(f"{path}, row {number}: expected a head, a relation and a tail")

@@ -28,7 +28,7 @@ _NONE = re.compile(
 )
 # Placeholders that the translation left in Latin letters: PersonX, person y, X人, 人Y.
 _LATIN_PERSON = re.compile(
-    r"(?i)(?<![a-z])(?:person ?|个人|人物?|某)?([xyz])(?![a-z]|光|射线|染色体)(?:某?人(?![们类生]))?"
+    r"(?i)(?:person ?|个人|人物?|某|(?<![a-z]))([xyz])(?!(?!person)[a-z]|光|射线|染色体)(?:某?人(?![们类生]))?"
 )
 _LATIN_NAMES = {"x": NAME, "y": OTHER_NAME, "z": THIRD_NAME}
 _SPACE_BESIDE_HAN = re.compile(r"(?<=[一-鿿])\s+|\s+(?=[一-鿿])")
@@ -53,10 +53,11 @@ _OWN_POSSESSIVE = {
 # The English "to", and verbs that the template already has. 以为, 以…方式 and 想办法 are words of their own.
 _LEAD_IN = re.compile(
     r"^(?:因为|[他她](?=想)|为了|为的是|以便|需要|必须|希望|想要|想(?![象念出起到法着一想]|办法|清楚)|要(?![求么是回])"
-    r"|以(?![为前后往免防]|身作则|牙还牙|.{1,8}(?:方式|速度|价格|名义|身份|态度|为[荣傲生])))+(?=.)"
+    r"|以(?![为前后往免防]|身作则|牙还牙|.{1,8}(?:方式|速度|价格|名义|身份|态度|为[荣傲生])))+"
 )
-_FEELS = re.compile(r"^(?:会?感到|感觉到?|觉得)(?=.)")
+_FEELS = re.compile(r"^(?:会?感到|感觉到?|觉得)")
 _IS = re.compile(r"^(?:是|很)(?=..)")
+_BARE_ADJECTIVE = re.compile(r"^([^被很是][^目]?)的$")
 _NOUN = re.compile(r"^一[个位名]|[者人家狂员鬼师]$|(?:学生|朋友|英雄|高手|骗子|小偷|领袖|父亲|母亲)$")
 _ADJECTIVE_LIKE_A_NOUN = re.compile(r"(?:[迷感动惊吓烦诱过]|助|[爱顾恋想])[人家]$")
 
@@ -77,18 +78,16 @@ def linearize_chinese(head: str, relation: str, tail: str) -> str:
         tail = _OWN_POSSESSIVE[side].sub("", tail)
         if tail.startswith(OTHER_NAME if side == "x" else NAME):
             return f"{head}，结果{tail}。"
-    if side == "x":
-        tail = tail.replace(f"{NAME}的", "自己的").replace(NAME, "自己")
-    tail = _fit(kind, tail)
+    tail = _fit(kind, tail.replace(NAME, "自己") if side == "x" else tail.replace("某人", NAME))
     if not tail:
         raise Unusable("none_tail")
     return TEMPLATES[relation].format(head=head, tail=tail, other=other)
 
 
 def _tidy(text: str) -> str:
-    text = _BLANK.sub("某物", _LATIN_PERSON.sub(lambda found: _LATIN_NAMES[found[1].lower()], text))
     if not _HAN.search(text):
         raise Unusable("untranslated")
+    text = _BLANK.sub("某物", _LATIN_PERSON.sub(lambda found: _LATIN_NAMES[found[1].lower()], text))
     return _SPACE_BESIDE_HAN.sub("", text)
 
 
@@ -107,12 +106,12 @@ def _event(head: str) -> str:
 
 
 def _stops_short(event: str) -> bool:
-    """有人把空气: a 把 that no verb follows."""
+    """有人把空气, 有人把东西扩展到: a 把 whose verb, or whose verb's object, is missing."""
     tags = rjieba.tag(event) if "把" in event else []
     if ("把", "p") not in tags:
         return False
     after = [tag for _, tag in tags[tags.index(("把", "p")) + 1 :]]
-    return all(tag in ("n", "r", "uj", "m") for tag in after)
+    return event.endswith(("到", "给", "成", "在")) or all(tag in ("n", "ns", "r", "uj", "m") for tag in after)
 
 
 def _fit(kind: str, tail: str) -> str:
@@ -123,5 +122,5 @@ def _fit(kind: str, tail: str) -> str:
     if kind == "React":
         return _FEELS.sub("", tail).removesuffix("的")
     if kind == "Effect":
-        return tail.removesuffix("的") if len(tail) <= 4 and not tail.endswith("目的") else tail
+        return _BARE_ADJECTIVE.sub(r"很\1", tail)
     return _LEAD_IN.sub("", tail)

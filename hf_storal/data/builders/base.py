@@ -52,8 +52,6 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
         config = self.source.dataset_config_name or next(iter(self.CONFIGS))
         if config not in self.CONFIGS:
             raise UserError(f"{self.NAME} has no config {config!r}; choose from {', '.join(self.CONFIGS)}")
-        if self.source.data_dir and not Path(self.source.data_dir).exists():
-            raise UserError(f"{self.source.data_dir}: no such folder")
         self.dropped: Counter[str] = Counter()
         self.files = self._find_files(config)
         for path in self.files.values():
@@ -97,7 +95,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
     def _input_digest(self) -> str:
         source = self.source
         # Names count as well as content: a suffix picks the format, and upstream's names are evidence of origin.
-        files = {role: (path.name, digest_file(path)) for role, path in self.files.items()}
+        files = {role: (path.absolute().parts[-2:], digest_file(path)) for role, path in self.files.items()}
         settings = (source.read_options(), source.build_seed, source.sample, bool(source.data_dir))
         return digest_values([_code_digest(), files, settings])
 

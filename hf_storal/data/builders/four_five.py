@@ -35,10 +35,9 @@ class FourFive(base.CorpusBuilder):
             return {"sample": base.SAMPLE_FOLDER / f"classics_{'en' if config == 'en' else 'zh'}.jsonl"}
         if config == "en":
             raise UserError("four-five has English text only in the sample; add --sample, or leave out the config")
-        if not self.source.data_dir:
-            return classics_upstream.download()
-        folder = Path(self.source.data_dir)
-        return classics_upstream.find(folder) or classics.find_text_files(folder)
+        if place := self.source.local_source():
+            return classics_upstream.find(place) or classics.find_text_files(place)
+        return classics_upstream.download()
 
     def _features(self) -> dict[str, Any]:
         return {"book": base.TEXT, "chapter": base.TEXT, "text": base.TEXT}
@@ -47,10 +46,11 @@ class FourFive(base.CorpusBuilder):
         return {"train": self._chapters()}
 
     def _chapters(self) -> Iterator[dict[str, str]]:
+        chapters: Iterator[dict[str, str]]
         if self.source.sample:
             chapters = map(json.loads, self.files["sample"].read_text(encoding="utf-8").splitlines())
         else:
-            chapters = classics.read_chapters(self.files, self.source.encoding, self.dropped)  # type: ignore[assignment]
+            chapters = classics.read_chapters(self.files, self.source.encoding, self.dropped)
         self.openings: list[str] = []
         for chapter in chapters:
             self.openings.append(chapter["text"][:200])

@@ -1,10 +1,13 @@
 """Finding the train, validation and test files in a folder by their names."""
 
+import logging
 import re
 from pathlib import Path
 
 from hf_storal.data.formats import SUFFIXES
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 _DATA_SUFFIXES = set(SUFFIXES) - {".target"}  # which is read together with its .source
 _SPLIT_WORDS = {
@@ -51,7 +54,9 @@ def files_by_split(paths: list[Path]) -> dict[str, Path]:
             raise UserError(f"{path.parent}: both {found[split].name} and {path.name} look like the {split} file")
         else:
             found[split] = path
-    if unnamed and "train" not in found:
+    if unnamed and "train" in found:
+        logger.warning("Not reading %s: no split in the name", ", ".join(map(str, unnamed)))
+    elif unnamed:
         if len(unnamed) > 1:
             names = ", ".join(path.name for path in unnamed[:5])
             raise UserError(f"{unnamed[0].parent}: cannot tell which of {names} to train on; name it train")

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from datasets import Dataset
 
-from hf_storal.data.arguments import TASKS
+from hf_storal.data.arguments import TASKS, SourceArguments
 from hf_storal.data.builders import base, storal_files
 from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.digests import digest_wording
@@ -34,11 +34,17 @@ class _Storal(base.CorpusBuilder):
     OFFICIAL_SIZES: ClassVar[dict[str, list[int]]]
     PAIRS_DIGEST: ClassVar[str | None] = None  # of the official pairs' wording, split by split
 
+    @classmethod
+    def available_configs(cls, source: SourceArguments) -> list[str]:
+        roles = storal_files.find(place, cls.LANGUAGE) if (place := source.local_source()) else ["pairs/train"]
+        has_text = any(role.endswith(("/train", "/unlabeled")) for role in roles)
+        return [config for config in cls.CONFIGS if has_text or config != "unlabeled"]
+
     def _find_files(self, config: str) -> dict[str, Path]:
         if self.source.sample:
             files = {"pairs/train": base.SAMPLE_FOLDER / f"fables_{self.LANGUAGE}.jsonl"}
-        elif self.source.data_dir:
-            files = storal_files.find(Path(self.source.data_dir), self.LANGUAGE)
+        elif place := self.source.local_source():
+            files = storal_files.find(place, self.LANGUAGE)
         else:
             files = storal_files.download(self.LANGUAGE)
         if self.source.antonyms and config == "pref":

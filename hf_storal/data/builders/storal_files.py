@@ -6,7 +6,7 @@ from typing import Any
 
 from datasets import Dataset
 
-from hf_storal.data.builders.split_files import data_files, files_by_split
+from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.downloading import download_from_hub
 from hf_storal.data.reading import read_choices, read_pairs, row_kind
 from hf_storal.errors import UserError
@@ -38,24 +38,28 @@ def download(language: str) -> dict[str, Path]:
 
 def find(place: Path, language: str) -> dict[str, Path]:
     """Files by role. Those of kind `any` show only by their columns whether they hold pairs or candidates."""
-    other = "en" if language == "zh" else "zh"
-    found = {}
-    for kind, folders in {
-        "pairs": ["pairs"],
-        "cpt": [f"mocpt_data_{language}", "cpt"],
-        "pref": [f"mopref_data_{language}", "pref"],
-        "any": [f"data_{language}", "."],
-    }.items():
-        folder = next((place / name for name in folders if (place / name).exists()), None)
-        paths = [path for path in data_files(folder) if not path.name.startswith(f"storal_{other}_")] if folder else []
-        for split, path in files_by_split(paths).items():
-            is_pairs = split == "unlabeled" or path.name.startswith(f"storal_{language}_")
-            found[f"{'pairs' if is_pairs else kind}/{split}"] = path
-    if any(role.startswith("pairs/") and role != "pairs/unlabeled" for role in found):
-        found = {role: path for role, path in found.items() if not role.startswith("any/")}
+    upstream = {task: f"mo{task}_data_{language}" for task in ("cpt", "pref")}
+    found: dict[str, Path] = {}
+    for kind, folder in [("pairs", "pairs"), *upstream.items(), ("cpt", "cpt"), ("pref", "pref")]:
+        if not any(role.startswith(kind) for role in found):
+            found |= _roles(kind, data_files(place / folder))
+    inner = place / f"data_{language}"  # as in STORAL's training code
+    other_language = f"storal_{'en' if language == 'zh' else 'zh'}_"
+    loose = [
+        path for path in data_files(inner if inner.is_dir() else place) if not path.name.startswith(other_language)
+    ]
+    kind = next((task for task, folder in upstream.items() if place.absolute().name == folder), "any")
+    found |= _roles("pairs", [path for path in loose if split_of(path)]) if found else _roles(kind, loose)
     if not found.keys() - {"pairs/unlabeled"}:
         raise UserError(f"{place}: no stories here; expected files named train, valid and test, or one data file")
     return found
+
+
+def _roles(kind: str, paths: list[Path]) -> dict[str, Path]:
+    return {
+        f"{'pairs' if split == 'unlabeled' or path.match('storal_*.parquet') else kind}/{split}": path
+        for split, path in files_by_split(paths).items()
+    }
 
 
 def companions(files: Mapping[str, Path]) -> dict[str, Path]:

@@ -93,10 +93,10 @@ def _digest(rows: list[dict[str, Any]]) -> str:
 def _find(source: SourceArguments) -> dict[str, Path]:
     if source.sample:
         raise UserError(f"story-cloze has no sample. {_ADVICE}")
-    if not source.data_dir:
+    if not (place := source.local_source()):
         raise UserError(f"story-cloze cannot be downloaded automatically. {_ADVICE}")
     found: dict[str, Path] = {}
-    for path in data_files(Path(source.data_dir)):
+    for path in data_files(place):
         name = path.stem.lower()
         version = next((version for version, marks in _VERSIONS.items() if re.search(marks, name)), None)
         # Every official name starts with "cloze_test", the validation files' too.

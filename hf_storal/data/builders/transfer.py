@@ -17,7 +17,7 @@ from hf_storal.data.classification import NLI_CLASSES
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.hub_data import load_hub_splits
 from hf_storal.data.provenance import Provenance
-from hf_storal.data.reading import Rows, convert_rows, drop_unlabelled, read_rows
+from hf_storal.data.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
 from hf_storal.errors import UserError
 
 _SENTIMENTS = ["negative", "positive"]
@@ -34,6 +34,14 @@ class TransferTask:
     validation: str | None = "validation"  # the Hub's split; with None, part of train is held out
     hub_options: dict[str, str] = field(default_factory=dict)
     language: str = "en"
+
+    @property
+    def kind(self) -> RowKind:
+        return "classification" if self.classes else "choice"
+
+    @property
+    def is_nli(self) -> bool:
+        return self.classes == NLI_CLASSES
 
 
 _MNLI = TransferTask(
@@ -86,8 +94,8 @@ class Transfer(base.CorpusBuilder):
         if self.source.sample:
             raise UserError(f"{config} has no sample; leave out --sample, or give --data_dir or --train_file")
         files = {split: Path(path) for split, path in self.source.files.items()}
-        if self.source.data_dir:
-            files = files_by_split(data_files(Path(self.source.data_dir))) | files
+        if place := self.source.local_source():
+            files = files_by_split(data_files(place)) | files
             if not files.keys() & set(SPLITS):
                 raise UserError(f"{self.source.data_dir}: no files named train, valid or test here")
         return {split: files[split] for split in SPLITS if split in files}
@@ -95,7 +103,7 @@ class Transfer(base.CorpusBuilder):
     def _features(self) -> dict[str, Any]:
         if self.task.classes is None or self.config.name == "mc-nli":
             return base.CHOICE_FEATURES
-        texts = ("text", "text_pair") if self.task.classes == NLI_CLASSES else ("text",)
+        texts = ("text", "text_pair") if self.task.is_nli else ("text",)
         return {**dict.fromkeys(texts, base.TEXT), "label": ClassLabel(names=self.task.classes)}
 
     def _rows(self) -> dict[str, base.Rows]:
@@ -105,10 +113,11 @@ class Transfer(base.CorpusBuilder):
         return splits
 
     def _read_files(self) -> Iterator[tuple[str, Dataset]]:
-        names = NLI_CLASSES if self.task.classes == NLI_CLASSES else None
+        names = NLI_CLASSES if self.task.is_nli else None
         for split, path in self.files.items():
-            kind = "classification" if self.task.classes else "choice"
-            rows = self._checked(read_rows(path, kind, label_names=names, **self.source.read_options()), str(path))
+            rows = self._checked(
+                read_rows(path, self.task.kind, label_names=names, **self.source.read_options()), str(path)
+            )
             names = getattr(rows.features["label"], "names", None)
             yield split, rows
 
@@ -119,13 +128,13 @@ class Transfer(base.CorpusBuilder):
 
         def convert(split: str) -> Dataset:
             name = f"{task.hub_id} ({split})"
-            names = NLI_CLASSES if task.classes == NLI_CLASSES else None
-            kind = "classification" if task.classes else "choice"
-            return self._checked(convert_rows(raw[split], name, kind, label_names=names), name)
+            names = NLI_CLASSES if task.is_nli else None
+            return self._checked(convert_rows(raw[split], name, task.kind, label_names=names), name)
 
         train = convert("train")
         if task.validation:
-            yield from {"train": train, "validation": convert(task.validation)}.items()
+            yield "train", train
+            yield "validation", convert(task.validation)
             return
         count = max(1, min(_MOST_HELD_OUT, int(len(train) * _HELD_OUT_SHARE)))
         held_out = set(random.Random(self.source.build_seed).sample(range(len(train)), count))
@@ -138,7 +147,7 @@ class Transfer(base.CorpusBuilder):
         features = rows.dataset.features
         if "label" not in features:
             raise UserError(f"{name}: no row has a label")
-        if self.task.classes == NLI_CLASSES and "text_pair" not in features:
+        if self.task.is_nli and "text_pair" not in features:
             raise UserError(f"{name}: no hypothesis column, which {self.config.name} has; see --text_pair_column")
         if self.task.classes == _SENTIMENTS:
             classes = [label.lower() for label in features["label"].names]

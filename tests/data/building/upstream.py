@@ -1,0 +1,36 @@
+"""A file host on loopback that can lack a file or cut a transfer off."""
+
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
+
+
+class Upstream(ThreadingHTTPServer):
+    request_queue_size = 32
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files, self.cut_off, self.requests = {}, set(), []
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *details):
+        self.shutdown()
+        super().__exit__(*details)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = unquote(self.path)
+        self.server.requests.append(path)
+        if path not in self.server.files:
+            self.send_error(404)
+            return
+        content = self.server.files[path]
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content[: len(content) // 2] if path in self.server.cut_off else content)
+
+    def log_message(self, *arguments):
+        pass
