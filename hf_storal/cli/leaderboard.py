@@ -1,7 +1,7 @@
 """`hf-storal leaderboard`: rank runs and Hub models."""
 
-from hf_storal.cli.parsing import Parser
 from hf_storal.hub.leaderboard import leaderboard
+from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from hf_storal.cli.parsing import Parser
 from hf_storal.data.folder import PROVENANCE_FILE, is_built
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import push_run, push_stage
+from hf_storal.parsing import Parser
 from hf_storal.records import RUN_FILE, STAGE_FILE
 
 

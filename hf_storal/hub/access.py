@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
@@ -19,7 +20,13 @@ def connect(token: str | None = None) -> HfApi:
     # The HTTP client would quote a malformed header, token and all, in its errors and logs.
     if not all("!" <= character <= "~" for character in token):
         raise UserError("the Hub token holds a space or a character that no token has; copy it again")
-    return HfApi(token=token or None, library_name="hf-storal")
+    return client_for(token or None)
+
+
+@cache
+def client_for(token: str | None) -> HfApi:
+    """One for all of a recipe's stages, since it remembers `whoami`, which the Hub limits strictly."""
+    return HfApi(token=token, library_name="hf-storal")
 
 
 @contextmanager
@@ -48,7 +55,7 @@ def writer_name(api: HfApi) -> str:
     if not api.token:
         raise UserError(f"pushing needs a Hub token with write access; {LOG_IN}")
     with hub_errors("check the Hub credentials", api):
-        account = api.whoami(cache=True)  # the Hub limits this call strictly
+        account = api.whoami(cache=True)
     if account.get("auth", {}).get("accessToken", {}).get("role") == "read":
         raise UserError(f"the Hub token of {account['name']} is read-only; make one with write access, then {LOG_IN}")
     return str(account["name"])

@@ -8,6 +8,7 @@ import pytest
 from huggingface_hub import constants
 from huggingface_hub.utils import _http
 
+from hf_storal.hub.access import client_for
 from tests.hub.server import LoopbackHub
 
 
@@ -46,5 +47,7 @@ def use_loopback_hub(home):
             return client
 
         huggingface_hub.set_client_factory(guarded_client)
+        client_for.cache_clear()
         yield server
+        client_for.cache_clear()
         huggingface_hub.set_client_factory(_http.default_client_factory)

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import threading
+from collections import Counter
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -63,7 +64,7 @@ class LoopbackHub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {"model": {}, "dataset": {}}
         self.models, self.datasets = self.repos.values()
-        self.large_files, self.faults = {}, {}
+        self.large_files, self.faults, self.calls = {}, {}, Counter()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *details):
@@ -95,6 +96,7 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = dispatch
 
     def answer(self, route, arguments):
+        self.server.calls[route] += 1
         length, fault = int(self.headers["Content-Length"] or 0), self.server.faults.get(route)
         self.body = self.rfile.read(length // 2 if fault == "drop" else length)
         if fault == "drop":
