@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from transformers import HfArgumentParser
+from transformers.hf_argparser import HfArgumentParser, string_to_bool
 
 from hf_storal.data.decoding import read_text
 from hf_storal.errors import UserError
@@ -17,6 +17,11 @@ class Parser(HfArgumentParser):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, allow_abbrev=False, **kwargs)
+
+    def add_argument(self, *names: str, **options: Any) -> Any:
+        if options.get("type") is string_to_bool:  # HfArgumentParser wants a value after a flag that defaults to None
+            options.update(nargs="?", const=True)
+        return super().add_argument(*names, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see {self.prog} --help)")

@@ -47,7 +47,9 @@ def make_t5(folder, lines=None, untied=False):
     )
     vocab = [(pieces.id_to_piece(index), pieces.get_score(index)) for index in range(len(pieces))]
     tokenizer = tf.T5Tokenizer(vocab=vocab + [(f"<extra_id_{number}>", 0.0) for number in reversed(range(100))])
-    config = tf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, tie_word_embeddings=not untied, **T5_SHAPE)
+    config = tf.T5Config(
+        vocab_size=len(tokenizer), decoder_start_token_id=0, tie_word_embeddings=not untied, **T5_SHAPE
+    )
     torch.manual_seed(0)
     model = tf.T5ForConditionalGeneration(config)
     if untied:
@@ -62,7 +64,9 @@ def make_longlm(folder, spare_rows=128, **options):
     folder.mkdir(exist_ok=True)
     proto = train_pieces(unk_id=0, bos_id=1, eos_id=2, pad_id=5, user_defined_symbols=["<sep>", "<mask>"], **options)
     (folder / "spiece.model").write_bytes(proto)
-    config = tf.T5Config(vocab_size=len(sentencepiece.SentencePieceProcessor(model_proto=proto)) + spare_rows, **T5_SHAPE)
+    config = tf.T5Config(
+        vocab_size=len(sentencepiece.SentencePieceProcessor(model_proto=proto)) + spare_rows, **T5_SHAPE
+    )
     config.save_pretrained(folder)
     torch.manual_seed(0)
     torch.save(tf.T5ForConditionalGeneration(config).state_dict(), folder / "pytorch_model.bin")
@@ -88,7 +92,9 @@ def byte_pairs(special_tokens):
 
 def make_roberta(folder):
     tokenizer = tf.RobertaTokenizer(**byte_pairs(["<s>", "<pad>", "</s>", "<unk>", "<mask>"]))
-    config = tf.RobertaConfig(vocab_size=len(tokenizer), max_position_embeddings=514, type_vocab_size=1, **ENCODER_SHAPE)
+    config = tf.RobertaConfig(
+        vocab_size=len(tokenizer), max_position_embeddings=514, type_vocab_size=1, **ENCODER_SHAPE
+    )
     return save(folder, tf.RobertaForMaskedLM, config, tokenizer)
 
 

@@ -4,9 +4,9 @@ import importlib.util
 import socket
 
 import hf_storal
-from hf_storal.cli.parsing import Parser
 from hf_storal.data.reading import read_morals
 from hf_storal.errors import UserError
+from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:

@@ -2,8 +2,8 @@
 
 import json
 
-from hf_storal.cli.parsing import Parser
 from hf_storal.evaluation.comparison import compare_files
+from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:

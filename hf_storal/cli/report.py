@@ -1,7 +1,7 @@
 """`hf-storal report`: write a run's results as Markdown and HTML."""
 
-from hf_storal.cli.parsing import Parser
 from hf_storal.evaluation.report import write_report
+from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:

@@ -7,7 +7,14 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from torch import nn
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForMaskedLM, T5Config, T5ForConditionalGeneration
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForMaskedLM,
+    GenerationConfig,
+    T5Config,
+    T5ForConditionalGeneration,
+)
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from .causal import CausalForMoralChoice
@@ -123,7 +130,9 @@ class Backbone:
             raise ModelError(f"{self.name}: continual pre-training needs a pre-trained language-model head")
         settings = {key: value for key, value in self.settings.items() if key not in ("id2label", "label2id")}
         if self.type == "t5":
-            return self._fit_embeddings(self._load_stock(T5ForConditionalGeneration, T5Config(**settings)))
+            model = self._load_stock(T5ForConditionalGeneration, T5Config(**settings))
+            model.generation_config = GenerationConfig.from_model_config(model.config)  # with the settled token ids
+            return self._fit_embeddings(model)
         return self._load_stock(AutoModelForMaskedLM, AutoConfig.for_model(self.type, **settings))
 
     def _load(self, model_class: Any, **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """Scoring and classification, for any backbone that can give hidden states and token log-probabilities."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -46,7 +46,8 @@ class Heads(nn.Module):
         embeddings = self.get_input_embeddings().weight
         for module in self.unused_modules(getattr(self.config, "scoring", "pair")):
             for parameter in module.parameters():
-                parameter.requires_grad_(parameter is embeddings)
+                if parameter is not embeddings:
+                    parameter.requires_grad_(False)
 
     def head_modules(self) -> list[nn.Module]:
         return [getattr(self, name) for name in ("choice_head", "classifier") if hasattr(self, name)]
@@ -58,7 +59,7 @@ class Heads(nn.Module):
 
 
 class ChoiceHeads(Heads):
-    auto_classes = ("AutoModel", "AutoModelForMultipleChoice")
+    auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForMultipleChoice")
     accepts_loss_kwargs = False  # the loss is a mean over rows, which Trainer must scale under accumulation
 
     def add_head(self) -> None:
@@ -105,7 +106,7 @@ class ChoiceHeads(Heads):
 
 
 class ClassificationHead(Heads):
-    auto_classes = ("AutoModel", "AutoModelForSequenceClassification")
+    auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForSequenceClassification")
     accepts_loss_kwargs = False
 
     def add_head(self) -> None:

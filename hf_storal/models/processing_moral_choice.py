@@ -25,7 +25,8 @@ ENGLISH_PROMPTS = {"t5": "What is the moral of this story?", "other": "The moral
 
 
 def check_row(story: Any, candidates: Any) -> None:
-    if isinstance(candidates, str) or not all(isinstance(text, str) for text in (story, *candidates)):
+    is_list = isinstance(candidates, Sequence | np.ndarray) and not isinstance(candidates, str)
+    if not is_list or not all(isinstance(text, str) for text in (story, *candidates)):
         raise ModelError("the story must be a text, and the candidates a list of texts")
     if len(candidates) > MAX_CANDIDATES:
         raise ModelError(f"{len(candidates)} candidates, and the limit is {MAX_CANDIDATES}")

@@ -66,6 +66,7 @@ def from_sentencepiece(
         special_tokens_pattern="eos",
         model_input_names=["input_ids", "attention_mask"],
     )
+    tokenizer.init_kwargs["special_tokens_pattern"] = "eos"  # or it would not be saved
     described = read_optional_json(name, "tokenizer_config.json", **hub).get("added_tokens_decoder", {})
     recorded = {token["content"]: int(index) for index, token in described.items()}
     recorded |= read_optional_json(name, "added_tokens.json", **hub)

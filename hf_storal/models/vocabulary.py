@@ -48,7 +48,7 @@ class Vocabulary:
         if 2 * kept < total:
             raise ModelError(
                 f"{source}: the model's tokenizer turns {1 - kept / total:.0%} of the text into unknown tokens; "
-                "use a model of the text's language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)"
+                "use a model of its language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)"
             )
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:

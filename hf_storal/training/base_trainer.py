@@ -19,7 +19,7 @@ from hf_storal.models.backbone import Backbone
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
 from hf_storal.training.configs import STATED_IDS, StageConfig
-from hf_storal.training.fast_path import use_fast_path
+from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
 from hf_storal.training.loader import Examples, Loader
 from hf_storal.training.lora import Lora
 from hf_storal.training.progress import Progress
@@ -109,13 +109,18 @@ class StageTrainer(Trainer):
         last = inputs["micro_batches"][-1]
         for batch, labels in zip(inputs["micro_batches"], inputs["label_counts"], strict=True):
             # Processes differ in their number of micro-batches, so they exchange gradients after the last alone.
-            with contextlib.nullcontext() if batch is last else self.accelerator.no_sync(model):
+            with contextlib.nullcontext() if batch is last else self._accumulating(model):
                 # Gradients are averaged over processes, and the world size undoes that.
                 share = labels * self.args.world_size / max(num_items_in_batch, 1)
                 loss = self.mean_loss(model, self._prepare_inputs(batch)) * share
                 self.accelerator.backward(loss)
             total += loss.detach()
         return total
+
+    @contextlib.contextmanager
+    def _accumulating(self, model: Any) -> Iterator[None]:
+        with self.accelerator.no_sync(model), sparse_embedding_gradients(self.model):
+            yield
 
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         return model(**batch).loss

@@ -1,5 +1,7 @@
 """Cheaper training on the CPU, with the same mathematics. Nothing here changes a weight or a checkpoint."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -61,6 +63,24 @@ def cpu_attention(
 
 AttentionInterface.register(ATTENTION, cpu_attention)
 AttentionMaskInterface.register(ATTENTION, sdpa_mask)
+
+
+def embedding_readers(model: Any) -> list[nn.Embedding]:
+    table = model.get_input_embeddings().weight
+    return [module for module in model.modules() if isinstance(module, nn.Embedding) and module.weight is table]
+
+
+@contextlib.contextmanager
+def sparse_embedding_gradients(model: Any) -> Iterator[None]:
+    """Spares a micro-batch a gradient the size of the vocabulary. The step's last one makes the sum dense again."""
+    readers = embedding_readers(model) if model.device.type == "cpu" else []
+    for module in readers:
+        module.sparse = True
+    try:
+        yield
+    finally:
+        for module in readers:
+            module.sparse = False
 
 
 def use_fast_path(model: Any) -> None:

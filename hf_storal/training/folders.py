@@ -53,9 +53,9 @@ def model_identity(name: str) -> str:
 
 def refuse_foreign(folder: Path, marker: str) -> None:
     ours = (LOCK_FILE, f".{marker}.partial")
-    if folder.exists() and not (folder / marker).exists():
-        if not folder.is_dir() or any(path.name not in ours for path in folder.iterdir()):
-            raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
+    is_empty = not folder.exists() or (folder.is_dir() and all(path.name in ours for path in folder.iterdir()))
+    if not (is_empty or (folder / marker).exists()):
+        raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
 
 
 @contextlib.contextmanager

@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from hf_storal.training.fast_path import embedding_readers
+
 TARGETS = r"(encoder|decoder)\.block\..*\.(q|k|v|o|wi|wi_0|wi_1|wo)|.*\.encoder\.layer\..*\.(query|key|value|dense)"
 
 
@@ -17,8 +19,7 @@ class MarkerOffsets(nn.Module):
         table = model.get_input_embeddings().weight
         self.offsets = nn.Parameter(table.new_zeros(len(marker_ids), table.shape[1]))
         self.register_buffer("ids", torch.tensor(marker_ids, device=table.device), persistent=False)
-        readers = [module for module in model.modules() if isinstance(module, nn.Embedding) and module.weight is table]
-        self.hooks = [module.register_forward_hook(self.add_offsets) for module in readers]
+        self.hooks = [module.register_forward_hook(self.add_offsets) for module in embedding_readers(model)]
 
     def add_offsets(self, _: nn.Module, inputs: tuple[Tensor], embedded: Tensor) -> Tensor:
         return embedded + (inputs[0][..., None] == self.ids).to(embedded.dtype) @ self.offsets

@@ -1,0 +1,1 @@
+"""Speed and memory, measured side by side with stock transformers. See docs/speed.md."""

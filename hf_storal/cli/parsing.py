@@ -1,1 +1,0 @@
-from hf_storal.parsing import Parser as Parser

@@ -1,0 +1,24 @@
+"""Runs the command, and sends itself SIGKILL at a given call of a function: `FUNCTION COUNT ARGUMENTS...`"""
+
+import os
+import pkgutil
+import signal
+import sys
+
+from hf_storal.cli import main
+
+target, count, *argv = sys.argv[1:]
+owner_name, _, name = target.rpartition(".")
+owner, calls = pkgutil.resolve_name(owner_name), []
+original = getattr(owner, name)
+
+
+def deadly(*args, **kwargs):
+    calls.append(None)
+    if len(calls) == int(count):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return original(*args, **kwargs)
+
+
+setattr(owner, name, deadly)
+main(argv)
