@@ -11,6 +11,10 @@ from hf_storal.errors import UserError
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
 RUN_FILE = "run.json"
+CARD_FILE = "README.md"
+# How a stage's results are keyed: a split's prefix, an underscore, and a metric or control.
+SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
+CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "no story"}
 
 
 @dataclass

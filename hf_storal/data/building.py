@@ -15,7 +15,6 @@ from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.card import render_card
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.folder import (
-    CARD_FILE,
     PROVENANCE_FILE,
     BuiltConfig,
     BuiltDataset,
@@ -25,6 +24,7 @@ from hf_storal.data.folder import (
 )
 from hf_storal.data.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
+from hf_storal.records import CARD_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path) ->
     if name not in BUILDERS:
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
-    earlier_files = _replaceable_files(folder, source)
+    earlier_files = _replaceable_files(folder, name, source)
     corpora = _build_configs(builder, source)
     built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
     for file in set(built.files) - set(earlier_files):
@@ -70,14 +70,29 @@ def _build_configs(builder: type[CorpusBuilder], source: SourceArguments) -> dic
     return corpora
 
 
-def _replaceable_files(folder: Path, source: SourceArguments) -> list[str]:
+def _replaceable_files(folder: Path, name: str, source: SourceArguments) -> list[str]:
     if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
         raise UserError(f"{folder}: the input is in this folder; choose another --output_dir")
     if is_built(folder):
-        return read_built(folder).files
+        earlier = read_built(folder)
+        if loss := _loss(earlier, name, source):
+            raise UserError(f"{folder}: {loss}; choose another --output_dir, or delete this folder first")
+        return earlier.files
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir")
     return []
+
+
+def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | None:
+    """Why this build is no replacement for the earlier one, if it isn't."""
+    if earlier.name != name:
+        return f"holds {earlier.name}, not {name}"
+    if source.sample and any(config.provenance.origin != "sample" for config in earlier.configs.values()):
+        return "holds real data, which the sample would replace"
+    # Keeping the others could mix two different splits of the same stories.
+    if source.dataset_config_name and (others := earlier.configs.keys() - {source.dataset_config_name}):
+        return f"building only {source.dataset_config_name} would remove {', '.join(sorted(others))}"
+    return None
 
 
 def _write(folder: Path, built: BuiltDataset, corpora: dict[str, Corpus]) -> None:

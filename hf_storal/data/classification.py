@@ -81,7 +81,8 @@ def _usual_meanings(record: Record, key: str, seen: list[str], label_names: Sequ
     """What numbers mean under the columns of SNLI, MNLI and Sentiment140."""
     if "premise" in record.cells and "hypothesis" in record.cells:
         meanings = {str(number): name for number, name in enumerate(NLI_CLASSES)}
-        fits = set(seen) <= meanings.keys()
+        # With only 0 and 1, the task may be any two-class one, such as RTE.
+        fits = set(seen) <= meanings.keys() and ("2" in seen or label_names is not None)
     else:
         meanings = _SENTIMENT140
         fits = key == "sentiment" and set(seen) <= {*meanings, _SENTIMENT140_NEUTRAL}

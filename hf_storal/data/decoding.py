@@ -1,14 +1,11 @@
 """Bytes to text."""
 
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
 import charset_normalizer
 
 from hf_storal.errors import UserError
-
-logger = logging.getLogger(__name__)
 
 # What Chinese and English editors save. With every encoding allowed, a short GBK file passes for Korean.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252"]
@@ -22,7 +19,7 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
     """The lines of `read_text`, one at a time."""
-    encoding = encoding or detect_encoding(path)
+    encoding = encoding or _encoding(path)
     try:
         with Path(path).open(encoding=encoding) as file:
             for line in file:
@@ -33,17 +30,12 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
         raise UserError(f"{path}: not valid {encoding} text; name its encoding with --encoding") from None
 
 
-def detect_encoding(path: str | Path) -> str:
+def _encoding(path: str | Path) -> str:
     with Path(path).open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-    if len(sample) == _SAMPLE_BYTES:
-        sample = sample[: max(sample.rfind(b"\n"), sample.rfind(b","))]  # end between two characters
-    # As one chunk: the default five small ones can miss the only Chinese row.
+        head = file.read(_SAMPLE_BYTES) + file.readline().removesuffix(b"\n")  # whole lines, so whole characters
     match = charset_normalizer.from_bytes(
-        sample, steps=1, chunk_size=_SAMPLE_BYTES, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+        head, steps=1, chunk_size=len(head), cp_isolation=_ENCODINGS, preemptive_behaviour=False
     ).best()
     if match is None:
         raise UserError(f"{path}: not text in a known encoding; save it as UTF-8, or name one with --encoding")
-    if not match.encoding.startswith("utf"):
-        logger.warning("%s: reading as %s (--encoding overrules this)", path, match.encoding)
     return match.encoding

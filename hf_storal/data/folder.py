@@ -10,12 +10,11 @@ from hf_storal.data.corpus import Corpus
 from hf_storal.data.digests import digest_splits
 from hf_storal.data.provenance import ORIGIN_LABELS, Origin, Provenance
 from hf_storal.errors import UserError
-from hf_storal.records import read_record, write_record
+from hf_storal.records import CARD_FILE, read_record, write_record
 
 logger = logging.getLogger(__name__)
 
 PROVENANCE_FILE = "provenance.json"
-CARD_FILE = "README.md"
 
 
 def parquet_path(config: str, split: str) -> str:

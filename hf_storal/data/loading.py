@@ -9,6 +9,7 @@ from hf_storal.data import ablations
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus
+from hf_storal.data.held_out import without_held_out
 from hf_storal.data.pair_tasks import build_task, in_splits
 from hf_storal.data.provenance import Provenance
 from hf_storal.data.sources import find_corpus
@@ -63,7 +64,8 @@ def _as_text(corpus: Corpus, args: DataArguments) -> Corpus:
     if "train" not in splits:
         raise UserError(f"{name}: no train split to take stories from")
     stories = list(dict.fromkeys(splits["train"]["story"][:]))
-    return corpus.altered({"train": Dataset.from_dict({"text": stories})})
+    texts = corpus.altered({"train": Dataset.from_dict({"text": stories})})
+    return without_held_out(texts, (rows for split, rows in splits.items() if split != "train"), "story")
 
 
 def _as_task(corpus: Corpus, args: DataArguments, stage: Stage) -> Corpus:
@@ -80,6 +82,11 @@ def _as_task(corpus: Corpus, args: DataArguments, stage: Stage) -> Corpus:
         for split, rows in splits.items():
             if split != "test" and "label" not in rows.column_names:
                 raise UserError(f"{args.files.get(split, name)}: the {split} rows have no labels")
+            if args.task == "pref" and (most := max(map(len, rows["candidates"][:]))) > 2:
+                raise UserError(
+                    f"{args.files.get(split, name)}: rows have up to {most} candidates, but PREF has two; "
+                    "leave out --task pref, or give stories with morals"
+                )
         return replace(corpus, splits=splits)
     if stage == "choice" or corpus.label_names is None:
         wanted = "stories with candidates" if stage == "choice" else "labelled rows"

@@ -23,6 +23,7 @@ class Provenance:
     language: str | None = None
     benchmark_id: str | None = None  # the benchmark's Hub id, set only for the whole, unaltered official data
     digest: str = ""  # of the rows, so it changes whenever they do
+    partial_split: str | None = None  # a split that is only a slice of the benchmark's split of that name
 
     def describe(self) -> str:
         name = f"{self.name}/{self.config}" if self.config else self.name

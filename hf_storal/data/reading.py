@@ -25,8 +25,8 @@ __all__ = [
     "check_choice_rows",
     "convert_rows",
     "drop_unlabelled",
+    "loaded_kind",
     "read_choices",
-    "read_classification",
     "read_morals",
     "read_pairs",
     "read_rows",
@@ -58,11 +58,6 @@ def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) ->
 def read_pairs(path: str | Path, **options: Any) -> Dataset:
     """Rows of `story` and `moral`."""
     return read_rows(path, "pair", **options).dataset
-
-
-def read_classification(path: str | Path, *, label_names: Sequence[str] | None = None, **options: Any) -> Dataset:
-    """Rows of `text`, perhaps `text_pair`, and `label` as a ClassLabel. `read_rows` also counts the dropped rows."""
-    return read_rows(path, "classification", label_names=label_names, **options).dataset
 
 
 def read_texts(path: str | Path, **options: Any) -> Dataset:
@@ -108,6 +103,12 @@ def row_kind(path: str | Path, **options: Any) -> RowKind:
     """Which kind of row a file holds, by its columns."""
     settings = ReadOptions(**options)
     return _kind(next(file_records(path, settings)), settings)
+
+
+def loaded_kind(rows: Iterable[Mapping[str, Any]], name: str, **options: Any) -> RowKind:
+    """As `row_kind`, for rows that are already loaded."""
+    settings = ReadOptions(**options)
+    return _kind(next(memory_records(rows, name, settings)), settings)
 
 
 def read_rows(
@@ -169,9 +170,11 @@ def _rows(
 
 
 def _kind(record: Record, options: ReadOptions) -> RowKind:
+    if options.moral_column and not options.candidate_columns:
+        return "pair"
     if candidate_keys(record, options):
         return "choice"
-    if options.moral_column or (find_column("moral", record.cells, options) and not options.label_column):
+    if find_column("moral", record.cells, options) and not options.label_column:
         return "pair"
     return "classification" if options.label_column or find_column("class", record.cells, options) else "text"
 

@@ -11,7 +11,7 @@ from hf_storal.data.builders.transfer import TRANSFER_TASKS, Transfer
 from hf_storal.data.building import BUILDERS
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.folder import is_built, load_built, read_built
-from hf_storal.data.user_rows import read_files, read_foreign_dataset
+from hf_storal.data.user_rows import folder_files, read_files, read_foreign_dataset
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def find_corpus(args: DataArguments, stage: Stage) -> Corpus:
         flag = "--sample" if args.sample else "--data_dir"
         raise UserError(f"{flag} needs a --dataset_name out of {', '.join([*BUILDERS, *TRANSFER_TASKS])}")
     if args.files:
-        return read_files(args, stage)
+        return read_files(args.files, Path(next(iter(args.files.values()))).name, args, stage)
     if not name:
         raise UserError("no data: give --dataset_name, or --train_file, --validation_file or --test_file")
     return _load_folder_or_repository(name, args, stage)
@@ -45,6 +45,11 @@ def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
         if (built := read_built(folder).name) != name:
             raise UserError(f"{folder}: this folder holds {built}, not {name}")
         corpus = _load_built(Path(folder), args, stage)
+        if not args.data_dir and corpus.provenance.origin == "sample":
+            raise UserError(
+                f"the folder ./{name} holds the model-written sample, not the real data; to use it pass --sample or "
+                f"--dataset_name ./{name}, and for the real data move it away or pass --data_dir"
+            )
         logger.info("Using %s from the folder %s", corpus.provenance.describe(), Path(folder).resolve())
         return corpus
     builder = BUILDERS[name]
@@ -63,6 +68,8 @@ def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> 
         if snapshot := hub_data.fetch_record(name):
             hub_data.fetch_config(name, snapshot, _config(list(read_built(snapshot).configs), args, stage))
             return _load_built(snapshot, args, stage)
+    elif files := folder_files(Path(name), args.dataset_config_name):
+        return read_files(files, Path(name).resolve().name, args, stage)
     return read_foreign_dataset(name, args, stage)
 
 
@@ -70,7 +77,14 @@ def _load_built(folder: Path, args: DataArguments, stage: Stage) -> Corpus:
     config = _config(list(read_built(folder).configs), args, stage)
     if args.antonyms and config == "pref":
         raise UserError(f"{folder} is already built, so --antonyms would do nothing; give it to `hf-storal data build`")
-    return load_built(folder, config)
+    corpus = load_built(folder, config)
+    is_split_here = list(corpus.splits) == ["train"]
+    draws_from_pairs = "moral" in corpus.columns and (stage != "continual" or is_split_here)
+    if args.build_seed and not (draws_from_pairs or args.max_train_samples or args.max_eval_samples):
+        raise UserError(
+            f"{folder} is already built, so --build_seed would do nothing; give it to `hf-storal data build`"
+        )
+    return corpus
 
 
 def _config(configs: Sequence[str], args: DataArguments, stage: Stage) -> str:

@@ -13,10 +13,8 @@ from hf_storal.data.antonyms import read_antonyms, swap_antonym
 from hf_storal.data.bundled import LEXICONS
 from hf_storal.data.retellings import retelling_groups
 from hf_storal.data.text import detect_language, normalize
-from hf_storal.data.topics import are_unrelated, topics
+from hf_storal.data.topics import topics
 from hf_storal.errors import UserError
-
-__all__ = ["are_unrelated", "build_cpt", "build_pref", "split_pairs"]
 
 logger = logging.getLogger(__name__)
 

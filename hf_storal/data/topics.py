@@ -10,12 +10,8 @@ _SUFFIX = re.compile(r"(?<=...)(?:fulness|iness|ness|ment|ful|ship|ing|ies|ied|i
 _DOUBLED = re.compile(r"(.)\1$")
 
 
-def are_unrelated(moral_a: str, moral_b: str) -> bool:
-    """Whether two morals share no content word, in any inflection, and no theme."""
-    return topics(moral_a).isdisjoint(topics(moral_b))
-
-
 def topics(moral: str) -> frozenset[str]:
+    """Its content words, in any inflection, and its themes. Unrelated morals share none."""
     stems = {stem for word in content_words(moral) for stem in _stems(word)}
     themes = {theme for stem in stems for theme in _themes().get(stem, ())}
     return frozenset({f"={normalize(moral)}", *stems, *themes})

@@ -1,5 +1,6 @@
 """A stage's rows from the user's files, or from a data set that hf-storal did not build."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -7,14 +8,28 @@ from pathlib import Path
 from datasets import Dataset, Value
 
 from hf_storal.data.arguments import DataArguments, Stage
-from hf_storal.data.corpus import Corpus
+from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
+from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.digests import digest_splits
+from hf_storal.data.held_out import without_held_out
 from hf_storal.data.hub_data import load_hub_splits
 from hf_storal.data.provenance import Provenance
-from hf_storal.data.reading import Rows, convert_rows, drop_unlabelled, read_choices, read_rows, row_kind
+from hf_storal.data.reading import (
+    RowKind,
+    Rows,
+    convert_rows,
+    drop_unlabelled,
+    loaded_kind,
+    read_choices,
+    read_rows,
+    row_kind,
+)
 from hf_storal.data.text import detect_language
 from hf_storal.errors import UserError
 
+logger = logging.getLogger(__name__)
+
+_STORY_KINDS = ("pair", "choice")
 _SPLIT_NAMES = {
     "train": ("train",),
     "validation": ("validation", "valid", "val", "dev", "validation_matched"),
@@ -22,19 +37,18 @@ _SPLIT_NAMES = {
 }
 
 
-def read_files(args: DataArguments, stage: Stage) -> Corpus:
+def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Stage) -> Corpus:
+    """The files of each split, which messages and cards call `name`."""
     options = args.read_options()
-    first = next(iter(args.files.values()))
-    kind = row_kind(first, **options)
+    kind = row_kind(next(iter(files.values())), **options)
     if stage == "continual":
-        # With --task, the stories that the choice stage will hold out are known, and are left out later.
-        kind = "pair" if kind == "pair" and args.task and list(args.files) == ["train"] else "text"
+        kind = _continual_kind(kind, list(files), name, args)
     elif kind == "text" or (stage == "choice" and kind == "classification"):
         # Read it as what the stage needs, so that the message names the missing column.
         kind = "pair" if args.task else "choice" if stage == "choice" else "classification"
 
     def read(split: str, label_names: list[str] | None) -> Rows:
-        path = args.files[split]
+        path = files[split]
         if (stage, kind) != ("choice", "choice"):
             return read_rows(path, kind, label_names=label_names, **options)
         rows = read_choices(path, labelled=split != "test", **options)
@@ -42,7 +56,26 @@ def read_files(args: DataArguments, stage: Stage) -> Corpus:
         has_gaps = "label" in rows.column_names and None in rows["label"][:]
         return Rows(kind, read_choices(path, labelled=True, **options) if has_gaps else rows)
 
-    return _gather(args.files, read, Path(first).name)
+    corpus = _gather(files, read, name)
+    if stage != "continual":
+        return _refuse_idle_antonyms(corpus, args)
+    # A file that is also given for training is not held out.
+    others = [split for split, path in files.items() if "train" in files and not Path(path).samefile(files["train"])]
+    held_out = [corpus.splits[split] for split in others if row_kind(files[split], **options) in _STORY_KINDS]
+    return without_held_out(corpus, held_out, "text")
+
+
+def folder_files(folder: Path, config: str | None) -> dict[str, str] | None:
+    """A folder's files by split. None for a folder of Parquet or Arrow tables, whose cells have types of their own."""
+    place = folder / config if config else folder
+    paths = data_files(place / "data") or data_files(place)
+    has_plain_splits = any(split_of(path) and path.suffix != ".parquet" for path in paths)
+    if not has_plain_splits and (any(folder.rglob("*.parquet")) or any(folder.rglob("*.arrow"))):
+        return None
+    files = {split: str(path) for split, path in files_by_split(paths).items() if split in SPLITS}
+    if not files:
+        raise UserError(f"{place}: no files named train, valid or test here; name yours with --train_file")
+    return files
 
 
 def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus:
@@ -52,10 +85,12 @@ def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus
     splits = {split: raw[own] for split, own in found.items() if own}
     if not splits:
         raise UserError(f"{name}: no train, validation or test split (found: {', '.join(raw)})")
+    kinds = {split: loaded_kind(rows, f"{name} ({split})", **args.read_options()) for split, rows in splits.items()}
+    as_text = stage == "continual" and _continual_kind(next(iter(kinds.values())), list(splits), name, args) == "text"
 
     def read(split: str, label_names: list[str] | None) -> Rows | None:
         rows, where = splits[split], f"{name} ({split})"
-        if stage == "continual":
+        if as_text:
             return _texts(rows, where, args)
         if label_names and "label" in rows.column_names and rows.unique("label") == [-1]:
             return None  # a classification task's hidden test set
@@ -63,7 +98,31 @@ def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus
 
     is_local = Path(name).exists()
     credit = "" if is_local else f"The data set {name} on the Hugging Face Hub; its card gives the authors and terms."
-    return _gather(splits, read, Path(name).resolve().name if is_local else name, args.dataset_config_name, credit)
+    corpus = _gather(splits, read, Path(name).resolve().name if is_local else name, args.dataset_config_name, credit)
+    if stage != "continual":
+        return _refuse_idle_antonyms(corpus, args)
+    held_out = [rows for split, rows in corpus.splits.items() if split != "train" and kinds[split] in _STORY_KINDS]
+    return without_held_out(corpus, held_out, "text")
+
+
+def _continual_kind(kind: RowKind, splits: list[str], name: str, args: DataArguments) -> RowKind:
+    """With --task, lone pairs stay pairs, so that the stories which a choice stage holds out can be left out later."""
+    if kind != "pair" or splits != ["train"]:
+        return "text"
+    if args.task:
+        return "pair"
+    logger.warning(
+        "%s: training on every story, even those that a choice stage on these pairs would be tested on; "
+        "add --task cpt or --task pref to leave those out",
+        name,
+    )
+    return "text"
+
+
+def _refuse_idle_antonyms(corpus: Corpus, args: DataArguments) -> Corpus:
+    if args.antonyms and "candidates" in corpus.columns:
+        raise UserError(f"{corpus.provenance.name}: the candidates are given, so --antonyms would do nothing")
+    return corpus
 
 
 def _texts(rows: Dataset, where: str, args: DataArguments) -> Rows:

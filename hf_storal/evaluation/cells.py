@@ -8,11 +8,10 @@ from hf_storal.data.provenance import ORIGIN_LABELS
 from hf_storal.errors import UserError
 from hf_storal.evaluation.statistics import wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between
-from hf_storal.records import StageRecord
+from hf_storal.records import CONTROL_LABELS, StageRecord
 
 logger = logging.getLogger(__name__)
 
-CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "no story"}
 COLUMN_NOTES = {
     "accuracy": "Accuracy is in percent, with its 95% interval over the rows.",
     "seeds": "With several seeds, accuracy is their mean and sd their standard deviation; each row still counts once.",

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.decoding import read_text
 from hf_storal.errors import UserError
 
 Row = dict[str, Any]
@@ -57,8 +56,12 @@ def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
 
 
 def read_predictions(path: str | Path) -> list[Row]:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UserError(f"{path}: not UTF-8, as `hf-storal predict --output` writes it") from None
     # Not splitlines(), which also breaks at separators that JSON allows inside a string.
-    lines = enumerate(read_text(path).split("\n"), start=1)
+    lines = enumerate(text.split("\n"), start=1)
     rows = [_parse_prediction(line, f"{path}, line {number}") for number, line in lines if line.strip()]
     if not rows:
         raise UserError(f"{path}: no predictions in this file")

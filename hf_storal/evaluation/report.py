@@ -33,7 +33,7 @@ def write_report(run_dir: str | Path) -> list[Path]:
         "stage_table": stage_table(summary),
         "notes": notes(summary, tables.values()),
         "sources": dict.fromkeys((s.record.data.describe(), s.record.data.credit) for s in stages),
-        "warnings": dict.fromkeys((s.entry.name, text) for s in stages for r in s.runs for text in r.record.warnings),
+        "warnings": summary.warnings,
         "mistakes": [(stage, rows) for stage in stages if (rows := confident_mistakes(stage))],
         "accuracy_charts": {task: accuracy_chart(summary, group) for task, group in tasks.items()},
         "loss_charts": {stage.entry.name: chart for stage in stages if (chart := loss_chart(stage))},

@@ -7,9 +7,7 @@ from statistics import fmean, stdev
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
 from hf_storal.evaluation.statistics import Difference, paired_difference
-from hf_storal.records import RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
-
-RESULT_PREFIXES = {"test": "test_", "validation": "eval_"}
+from hf_storal.records import RUN_FILE, SPLIT_PREFIXES, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,8 @@ class StageSummary:
     @property
     def split(self) -> str | None:
         """The split to report: test if every seed has an accuracy there, else validation, else none."""
-        return next((split for split, prefix in RESULT_PREFIXES.items() if self._values(f"{prefix}accuracy")), None)
+        scored = (split for split in ("test", "validation") if self._values(f"{SPLIT_PREFIXES[split]}_accuracy"))
+        return next(scored, None)
 
     def mean(self, key: str) -> float | None:
         values = self._values(key)
@@ -40,11 +39,11 @@ class StageSummary:
 
     def metric(self, name: str) -> float | None:
         """The mean over seeds of a metric of the reported split."""
-        return self.mean(RESULT_PREFIXES[self.split] + name) if self.split else None
+        return self.mean(f"{SPLIT_PREFIXES[self.split]}_{name}") if self.split else None
 
     @property
     def accuracies(self) -> list[float]:
-        return self._values(RESULT_PREFIXES[self.split] + "accuracy") if self.split else []
+        return self._values(f"{SPLIT_PREFIXES[self.split]}_accuracy") if self.split else []
 
     @property
     def spread(self) -> float | None:
@@ -70,6 +69,12 @@ class RunSummary:
     stages: dict[str, StageSummary]  # by name; those with a finished seed
     unfinished: list[str]
 
+    @property
+    def warnings(self) -> list[tuple[str, str]]:
+        """Each stage's name with each of its warnings, once however many seeds gave it."""
+        runs = [(name, run) for name, stage in self.stages.items() for run in stage.runs]
+        return list(dict.fromkeys((name, text) for name, run in runs for text in run.record.warnings))
+
     def by_task(self) -> dict[str, list[StageSummary]]:
         """The stages that have an accuracy. Transfer tasks come last, being a means to the others."""
         tasks: dict[str, list[StageSummary]] = {}
@@ -79,11 +84,11 @@ class RunSummary:
         return tasks
 
     def published(self, stage: StageSummary) -> float | None:
-        """The paper's accuracy in percent, only where it can be cited and this stage sat the same test."""
-        official = all(run.record.data.origin == "official" for run in stage.runs)
+        """The paper's accuracy in percent, only where it can be cited and the whole chain had the paper's data."""
+        chain = [step for run in stage.runs for step in (*run.record.ancestors, run.record)]
+        official = all(step.data.origin == "official" and not step.settings.get("max_train_samples") for step in chain)
         whole_test = stage.split == "test" and not stage.record.settings.get("max_eval_samples")
-        comparable = official and whole_test and not stage.follows_sample_data
-        return stage.entry.published if comparable and self.run.citation else None
+        return stage.entry.published if official and whole_test and self.run.citation else None
 
 
 def summarize(folder: str | Path) -> RunSummary:

@@ -12,7 +12,8 @@ def results_table(run_dir: str | Path) -> str:
     summary = summarize(run_dir)
     accuracies = accuracy_table(summary, [stage for stages in summary.by_task().values() for stage in stages])
     blocks = [_aligned(table) for table in (loss_table(summary), accuracies) if table]
-    return "\n\n".join(filter(None, [*blocks, "\n".join(notes(summary, [accuracies]))]))
+    warnings = [one_line(f"Warning, {name}: {text}") for name, text in summary.warnings]
+    return "\n\n".join(filter(None, [*blocks, "\n".join(notes(summary, [accuracies])), "\n".join(warnings)]))
 
 
 def display_width(text: str) -> int:

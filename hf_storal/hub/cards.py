@@ -11,17 +11,14 @@ from huggingface_hub import ModelCardData, eval_result_entries_to_yaml
 from hf_storal.hub.markdown import escape, one_line
 from hf_storal.hub.results import (
     RESULTS_FILE,
-    SPLIT_PREFIXES,
     benchmark_id,
     model_index_results,
     result_entries,
     scores_of,
 )
 from hf_storal.hub.usage import task_type, usage_example
-from hf_storal.records import StageRecord
+from hf_storal.records import CARD_FILE, CONTROL_LABELS, SPLIT_PREFIXES, StageRecord
 
-CARD_FILE = "README.md"
-CONTROLS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "without the story"}
 SUMMARIES = {
     "multiple-choice": "This model reads a story and picks one of several candidates, such as its moral or its ending.",
     "text-classification": "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",
@@ -51,7 +48,7 @@ def render_card(record: StageRecord, repo_id: str | None) -> str:
     in_accuracy_table = {
         f"{prefix}_{key}"
         for prefix in SPLIT_PREFIXES.values()
-        for key in ("accuracy", "ci_low", "ci_high", "n", *CONTROLS)
+        for key in ("accuracy", "ci_low", "ci_high", "n", *CONTROL_LABELS)
     }
     measured = {name.partition("_")[2] for name in record.results}
     return _template().render(
@@ -66,7 +63,7 @@ def render_card(record: StageRecord, repo_id: str | None) -> str:
         is_benchmark=benchmark_id(record.data) is not None,
         scores=scores_of(record),
         prefixes=SPLIT_PREFIXES,
-        controls={key: label for key, label in CONTROLS.items() if key in measured},
+        controls={key: label for key, label in CONTROL_LABELS.items() if key in measured},
         other_results={name: value for name, value in record.results.items() if name not in in_accuracy_table},
     )
 

@@ -8,10 +8,9 @@ from pathlib import Path
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from hf_storal.errors import UserError
-from hf_storal.hub.cards import CARD_FILE
 from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.records import STAGE_FILE, StageRecord
+from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")

@@ -6,11 +6,13 @@ from pathlib import Path
 import pyarrow.parquet
 import yaml
 
-from hf_storal.data.folder import CARD_FILE, PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
+from hf_storal.data.builders.story_cloze import BLIND_LABEL
+from hf_storal.data.folder import PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id
 from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice
-from hf_storal.hub.results import SPLIT_PREFIXES, task_id
+from hf_storal.hub.results import task_id
+from hf_storal.records import CARD_FILE, SPLIT_PREFIXES
 
 BENCHMARK_FILE = "eval.yaml"
 TABLE = re.compile(r"[^/]+/(train|validation|test)\.parquet")
@@ -56,8 +58,7 @@ def _benchmark(folder: Path, built: BuiltDataset) -> dict[str, object] | None:
         (name, split)
         for name, config in built.configs.items()
         for split in SPLIT_PREFIXES
-        if split in config.rows
-        and {"candidates", "label"} <= set(pyarrow.parquet.read_schema(folder / parquet_path(name, split)).names)
+        if split in config.rows and _has_labelled_choices(folder / parquet_path(name, split))
     ]
     if not splits:
         return None
@@ -65,7 +66,7 @@ def _benchmark(folder: Path, built: BuiltDataset) -> dict[str, object] | None:
     return {
         "name": built.name,
         "description": f"Read a story and pick the right candidate; scored by accuracy. {'; '.join(sources)}.",
-        # The Hub takes only frameworks from its own list. This one can run the tasks as they are written here.
+        # The Hub takes only frameworks from its own list. The tasks have not been run with this one.
         "evaluation_framework": "inspect-ai",
         "tasks": [
             {
@@ -79,3 +80,9 @@ def _benchmark(folder: Path, built: BuiltDataset) -> dict[str, object] | None:
             for name, split in splits
         ],
     }
+
+
+def _has_labelled_choices(path: Path) -> bool:
+    if not {"candidates", "label"} <= set(pyarrow.parquet.read_schema(path).names):
+        return False
+    return BLIND_LABEL not in pyarrow.parquet.read_table(path, columns=["label"])["label"].to_pylist()

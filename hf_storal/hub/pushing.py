@@ -8,11 +8,10 @@ from huggingface_hub import HfApi
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id, writer_name
-from hf_storal.hub.cards import CARD_FILE
 from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
 from hf_storal.hub.repository import Repository, repo_name, retry_advice
 from hf_storal.hub.usage import point_example_at
-from hf_storal.records import STAGE_FILE, RunEntry, RunRecord
+from hf_storal.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord
 
 logger = logging.getLogger(__name__)
 

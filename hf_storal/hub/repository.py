@@ -14,10 +14,12 @@ from huggingface_hub.errors import RepositoryNotFoundError
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import hub_errors
+from hf_storal.records import CARD_FILE
 
 logger = logging.getLogger(__name__)
 
 MAX_NAME_LENGTH = 96
+STARTER_FILES = {CARD_FILE, ".gitattributes", "LICENSE"}  # what a repository made on the website may start with
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,11 @@ class Repository:
                 f"{self.repo_id} already exists and is public, but this push is private; "
                 "make the repository private in its settings, or choose another name"
             )
-        paths = set(filter(self.layout.manages, names))
-        # A repository made on the website starts with a README.
-        if self.layout.record_file not in paths and (foreign := paths - {"README.md"}):
+        if self.layout.record_file not in names and (foreign := set(names) - STARTER_FILES):
             raise UserError(
                 f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
             )
-        return paths
+        return set(filter(self.layout.manages, names))
 
     def replace(self, contents: Mapping[str, Path | bytes], message: str) -> None:
         repo_type = self.layout.repo_type

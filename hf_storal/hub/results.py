@@ -7,10 +7,9 @@ from huggingface_hub import EvalResult, EvalResultEntry
 
 from hf_storal.data.provenance import Provenance
 from hf_storal.hub.markdown import one_line
-from hf_storal.records import StageRecord
+from hf_storal.records import SPLIT_PREFIXES, StageRecord
 
 RESULTS_FILE = ".eval_results/hf-storal.yaml"
-SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,11 @@ def benchmark_id(data: Provenance) -> str | None:
     return data.benchmark_id if data.origin == "official" else None
 
 
-def dataset_id(data: Provenance) -> str:
-    """The benchmark's id for the whole official data; for anything else, an id that names only these rows."""
+def dataset_id(data: Provenance, split: str) -> str:
+    """The benchmark's id for a whole official split; for anything else, an id that names only these rows."""
     origin = "other" if data.origin == "official" else data.origin
-    return benchmark_id(data) or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
+    whole = None if split == data.partial_split else benchmark_id(data)
+    return whole or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
 
 
 def task_id(name: str, config: str | None, split: str) -> str:
@@ -57,7 +57,7 @@ def model_index_results(record: StageRecord, task_type: str) -> list[EvalResult]
     return [
         EvalResult(
             task_type=task_type,
-            dataset_type=dataset_id(record.data),
+            dataset_type=dataset_id(record.data, score.split),
             dataset_name=one_line(record.data.describe()),
             dataset_config=record.data.config,
             dataset_split=score.split,
@@ -73,7 +73,7 @@ def result_entries(record: StageRecord) -> list[EvalResultEntry]:
     data = record.data
     return [
         EvalResultEntry(
-            dataset_id=dataset_id(data),
+            dataset_id=dataset_id(data, score.split),
             task_id=task_id(data.name, data.config, score.split),
             value=score.accuracy,
             notes=one_line(

@@ -11,7 +11,7 @@ CHECKPOINT_LINE = re.compile(r'^checkpoint = ".*', re.MULTILINE)
 TEXTS = {
     "en": {
         "story": "A crow dropped pebbles into a jar, one by one, until the water rose and she could drink.",
-        "moral": "Little by little does the trick.",
+        "moral": "Many small efforts add up.",
         "other_moral": "Never trust a flatterer.",
         "before_gap": "The crow was thirsty, so she looked for ",
         "after_gap": ".",

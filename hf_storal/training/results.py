@@ -9,12 +9,11 @@ from datasets import Dataset
 from hf_storal.data.loading import StageData
 from hf_storal.evaluation.predictions import write_answers, write_predictions
 from hf_storal.evaluation.scoring import score_split
+from hf_storal.records import SPLIT_PREFIXES
 from hf_storal.training.choice_trainer import ChoiceTrainer
 from hf_storal.training.folders import ANSWERS_FILE
 from hf_storal.training.labelled import LabelledExamples
 from hf_storal.training.labelled_trainer import metrics_of
-
-PREFIXES = {"validation": "eval", "test": "test"}
 
 
 def probabilities_of(logits: list[Any]) -> list[list[float]]:
@@ -46,5 +45,5 @@ def final_results(trainer: Any, data: StageData, test_examples: Any) -> dict[str
             metrics = trainer.measure(examples)
         if data.kind != "text":
             metrics["rows_cut"] = examples.rows_cut
-        results |= {f"{PREFIXES[split]}_{key}": value for key, value in metrics.items()}
+        results |= {f"{SPLIT_PREFIXES[split]}_{key}": value for key, value in metrics.items()}
     return results

@@ -1,7 +1,7 @@
 import pytest
 from datasets import ClassLabel, Dataset
 
-from hf_storal.data.reading import convert_rows, read_classification, read_rows
+from hf_storal.data.reading import convert_rows, read_rows
 from hf_storal.errors import UserError
 from tests.shared_data import SHARED, needs_shared
 
@@ -24,7 +24,7 @@ def test_stored_class_names_are_followed(tmp_path):
     rows = rows.cast_column("label", ClassLabel(names=["neutral", "entailment", "contradiction"]))
     rows.to_parquet(tmp_path / "a.parquet")
     assert convert_rows(rows, "ocnli").dataset["label"] == [1, 0]
-    assert read_classification(tmp_path / "a.parquet")[0] == {"text": "a", "text_pair": "c", "label": 1}
+    assert read_rows(tmp_path / "a.parquet").dataset[0] == {"text": "a", "text_pair": "c", "label": 1}
 
 
 def test_sentiment140_has_two_classes_but_a_five_point_scale_keeps_five():
@@ -67,3 +67,10 @@ def test_real_files(name, kept, dropped):
     rows = read_rows(SHARED / f"transfer/{name}.jsonl")
     assert (rows.kind, len(rows.dataset), sum(rows.dropped.values())) == ("classification", kept, dropped)
     assert not any("<br" in text for text in rows.dataset["text"][:])
+
+
+def test_two_numbered_classes_get_nli_names_only_when_the_task_is_known():
+    texts = ("premise", "hypothesis")
+    assert convert([1, 0], texts=texts)[:2] == (["0", "1"], [1, 0])
+    assert convert([1], texts=texts, label_names=["0", "1"])[:2] == (["0", "1"], [1])
+    assert convert([1, 0], texts=texts, label_names=NLI)[:2] == (NLI, [1, 0])

@@ -77,3 +77,9 @@ def test_morals_come_from_a_column_or_from_lines(tmp_path):
 def test_unusable_files_are_named(tmp_path, read, name, text, cause):
     with pytest.raises(UserError, match=f"{name}.*{cause}"):
         read(tmp_path / name if text is None else write(tmp_path, name, text))
+
+
+def test_a_named_moral_column_beats_headers_that_look_like_candidates(tmp_path):
+    path = write(tmp_path, "a.csv", "story,moral1,moral2\nA hare naps.,Keep going.,Stay awake.\n")
+    assert (row_kind(path), row_kind(path, moral_column="moral2")) == ("choice", "pair")
+    assert read_pairs(path, moral_column="moral2")[0] == {"story": "A hare naps.", "moral": "Stay awake."}

@@ -6,7 +6,8 @@ from datasets import Dataset
 
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.reading import read_pairs
-from hf_storal.data.tasks import are_unrelated, build_cpt, build_pref, split_pairs
+from hf_storal.data.tasks import build_cpt, build_pref, split_pairs
+from hf_storal.data.topics import topics
 from hf_storal.errors import UserError
 from tests.data.invented_pairs import invented_pairs, invented_texts
 from tests.shared_data import SHARED, needs_shared
@@ -53,7 +54,7 @@ def test_cpt_sets_the_moral_against_four_unrelated_ones(language):
     for pair, row in zip(pairs, rows, strict=True):
         assert row["candidates"].pop(row["label"]) == pair["moral"]
         assert len(set(row["candidates"]) & set(pairs["moral"][:])) == 4
-        assert all(are_unrelated(pair["moral"], wrong) for wrong in row["candidates"])
+        assert all(topics(pair["moral"]).isdisjoint(topics(wrong)) for wrong in row["candidates"])
 
 
 def test_neither_position_nor_frequency_gives_the_answer_away():

@@ -1,6 +1,6 @@
 import pytest
 
-from hf_storal.data.topics import are_unrelated
+from hf_storal.data.topics import topics
 
 
 @pytest.mark.parametrize(
@@ -17,4 +17,4 @@ from hf_storal.data.topics import are_unrelated
     ],
 )
 def test_relatedness(first, second, unrelated):
-    assert are_unrelated(first, second) is are_unrelated(second, first) is unrelated
+    assert topics(first).isdisjoint(topics(second)) is unrelated

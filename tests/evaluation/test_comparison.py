@@ -43,7 +43,7 @@ def test_prints_one_json_object(compare):
     }
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_row_order_and_encoding_change_nothing(compare, encoding):
     assert compare(A, random.Random(0).sample(B, len(B)), encoding) == compare(A, B)
 

@@ -59,3 +59,12 @@ def test_a_bad_line_is_named(tmp_path, line, cause):
 def test_answers_count_from_one_and_hold_no_formula(tmp_path):
     write_answers(tmp_path / "a.csv", ["f6aa-d64a", "=1+1"], [0, 1])
     assert (tmp_path / "a.csv").read_text().split() == ["InputStoryid,AnswerRightEnding", "f6aa-d64a,1", "'=1+1,2"]
+
+
+def test_predictions_are_utf8_with_or_without_a_byte_order_mark(tmp_path):
+    path, line = tmp_path / "a.jsonl", '{"id": "甲", "prediction": 0}'
+    path.write_text(line, encoding="utf-8-sig")
+    assert read_predictions(path) == [{"id": "甲", "prediction": 0}]
+    path.write_text(line, encoding="utf-16")
+    with pytest.raises(UserError, match="a.jsonl: not UTF-8"):
+        read_predictions(path)

@@ -69,7 +69,7 @@ def test_no_difference_is_given_across_different_rows(tmp_path):
     ("origin", "split", "citation", "earlier", "shown"),
     [
         ("official", "test", CITATION, "official", True),
-        ("official", "test", CITATION, "sample", False),
+        *[("official", "test", CITATION, earlier, False) for earlier in ("rebuilt", "user", "sample")],
         ("official", "test", "", "official", False),
         ("official", "validation", CITATION, "official", False),
         *[(origin, "test", CITATION, "official", False) for origin in ("rebuilt", "user", "sample")],
@@ -91,3 +91,21 @@ def test_part_of_the_official_test_earns_no_published_figure(tmp_path):
     record.settings["max_eval_samples"] = 8
     record.save(tmp_path / "t5-0")
     assert "71.86" not in results_table(tmp_path)
+
+
+@pytest.mark.parametrize("cut", [0, 1])
+def test_a_training_subset_anywhere_in_the_chain_earns_no_published_figure(tmp_path, cut):
+    first = save_stage(tmp_path / "t", {}, kind="continual", origin="official")
+    last = save_stage(tmp_path / "t5-0", {"test_accuracy": 0.5, "test_n": 8}, origin="official", ancestors=[first])
+    save_run(tmp_path, [entry("t5", published=71.86)])
+    assert "71.86" in results_table(tmp_path)
+    (first, last)[cut].settings["max_train_samples"] = 8
+    last.save(tmp_path / "t5-0")
+    assert "71.86" not in results_table(tmp_path)
+
+
+def test_warnings_stand_under_the_table_once_for_all_seeds(tmp_path):
+    for seed in range(2):
+        save_choice_stage(tmp_path / f"t5-{seed}", 50, warnings=["3 test stories were trained on"])
+    save_run(tmp_path, [entry("t5", seed) for seed in range(2)])
+    assert results_table(tmp_path).endswith("\n\nWarning, t5: 3 test stories were trained on")

@@ -104,3 +104,10 @@ def test_escaped_text_renders_as_itself():
         [inline] = MARKDOWN.parseInline(escape(text))
         assert {child.type for child in inline.children} <= {"text"}, text
         assert "".join(child.content for child in inline.children) == one_line(text)
+
+
+def test_a_slice_of_an_official_split_is_not_filed_under_the_benchmarks_id(tmp_path):
+    results = accuracy(0.7) | accuracy(0.5, prefix="eval")
+    card, entries = parsed(tmp_path, data=replace(OFFICIAL, partial_split="validation"), results=results)
+    expected = ["unofficial/other-0123456789ab", "Jiann/STORAL"]
+    assert [entry.dataset_id for entry in entries] == [r.dataset_type for r in card.data.eval_results] == expected

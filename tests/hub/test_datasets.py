@@ -51,6 +51,7 @@ def test_eval_yaml_lists_the_choice_tasks_under_the_ids_that_results_use(hub, fo
 
 def test_a_later_push_removes_the_configs_and_tasks_that_are_gone(hub, folder):
     push_dataset(folder)
+    shutil.rmtree(folder)
     build_dataset("storal-en", SourceArguments(sample=True, dataset_config_name="unlabeled"), folder)
     assert hub.datasets[push_dataset(folder)].files == contents_of(folder)
 

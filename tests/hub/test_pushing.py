@@ -77,11 +77,14 @@ def test_a_private_push_never_lands_in_a_public_repository(hub, stage):
     assert hub.models["user/closed"].private
 
 
-def test_a_model_that_something_else_pushed_is_not_replaced(hub, stage):
-    hub.models["user/theirs"] = Repo(files={"model.safetensors": b"theirs"})
-    with pytest.raises(UserError, match="hf-storal did not push"):
+@pytest.mark.parametrize("name", ["model.safetensors", "model.gguf", "train.csv"])
+def test_a_repository_that_something_else_filled_is_not_replaced(hub, stage, name):
+    files = {"README.md": b"theirs", ".gitattributes": b"", "LICENSE": b"theirs"}
+    hub.models["user/theirs"], hub.models["user/new"] = Repo(files={**files, name: b"theirs"}), Repo(files=dict(files))
+    with pytest.raises(UserError, match=rf"hf-storal did not push \({name}\)"):
         push_stage(stage, "theirs")
-    assert hub.models["user/theirs"].files == {"model.safetensors": b"theirs"}
+    assert hub.models["user/theirs"].files == {**files, name: b"theirs"}
+    assert hub.models[push_stage(stage, "new")].files["LICENSE"] == b"theirs"
 
 
 def test_checking_a_destination_creates_nothing(hub, tmp_path):

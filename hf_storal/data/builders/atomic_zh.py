@@ -35,7 +35,7 @@ _SPACE_BESIDE_HAN = re.compile(r"(?<=[一-鿿])\s+|\s+(?=[一-鿿])")
 _BLANK = re.compile("_{2,}")
 _SOMEONE = "(?<![所没拥持])有人|某个?人"
 _SOMEONE_ELSE = "(?<![特个性区告])别的?人|其他人|另一个人"
-# 终于有人来了: what stands before 有人 is an adverb, and belongs after a name.
+# 最后有人笑了: what stands before 有人 is an adverb, and belongs after a name.
 _SUBJECT = re.compile(
     rf"^(?:{NAME}|某个?人|[他她](?![们的人])|(?P<adverb>(?:(?!{_SOMEONE_ELSE}).){{0,4}}?)(?<![所没拥持])有人)"
 )
@@ -106,7 +106,7 @@ def _event(head: str) -> str:
 
 
 def _stops_short(event: str) -> bool:
-    """有人把空气, 有人把东西扩展到: a 把 whose verb, or whose verb's object, is missing."""
+    """有人把雨伞, 有人把椅子搬到: a 把 whose verb, or whose verb's object, is missing."""
     tags = rjieba.tag(event) if "把" in event else []
     if ("把", "p") not in tags:
         return False

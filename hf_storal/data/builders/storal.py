@@ -77,6 +77,8 @@ class _Storal(base.CorpusBuilder):
         if config == "unlabeled":
             return {"train": self._unlabeled()}
         if config in self.given:
+            if "antonyms" in self.files:
+                raise UserError(f"{self.NAME}: PREF's candidates are given, so --antonyms would do nothing")
             return self.given[config]
         where = self.source.data_dir or self.NAME
         splits, dropped = build_task(self.pairs, config, self.source, where)

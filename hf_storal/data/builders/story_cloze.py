@@ -80,7 +80,12 @@ class StoryCloze(base.CorpusBuilder):
         known = {"name": self.NAME, "language": "en"}
         if all(_digest(rows) == _OFFICIAL_DIGESTS[role] for role, rows in self.tables.items()):
             return Provenance(
-                **known, origin="official", credit=_CREDIT, terms=_TERMS, benchmark_id="LSDSem/story_cloze"
+                **known,
+                origin="official",
+                credit=_CREDIT,
+                terms=_TERMS,
+                benchmark_id="LSDSem/story_cloze",
+                partial_split="validation" if self.config.name == "v1.0" else None,
             )
         credit = f"Local files that differ from the official ones. For any rows taken from those, credit: {_CREDIT}"
         return Provenance(**known, origin="user", credit=credit, terms=base.OWN_TERMS)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from hf_storal.data.columns import column_key, find_column
-from hf_storal.data.decoding import detect_encoding, read_lines
+from hf_storal.data.decoding import read_lines
 from hf_storal.data.formats.grid import (
     HEADER_SEARCH_ROWS,
     Row,
@@ -26,7 +26,7 @@ _QUOTING_ADVICE = 'put a cell that holds {!r} or a line break in quotes, and wri
 
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    encoding = options.encoding or detect_encoding(path)
+    encoding = options.encoding
     head = first_lines(path, encoding)
     if not head:
         return
@@ -53,7 +53,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         yield grid_record(where, names, cells, options)
 
 
-def first_lines(path: Path, encoding: str) -> list[str]:
+def first_lines(path: Path, encoding: str | None) -> list[str]:
     return list(islice((line for line in read_lines(path, encoding) if line.strip()), HEADER_SEARCH_ROWS))
 
 
@@ -83,7 +83,7 @@ def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> It
         raise UserError(f"{path}, row {number + 1}: {cause}") from None
 
 
-def _is_well_quoted(path: Path, encoding: str) -> bool:
+def _is_well_quoted(path: Path, encoding: str | None) -> bool:
     """Whether a tab-separated file's quotes all close, each within its own cell."""
     try:
         rows = _parse(path, read_lines(path, encoding), "\t", quoted=True)

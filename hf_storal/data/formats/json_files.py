@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.columns import is_known
-from hf_storal.data.decoding import detect_encoding, read_lines, read_text
+from hf_storal.data.decoding import read_lines, read_text
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record
 from hf_storal.errors import UserError
@@ -24,7 +24,7 @@ _NOT_SPACE = re.compile(r"\S")
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     count = 0
-    for line, value in _values(path, options.encoding or detect_encoding(path)):
+    for line, value in _values(path, options.encoding):
         rows = _rows_inside(value, options)
         for row in [value] if rows is None else rows:
             count += 1
@@ -34,7 +34,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
             yield Record.of(where, row, options)
 
 
-def _values(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
+def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
     """Each top-level value and its line. A file with one value a line is never held whole."""
     started = False
     for number, line in enumerate(read_lines(path, encoding), 1):

@@ -1,11 +1,10 @@
 """A .txt file: one text a line, unless it is a table or JSON Lines under another name."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from hf_storal.data.columns import NAMES, PLAIN_TEXT, column_key
-from hf_storal.data.decoding import detect_encoding, read_lines
+from hf_storal.data.decoding import read_lines
 from hf_storal.data.formats import delimited, json_files
 from hf_storal.data.formats.grid import header_score
 from hf_storal.data.options import ReadOptions
@@ -13,9 +12,7 @@ from hf_storal.data.record import Record
 
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    encoding = options.encoding or detect_encoding(path)
-    options = replace(options, encoding=encoding)
-    head = delimited.first_lines(path, encoding)
+    head = delimited.first_lines(path, options.encoding)
     if not head:
         return
     if head[0].lstrip().startswith('{"'):
@@ -25,7 +22,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     else:
         # A one-column sheet saved as text starts with its header.
         header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
-        for number, line in enumerate(read_lines(path, encoding), 1):
+        for number, line in enumerate(read_lines(path, options.encoding), 1):
             if line != header:
                 yield Record(f"{path}, line {number}", (PLAIN_TEXT,), {PLAIN_TEXT: line})
 

@@ -27,10 +27,10 @@ def test_each_of_the_nine_relations_has_its_own_template(templates):
 @pytest.mark.parametrize(
     ("triple", "sentence"),
     [
-        ("某人完全放弃某物|xEffect|翻开新的一页", "汤姆完全放弃某物，结果他翻开新的一页。"),
-        ("有人接受事实|xAttr|勇敢的", "汤姆接受事实，他是勇敢的。"),
-        ("有人接受了挑战|xIntent|以证明他能做到", "汤姆接受了挑战，因为他想证明他能做到。"),
-        ("终于有人来了|xReact|高兴的", "汤姆终于来了，他感到高兴。"),
+        ("某人修好某物|xEffect|省下一笔钱", "汤姆修好某物，结果他省下一笔钱。"),
+        ("有人扶起路牌|xAttr|热心的", "汤姆扶起路牌，他是热心的。"),
+        ("有人早起浇花|xIntent|以避开烈日", "汤姆早起浇花，因为他想避开烈日。"),
+        ("最后有人笑了|xReact|高兴的", "汤姆最后笑了，他感到高兴。"),
         ("从来没坐过火车|xWant|他想要试试。", "汤姆从来没坐过火车，之后他想试试。"),
         ("某人给某人某物|oWant|感谢X人", "汤姆给玛丽某物，之后玛丽想感谢汤姆。"),
         ("有人帮助其他人|xEffect|别人哭了", "汤姆帮助玛丽，结果玛丽哭了。"),
@@ -50,7 +50,7 @@ def test_chinese_sentences(triple, sentence):
 @pytest.mark.parametrize(
     ("triple", "sentence"),
     [
-        ("PersonX accepts into college|xAttr|Studious", "Tom accepts into college, he is studious."),
+        ("PersonX rereads the atlas|xAttr|Studious", "Tom rereads the atlas, he is studious."),
         ("PersonX calls PersonY|oWant|to thank Person X.", "Tom calls Mary, then Mary wants to thank Tom."),
         (
             "PersonX calls PersonY|xIntent|hear person y's voice",
@@ -82,10 +82,10 @@ def test_english_sentences(triple, sentence):
             for tail in ("无", "没有。", "没有一个", "None", "以", "")
         ],
         (linearize_chinese, "有人跑步|xWant|PersonX rests", "untranslated"),
-        (linearize_chinese, "有人把空气|xWant|休息", "incomplete_head"),
-        (linearize_chinese, "没有人来|xWant|休息", "no_subject"),
+        (linearize_chinese, "有人把雨伞|xWant|休息", "incomplete_head"),
+        (linearize_chinese, "没有人鼓掌|xWant|休息", "no_subject"),
         *[(linearize_english, f"PersonX runs|xWant|{tail}", "none_tail") for tail in ("none", "NONE.", "to", "he", "")],
-        (linearize_english, "get fit|xNeed|lift weights", "no_subject"),
+        (linearize_english, "stay dry|xNeed|carry an umbrella", "no_subject"),
         (linearize_english, "PersonX runs|xEffect|sorrow", "ungrammatical_tail"),
         (linearize_english, "PersonX runs|xIntent|the dog won't bite", "ungrammatical_tail"),
     ],
@@ -173,3 +173,11 @@ def test_no_dirty_form_survives_in_real_english_triples():
     assert len(texts) > 10_000
     dirt = re.compile(r"(?i)\bperson ?[xyz]\b|__|\b(wants|needs) to to\b|\.\.$|(is|feels|he|to) none\.| n't| 's")
     assert [text for text in texts if dirt.search(text)] == []
+
+
+@needs_shared
+def test_the_papers_examples():
+    rows = [line.split("\t") for line in (SHARED / "atomic/zh_table4.tsv").read_text(encoding="utf-8").splitlines()[1:]]
+    assert len(rows) == 3
+    for *triple, sentence in rows:
+        assert linearize_chinese(*triple) == sentence.replace("想以", "想")  # the paper keeps the English "to"

@@ -106,3 +106,19 @@ def test_check_prints_one_json_object(capsys):
     train, test = write("a.jsonl", with_candidates(pairs(0, 5), 2)), write("b.jsonl", with_candidates(pairs(3, 6), 2))
     assert main(["data", "check", str(train), str(test)]) == 0
     assert json.loads(capsys.readouterr().out)["overlap"] == 2
+
+
+@pytest.mark.parametrize(
+    ("earlier", "flags", "message"),
+    [
+        (["--sample"], ["four-five", "--sample", "--dataset_config_name", "en"], "would remove default"),
+        (["--sample"], ["storal-en", "--sample"], "holds four-five, not storal-en"),
+        (["--data_dir", "in"], ["four-five", "--sample"], "holds real data"),
+    ],
+)
+def test_a_build_never_loses_a_different_one(earlier, flags, message, capsys):
+    write("in/a.txt", "Words.")
+    assert main(["data", "build", "four-five", *earlier, "--output_dir", "out"]) == 0
+    before = contents("out")
+    assert main(["data", "build", *flags, "--output_dir", "out"]) == 1
+    assert message in capsys.readouterr().err and contents("out") == before

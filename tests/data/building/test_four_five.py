@@ -72,6 +72,6 @@ def test_the_real_files_give_all_nine_works():
     corpus = build(SHARED / "four-five")
     rows = corpus.splits["train"].to_dict()
     assert set(rows["book"]) == {"大学", "中庸", "论语", "孟子", "诗经", "尚书", "礼记", "周易", "春秋"}
-    assert 900_000 < sum(map(len, rows["text"])) < 1_000_000
+    assert sum(map(len, rows["text"])) == 904_362
     assert not {("礼记", "大学"), ("礼记", "中庸")} & set(zip(rows["book"], rows["chapter"], strict=True))
     assert corpus.provenance.origin == "official"

@@ -166,3 +166,40 @@ def test_mistakes_are_explained(flags, message):
     write("pairs.jsonl", pairs())
     with pytest.raises(UserError, match=message):
         load("choice", **flags)
+
+
+def test_a_sample_folder_is_never_taken_for_the_real_data_and_keeps_its_seed():
+    build_dataset("storal-en", SourceArguments(sample=True, dataset_config_name="cpt"), "storal-en")
+    with pytest.raises(UserError, match="model-written sample.*--dataset_name ./storal-en"):
+        load("choice", dataset_name="storal-en")
+    assert load("choice", dataset_name="./storal-en").provenance.origin == "sample"
+    with pytest.raises(UserError, match="--build_seed would do nothing"):
+        load("choice", dataset_name="./storal-en", build_seed=1)
+    one, two = (load("choice", dataset_name="./storal-en", build_seed=seed, max_train_samples=5) for seed in (1, 2))
+    assert one.provenance.digest != two.provenance.digest
+
+
+def test_a_folder_of_plain_files_is_read_like_the_files_themselves():
+    table = "故事,moral1,moral2,label\n狐狸摘不到葡萄，就说葡萄是酸的。,None,007,2\n".encode("gbk")
+    for name in ("train", "test"):
+        write(f"mine/{name}.csv", table)
+    data = load("choice", dataset_name="./mine")
+    assert (sizes(data), data.provenance.name) == ({"train": 1, "test": 1}, "mine")
+    assert data.splits["test"][0] == {
+        "story": "狐狸摘不到葡萄，就说葡萄是酸的。",
+        "candidates": ["None", "007"],
+        "label": 1,
+    }
+    write("tables/data/train-00000-of-00001.parquet", parquet(CHOICES))
+    assert sizes(load("choice", dataset_name="./tables")) == {"train": 4}
+
+
+def test_flags_that_would_do_nothing_are_refused(official):
+    words = write("words.tsv", "wins\tloses\n")
+    with pytest.raises(UserError, match="a.jsonl: rows have up to 3 candidates"):
+        load("choice", train_file=write("a.jsonl", CHOICES), task="pref")
+    given = {"train_file": write("b.jsonl", with_candidates(pairs(0, 4), 2))}
+    for flags in (given, official):
+        assert len(load("choice", **{**flags, "task": "pref"}).splits["train"][0]["candidates"]) == 2
+        with pytest.raises(UserError, match="--antonyms would do nothing"):
+            load("choice", **{**flags, "task": "pref"}, antonyms=words)

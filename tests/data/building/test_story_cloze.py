@@ -1,8 +1,10 @@
 import pytest
+import yaml
 
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.building import build_dataset
 from hf_storal.errors import UserError
+from hf_storal.hub.datasets import push_dataset
 from tests.data.building.rows import load, sizes, write
 from tests.shared_data import SHARED, needs_shared
 
@@ -68,6 +70,14 @@ def test_the_real_files_are_official_until_a_word_changes():
     assert sizes(first) == {"train": 1771, "validation": 100, "test": 1871}
     assert sizes(later) == {"train": 1871, "validation": 1571, "test": 1571}
     assert first.provenance.origin == later.provenance.origin == "official"
+    assert (first.provenance.partial_split, later.provenance.partial_split) == ("validation", None)
     for name in ("v1.0_val.csv", "v1.0_test.csv"):
         write(f"sct/{name}", (SHARED / "story-cloze" / name).read_bytes().replace(b"Rick", b"Nick", 1))
     assert cloze("sct").provenance.origin == "user"
+
+
+def test_the_blind_test_is_no_task_on_the_hub(folder, hub):
+    build_dataset("story-cloze", SourceArguments(data_dir=folder), "built")
+    tasks = yaml.safe_load(hub.datasets[push_dataset("built")].files["eval.yaml"])["tasks"]
+    splits = [(task["config"], task["split"]) for task in tasks]
+    assert splits == [("v1.0", "validation"), ("v1.0", "test"), ("v1.5", "validation")]
