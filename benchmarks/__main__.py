@@ -2,13 +2,16 @@
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
 
-MARKER_SETTINGS = ("ours", "padded", "grouped", "one-row", "ours-bf16", "one-row-bf16")
+MARKER_SETTINGS = ("ours", "padded", "one-row", "ours-bf16", "one-row-bf16")
 SUITE = {
     "marker": MARKER_SETTINGS,
     "marker_decoder": MARKER_SETTINGS,
+    "grouped-marker": ("ours", "padded"),
+    "grouped-marker_decoder": ("ours", "padded"),
     "infer-marker": ("ours", "padded"),
     "infer-marker_decoder": ("ours", "padded"),
     "atomic": ("ours", "padded"),
@@ -21,7 +24,7 @@ COUNTED = ("marker", "marker_decoder", "atomic", "cloze")
 def run(case, setting, args):
     command = [sys.executable, "-m", "benchmarks.cases", case, setting, args.data, str(args.steps)]
     done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode < 0:
+    if done.returncode == -signal.SIGKILL:
         return None
     if done.returncode:
         sys.exit(done.stderr)

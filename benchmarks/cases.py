@@ -11,6 +11,7 @@ import torch
 import transformers as tf
 from datasets import Dataset
 from torch.utils.flop_counter import FlopCounterMode
+from transformers.trainer_pt_utils import get_length_grouped_indices
 
 from benchmarks.stock import StockMarkers, stock_trainer
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer, read_choices
@@ -44,16 +45,19 @@ def stock_examples(rows, model, scoring, length):
 
 
 def ours(config, setting, folder, **options):
-    common = {"num_train_epochs": 1, "save_strategy": "no", "disable_tqdm": True, "bf16": setting.endswith("bf16")}
+    common = {
+        "num_train_epochs": 1,
+        "save_strategy": "no",
+        "disable_tqdm": True,
+        "train_sampling_strategy": "sequential",
+        "bf16": setting.endswith("bf16"),
+    }
     return config(folder, **common | options)
 
 
 def stock(model, examples, setting, folder, batch):
     shape = (1, batch) if "one-row" in setting else (batch, 1)
-    order = {"train_sampling_strategy": "group_by_length"} if "grouped" in setting else {}
-    return stock_trainer(
-        model, examples, lambda rows: collate(rows, 0), folder, *shape, **order, bf16="bf16" in setting
-    )
+    return stock_trainer(model, examples, lambda rows: collate(rows, 0), folder, *shape, bf16="bf16" in setting)
 
 
 def product_count(model, examples):
@@ -66,8 +70,19 @@ def product_count(model, examples):
     return counter.get_total_flops()
 
 
-def markers(scoring, setting, data, steps, folder):
-    rows = drawn(data / "storal-en/cpt/train.jsonl", BATCH * steps)
+def grouped(path, scoring, steps):
+    """Batches that stock length grouping makes of the whole file, evenly spaced from its shortest to its longest."""
+    rows = read_choices(path)
+    lengths = [example["input_ids"].size for example in stock_examples(rows, T5, scoring, 1024)]
+    order = get_length_grouped_indices(lengths, BATCH, generator=torch.Generator().manual_seed(0))
+    batches = [order[start : start + BATCH] for start in range(0, len(order) - BATCH + 1, BATCH)]
+    batches.sort(key=lambda batch: max(lengths[row] for row in batch))
+    return rows.select([row for step in range(steps) for row in batches[int((step + 0.5) / steps * len(batches))]])
+
+
+def markers(case, setting, data, steps, folder):
+    path, scoring = data / "storal-en/cpt/train.jsonl", case.removeprefix("grouped-")
+    rows = drawn(path, BATCH * steps) if case == scoring else grouped(path, scoring, steps)
     if setting.startswith("ours"):
         return ChoiceTrainer(T5, ours(ChoiceConfig, setting, folder, scoring=scoring, max_seq_length=1024), rows).train
     return StockMarkers(T5, scoring), stock_examples(rows, T5, scoring, 1024), BATCH

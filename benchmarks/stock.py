@@ -27,6 +27,7 @@ def stock_trainer(model, examples, collator, folder, batch, accumulation=1, **op
         gradient_accumulation_steps=accumulation,
         num_train_epochs=1,
         save_strategy="no",
+        train_sampling_strategy="sequential",
         use_cpu=not torch.cuda.is_available(),
         disable_tqdm=True,
         remove_unused_columns=False,

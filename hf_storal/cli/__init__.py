@@ -1,6 +1,7 @@
 """The `hf-storal` command. Each subcommand is a module here with a `main(argv)`."""
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -41,6 +42,8 @@ class StderrHandler(logging.Handler):
 
 def show_progress() -> None:
     """Our own progress, from the first process alone, in place of the libraries' bars for every file."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results are JSON, whatever the locale
     logger = logging.getLogger("hf_storal")
     logger.handlers = [StderrHandler()]
     logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)

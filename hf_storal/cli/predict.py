@@ -1,6 +1,7 @@
 """`hf-storal predict`"""
 
 import json
+import logging
 from argparse import Namespace
 from typing import Any
 
@@ -12,9 +13,13 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import prediction_rows, row_id, write_predictions
 from hf_storal.training.progress import progress_bar
 
+logger = logging.getLogger(__name__)
+
 
 def suggestions(args: Namespace, stories: list[str]) -> list[dict[str, Any]]:
     own_bank = read_morals(args.morals, encoding=args.encoding) if args.morals else None
+    bank_name = args.morals or "the bundled, model-written bank"
+    logger.warning("%s has no candidates (see --candidate_columns), so morals come from %s", args.file, bank_name)
     pipeline, rows = open_pipeline(args), []
     with progress_bar("scoring", len(stories)) as bar:
         for story in stories:

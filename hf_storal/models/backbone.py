@@ -28,6 +28,7 @@ from .tokenizer_loading import load_tokenizer, read_optional_json
 
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
+USUAL_DROPOUT = 0.1
 CHOICE_CLASSES: dict[str, Any] = {"t5": T5ForMoralChoice, "encoder": EncoderForMoralChoice}
 TRANSFER_CLASSES: dict[str, Any] = {"t5": T5ForTransfer, "encoder": EncoderForTransfer}
 STAGE_KEYS = ("model_type", "auto_map", "custom_pipelines", "scoring", "backbone_type", "_name_or_path")
@@ -82,6 +83,7 @@ class Backbone:
             self.settings = {"feed_forward_proj": "gated-gelu", **self.settings, "tie_word_embeddings": False}
 
     def set_dropout(self, rate: float) -> None:
+        """For the models loaded from here. Their checkpoints keep the stored rates, so no later stage inherits it."""
         self.settings |= dict.fromkeys(DROPOUT_KEYS[self.family], rate)
 
     def length(self, wanted: int | None) -> int:
@@ -138,9 +140,12 @@ class Backbone:
     def _load(self, model_class: Any, **options: Any) -> Any:
         try:
             # Float32 whatever was stored: training needs it, and T5 overflows in fp16.
-            return model_class.from_pretrained(self.name, dtype=torch.float32, **self.hub, **options)
+            loaded = model_class.from_pretrained(self.name, dtype=torch.float32, **self.hub, **options)
         except SafetensorError as error:
             raise ModelError(f"{self.name}: its weights file is damaged ({error})") from error
+        model = loaded[0] if options.get("output_loading_info") else loaded
+        model.config.update({key: self.stored.get(key, USUAL_DROPOUT) for key in DROPOUT_KEYS.get(self.family, ())})
+        return loaded
 
     def _load_stock(self, model_class: Any, config: Any) -> Any:
         model, _, unloaded = load_quietly(self._load, model_class, config=config)

@@ -8,7 +8,7 @@ import torch
 Example = dict[str, np.ndarray]
 
 IGNORED = -100
-PADDING = {"labels": IGNORED, "target_ids": IGNORED, "segment_ids": -1}
+PADDING = {"labels": IGNORED, "target_ids": IGNORED, "target_owners": -1}
 CPU_BATCH_TOKENS = 1024
 GPU_BATCH_TOKENS_PER_GIB = 384
 
@@ -38,11 +38,11 @@ def group_by_tokens(sizes: Sequence[int], budget: int) -> list[list[int]]:
     return groups
 
 
-def stack(arrays: Sequence[np.ndarray], fill: int) -> np.ndarray:
+def stack(arrays: Sequence[np.ndarray], fill: float) -> np.ndarray:
     shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     stacked = np.full([len(arrays), *shape], fill, dtype=arrays[0].dtype)
     for row, array in enumerate(arrays):
-        stacked[(row, *map(slice, array.shape))] = array
+        stacked[(slice(row, row + 1), *(slice(size) for size in array.shape))] = array
     return stacked
 
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedConfig, PreTrainedModel
 
-from .heads import ChoiceHeads, target_log_probs
+from .heads import ChoiceHeads, token_log_probs
 
 
 class CausalForMoralChoice(PreTrainedModel, ChoiceHeads):
@@ -18,15 +18,14 @@ class CausalForMoralChoice(PreTrainedModel, ChoiceHeads):
         self.language_model = language_model
 
     @torch.no_grad()
-    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
+    def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
         # The story is read once into the model's own cache, which, unlike a custom mask, every architecture supports.
-        log_probs = torch.zeros(segments["target_ids"].shape, device=context_ids.device)
-        for row, segment_ids in enumerate(segments["segment_ids"]):
-            context = context_ids[row, context_mask[row].bool()][None]
-            cache = self.language_model.base_model(context, use_cache=True).cache
-            for segment in range(int(segment_ids.max()) + 1):
-                at = segment_ids == segment
-                ids = segments["decoder_input_ids"][row, at][None]
-                logits = self.language_model(ids, cache=copy.deepcopy(cache), use_cache=True).logits[0]
-                log_probs[row, at] = target_log_probs(logits, segments["target_ids"][row, at])
-        return log_probs
+        sums = torch.zeros(inputs["prior_groups"].shape[:2], device=self.device)
+        for row, owners in enumerate(inputs["target_owners"]):
+            story = inputs[f"{context}input_ids"][row, inputs[f"{context}attention_mask"][row].bool()]
+            cache = self.language_model.base_model(story[None], use_cache=True).cache
+            for candidate in range(int(owners.max()) + 1):
+                ids, targets = (inputs[key][row, owners == candidate] for key in ("decoder_input_ids", "target_ids"))
+                logits = self.language_model(ids[None], cache=copy.deepcopy(cache), use_cache=True).logits[0]
+                sums[row, candidate] = token_log_probs(logits, targets).sum()
+        return sums

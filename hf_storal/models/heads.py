@@ -1,12 +1,12 @@
 """Scoring and classification, for any backbone that can give hidden states and token log-probabilities."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import MultipleChoiceModelOutput, SequenceClassifierOutput
 
-from .batching import IGNORED
 from .configuration_moral_choice import check_scoring, entailment_index
 
 HEAD_INIT_STD = 0.02
@@ -16,11 +16,8 @@ def rows_at(states: Tensor, positions: Tensor) -> Tensor:
     return states[torch.arange(len(states), device=states.device)[:, None], positions]
 
 
-def target_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
-    """Spread the log-probabilities of the real targets, whose logits are given in order, over `targets`' shape."""
-    is_target = targets != IGNORED
-    log_probs = -nn.functional.cross_entropy(logits.float(), targets[is_target], reduction="none")
-    return log_probs.new_zeros(targets.shape).masked_scatter(is_target, log_probs)
+def token_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
+    return -nn.functional.cross_entropy(logits.float(), targets, reduction="none")
 
 
 class Heads(nn.Module):
@@ -35,7 +32,8 @@ class Heads(nn.Module):
     def pooled(self, **inputs: Tensor) -> Tensor:
         raise NotImplementedError
 
-    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
+    def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
+        """Of each candidate, given the story if `context` is "", and given none if it is "prior_"."""
         raise NotImplementedError
 
     def unused_modules(self, scoring: str) -> list[nn.Module]:
@@ -74,6 +72,7 @@ class ChoiceHeads(Heads):
     ) -> MultipleChoiceModelOutput:
         """Takes the processor's output. `logits` is [rows, candidates]; a padded candidate has the dtype's minimum."""
         inputs.pop("return_dict", None)
+        scorers: dict[str, Callable[..., Tensor]]
         scorers = {"pair": self._pair_scores, "nli": self._pair_scores, "likelihood": self._likelihood_scores}
         scores = scorers.get(self.config.scoring, self._marker_scores)(candidate_mask, input_ids=input_ids, **inputs)
         logits = scores.masked_fill(~candidate_mask, torch.finfo(scores.dtype).min)
@@ -93,16 +92,12 @@ class ChoiceHeads(Heads):
             scores = self.choice_head(pooled).float()[:, 0]
         return scores.new_zeros(is_real.shape).masked_scatter(is_real, scores)
 
-    def _likelihood_scores(self, is_real: Tensor, **inputs: Tensor) -> Tensor:
-        def log_probs_given(context: str) -> Tensor:
-            tokens = self.segment_log_probs(inputs[f"{context}input_ids"], inputs[f"{context}attention_mask"], inputs)
-            return tokens.new_zeros(is_real.shape).scatter_add(1, inputs["target_owners"], tokens)
-
-        scores, groups = log_probs_given(""), inputs["prior_groups"]
+    def _likelihood_scores(self, _: Tensor, **inputs: Tensor) -> Tensor:
+        scores, groups = self.log_likelihoods(inputs, ""), inputs["prior_groups"]
         if groups.any():
-            priors = torch.where(groups, log_probs_given("prior_")[:, None], -torch.inf).max(-1).values
+            priors = torch.where(groups, self.log_likelihoods(inputs, "prior_")[:, None], -torch.inf).max(-1).values
             scores = scores - torch.where(groups.any(-1), priors, 0.0)
-        return scores * inputs["candidate_weights"]
+        return scores * inputs["score_weight"][:, None]
 
 
 class ClassificationHead(Heads):

@@ -10,7 +10,7 @@ from transformers.models.bert.modeling_bert import BertPooler
 from .batching import IGNORED
 from .checkpoints import CheckpointMixin
 from .configuration_moral_choice import EncoderMoralChoiceConfig, EncoderTransferConfig
-from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, target_log_probs
+from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at
 
 
 def masked_lm_head_name(backbone_type: str) -> str:
@@ -49,20 +49,21 @@ class EncoderBackbone(CheckpointMixin, PreTrainedModel, Heads):
     def pooled(self, **inputs: Tensor) -> Tensor:
         return self.dropout(self.base_model(**inputs).pooler_output)
 
-    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
-        # One sequence: the context sees itself alone, and each masked copy of a candidate sees the context and itself.
-        groups = torch.cat([torch.where(context_mask.bool(), -2, -1), segments["segment_ids"]], 1)
-        visible = (groups[:, :, None] == groups[:, None]) | (groups == -2)[:, None]
-        positions = torch.cat(
-            [context_mask.cumsum(1) - 1, context_mask.sum(1, keepdim=True) + segments["segment_offsets"]], 1
-        )
-        states = self.base_model(
-            input_ids=torch.cat([context_ids, segments["decoder_input_ids"]], 1),
-            attention_mask=(~visible)[:, None].to(self.dtype) * torch.finfo(self.dtype).min,
-            position_ids=positions + (0 if self.config.backbone_type == "bert" else self.config.pad_token_id + 1),
-        ).last_hidden_state[:, context_ids.shape[1] :]
-        targets = segments["target_ids"]
-        return target_log_probs(self.masked_lm_head(states[targets != IGNORED]), targets)
+    def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
+        """Means over tokens, since masks say nothing of how long a candidate should be."""
+        ids, attention, positions = (inputs[context + key] for key in ("input_ids", "attention_mask", "mask_positions"))
+        sources, reads, is_token = inputs["target_sequences"], inputs["target_masks"], inputs["target_ids"] != IGNORED
+        if context:  # one sequence, all of whose masks predict every token
+            ids, attention, positions, sources = ids[:, None], attention[:, None], positions[:, None], sources * 0
+            reads = reads.new_ones(1, 1, 1, positions.shape[-1])
+        is_real = attention.any(-1).bool()
+        states = self.base_model(ids[is_real], attention[is_real]).last_hidden_state
+        log_probs = self.masked_lm_head(rows_at(states, positions[is_real])).float().log_softmax(-1)
+        sequences = (is_real.flatten().cumsum(0).view_as(is_real) - 1).gather(1, sources)
+        at_masks = log_probs[sequences[..., None], :, inputs["target_ids"].clamp(min=0)]
+        reads = reads | ~is_token[..., None]  # keeps the padding's terms finite
+        tokens = at_masks.masked_fill(~reads, -torch.inf).logsumexp(-1) - reads.sum(-1).log()
+        return (tokens * is_token).sum(-1) / is_token.sum(-1).clamp(min=1)
 
     def head_modules(self) -> list[nn.Module]:
         return [*super().head_modules(), *filter(None, [self.base_model.pooler])]

@@ -6,10 +6,9 @@ import torch
 from torch import Tensor, nn
 from transformers import T5ForConditionalGeneration, T5PreTrainedModel
 
-from .batching import IGNORED
 from .checkpoints import CheckpointMixin
 from .configuration_moral_choice import T5MoralChoiceConfig, T5TransferConfig
-from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, target_log_probs
+from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, token_log_probs
 from .t5_blocks import use_lean_blocks
 
 
@@ -47,15 +46,18 @@ class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):
         states = self.encoder(inputs["input_ids"], mask).last_hidden_state
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
-    def segment_log_probs(self, context_ids: Tensor, context_mask: Tensor, segments: dict[str, Tensor]) -> Tensor:
+    def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
         # Positions are relative, so candidates laid end to end under this mask score as if each stood alone.
-        segment_ids, targets = segments["segment_ids"], segments["target_ids"]
-        hidden = ~(segment_ids[:, :, None] == segment_ids[:, None]).tril()[:, None]
-        mask = hidden.to(self.dtype) * torch.finfo(self.dtype).min
-        states = self._decode(context_ids, context_mask, segments["decoder_input_ids"], mask)[targets != IGNORED]
+        owners = inputs["target_owners"]
+        is_hidden = ~(owners[:, :, None] == owners[:, None]).tril()[:, None]
+        mask, is_real = is_hidden.to(self.dtype) * torch.finfo(self.dtype).min, owners >= 0
+        story_ids, story_mask = inputs[f"{context}input_ids"], inputs[f"{context}attention_mask"]
+        states = self._decode(story_ids, story_mask, inputs["decoder_input_ids"], mask)[is_real]
         if self.config.scale_decoder_outputs:
             states = states * self.config.d_model**-0.5
-        return target_log_probs(self.lm_head(states), targets)
+        log_probs = token_log_probs(self.lm_head(states), inputs["target_ids"][is_real])
+        sums = log_probs.new_zeros(inputs["prior_groups"].shape[:2])
+        return sums.index_put((is_real.nonzero()[:, 0], owners[is_real]), log_probs, accumulate=True)
 
     def unused_modules(self, scoring: str) -> list[nn.Module]:
         return {"likelihood": [], "marker_decoder": [self.lm_head]}.get(scoring, [self.decoder, self.lm_head])

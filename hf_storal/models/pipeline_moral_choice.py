@@ -11,7 +11,7 @@ from .inference import score_examples
 
 Ranking = list[dict[str, Any]]
 
-BANK_CHUNK = 8
+BANK_CHUNK = 32
 
 
 def rank(candidates: Sequence[str], probabilities: Sequence[float]) -> Ranking:
@@ -52,8 +52,13 @@ class MoralChoicePipeline(Pipeline):
         check_story(story, 1)
         if not morals:
             raise ModelError("the bank holds no morals")
-        chunks = [morals[start : start + BANK_CHUNK] for start in range(0, len(morals), BANK_CHUNK)]
-        examples, cut = self.processor.encode([story] * len(chunks), chunks, source="bank", independent=True)
+        examples, cut = [], []
+        for start in range(0, len(morals), BANK_CHUNK):
+            chunk = morals[start : start + BANK_CHUNK]
+            source = f"the bank's morals {start + 1} to {start + len(chunk)}"
+            (example,), (was_cut,) = self.processor.encode([story], [chunk], source=source, independent=True)
+            examples.append(example)
+            cut.append(was_cut)
         self.processor.check_coverage([story], [[]], "input")
         self.processor.report_cut(int(any(cut)), 1)
         logits = torch.cat(score_examples(self.model, examples, self.processor.layouts.pad))

@@ -11,7 +11,7 @@ from transformers.utils import logging
 from .batching import Example, collate
 from .errors import ModelError
 from .layouts import Layouts
-from .likelihood_layout import likelihood
+from .likelihood_layout import LikelihoodLayout
 from .vocabulary import Vocabulary
 
 logger = logging.get_logger("transformers.moral_choice")
@@ -84,19 +84,18 @@ class MoralChoiceProcessor(ProcessorMixin):
         candidates: Sequence[Sequence[str]],
         *,
         source: str = "input",
-        first_row: int = 1,
         independent: bool = False,
     ) -> tuple[list[Example], list[bool]]:
         """Unpadded examples, and whether each one's story was cut. Errors name `source` and the row."""
         layouts, examples, cut = self.layouts, [], []
-        for row, (story, texts) in enumerate(zip(stories, candidates, strict=True), first_row):
+        for row, (story, texts) in enumerate(zip(stories, candidates, strict=True), 1):
             try:
                 check_row(story, texts)
                 if len(texts) < 2 and not independent:
                     raise ModelError("a choice needs two or more candidates")
                 example, was_cut = self._lay_out(layouts, story, texts, independent)
             except ModelError as error:
-                raise ModelError(f"{source}, row {row}: {error}") from None
+                raise ModelError(f"{source}: {error}" if independent else f"{source}, row {row}: {error}") from None
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             cut.append(was_cut)
         return examples, cut
@@ -114,7 +113,8 @@ class MoralChoiceProcessor(ProcessorMixin):
             # Byte-level vocabularies spell a word differently after a space.
             space = "" if HAN.search(story or texts[0]) else " "
             english = ENGLISH_PROMPTS["t5" if layouts.is_t5 else "other"]
-            prompt = self.prompt or (english if space else CHINESE_PROMPT)
+            prompt = (self.prompt or "").strip() or (english if space else CHINESE_PROMPT)
+            (full_stop,) = self.vocabulary.encode(["." if space else "。"])
             story_ids, prompt_ids, *encoded = self.vocabulary.encode([story, *(space + t for t in (prompt, *texts))])
         else:
             story_ids, *encoded = self.vocabulary.encode([story, *texts])
@@ -122,6 +122,6 @@ class MoralChoiceProcessor(ProcessorMixin):
             if not ids or not text.strip():
                 raise ModelError(f"candidate {number} is empty")
         if self.scoring == "likelihood":
-            return likelihood(layouts, story_ids, encoded, prompt_ids, independent)
+            return LikelihoodLayout(layouts, story_ids, encoded, prompt_ids, full_stop, independent).lay_out()
         lay_out = {"marker": layouts.marker, "marker_decoder": layouts.marker_decoder}.get(self.scoring, layouts.pair)
         return lay_out(story_ids, encoded)

@@ -13,12 +13,11 @@ from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import read_yaml
 from hf_storal.records import RunEntry, RunRecord
-from hf_storal.training.options import CONFIGS, Stage, defaults_of, refuse_unknown
+from hf_storal.training.options import CONFIGS, INPUT_PATHS, Stage, defaults_of, refuse_unknown
 
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")
 TREE_KEYS = ("kind", "parent", "baseline", "row", "column", "published")
-PATH_KEYS = ("model_name_or_path", "dataset_name", "data_dir", "train_file", "validation_file", "test_file", "antonyms")
 STAGE_NAME = re.compile(r"\w[\w+-]*")
 
 
@@ -88,7 +87,7 @@ def load_recipe(source: str | Path, output_dir: str | Path | None = None, overri
     if not path.is_file():
         raise UserError(f"{source}: no such file, and the bundled recipes are {', '.join(bundled_names())}")
     content, overrides = read_yaml(path), overrides or Overrides()
-    folder = Path(output_dir or Path("runs") / path.stem)
+    folder = Path(output_dir or Path("runs") / path.stem).expanduser()
     with blaming(source):
         refuse_unknown(content, RECIPE_KEYS)
         stages = read_stages(content, path.parent, overrides)
@@ -123,7 +122,7 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
             if own.get("parent") and own.get("model_name_or_path"):
                 raise UserError("it has both a parent and a model_name_or_path")
             settings = applicable(defaults, kind) | by_kind[kind] | own
-            for key in PATH_KEYS:
+            for key in INPUT_PATHS:
                 if home != BUNDLED and settings.get(key) and (home / str(settings[key])).exists():
                     settings[key] = str(home / str(settings[key]))
             stages[name] = settings | applicable(overrides.everywhere, kind)
@@ -183,6 +182,8 @@ def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Ste
     for key in ("output_dir", "hub_model_id"):
         if key in options:
             raise UserError(f"{key} follows from the stage's name, so a recipe can't set it")
+    if seed is not None and "seed" in options:
+        raise UserError("the recipe has seeds, so a single seed can't be set; use --seeds")
     if not isinstance(settings.get("published"), int | float | None):
         raise UserError("published must be a number: the paper's accuracy in percent")
     subfolder = name if seed is None else f"{name}-seed{seed}"

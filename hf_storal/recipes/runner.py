@@ -1,12 +1,15 @@
 """Check a whole recipe, then run it."""
 
+import contextlib
 import gc
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from accelerate import PartialState
 
 from hf_storal.data.loading import StageData
+from hf_storal.errors import UserError
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.models import load_pipeline
 from hf_storal.recipes.recipe import Recipe, Step, blaming
@@ -19,10 +22,17 @@ from hf_storal.training.stage import check_stage, claim_of, folder_of, run_stage
 logger = logging.getLogger(__name__)
 
 
-def is_current(step: Step, data: StageData | None = None) -> bool:
-    """Whether the step's folder is finished, with these settings, from a parent that is current too."""
-    folder = folder_of(step.stage)
-    if not (folder.claim and folder.is_finished) or (step.parent and not is_current(step.parent)):
+def data_at_hand(step: Step) -> StageData | None:
+    """The rows of a stage that has run. They may be gone, and the stage's result still stands."""
+    with contextlib.suppress(UserError, OSError):
+        return stage_data(step.stage) if folder_of(step.stage).is_finished else None
+    return None
+
+
+def is_current(step: Step, rows: Mapping[str, StageData | None]) -> bool:
+    """Whether the step is finished, with these settings and rows (by folder), from a parent that is current too."""
+    folder, data = folder_of(step.stage), rows.get(step.entry.folder)
+    if not (folder.claim and folder.is_finished) or (step.parent and not is_current(step.parent, rows)):
         return False
     wanted = claim_of(step.stage, data)
     return folder.status(wanted if data else replace(wanted, data=folder.claim.data)) == "finished"
@@ -30,18 +40,15 @@ def is_current(step: Step, data: StageData | None = None) -> bool:
 
 def describe_plan(recipe: Recipe, steps: list[Step]) -> str:
     """It reads data only for stages that have run, so planning needs no download."""
-    finished: set[str] = set()
+    rows = {step.entry.folder: data_at_hand(step) for step in steps}
     lines = [["stage", "kind", "starts from", "data", "status"]]
     for step in steps:
         entry, data = step.entry, step.stage.data
-        follows_finished = step.parent is None or step.parent.entry.folder in finished
-        if follows_finished and is_current(step) and is_current(step, stage_data(step.stage)):
-            finished.add(entry.folder)
         source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name])) or next(
             iter(data.files.values())
         )
         start = step.parent.entry.folder if step.parent else step.stage.model
-        status = "finished" if entry.folder in finished else "to run"
+        status = "finished" if is_current(step, rows) else "to run"
         lines.append([entry.folder, entry.kind, start, source + (" (sample)" if data.sample else ""), status])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
@@ -63,7 +70,7 @@ def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> li
         with blaming(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)
             data = check_stage(stage)
-            if not is_current(step, data):
+            if not is_current(step, {step.entry.folder: data}):
                 rehearse(
                     stage, data, step.chain[0].stage, checked[step.parent.entry.folder][1] if step.parent else None
                 )
@@ -78,12 +85,14 @@ def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | N
     def write_record() -> None:
         # A result from older settings or an older parent stays on disk until it is redone, but out of the table.
         if PartialState().is_main_process:
-            shown = [step for step in recipe.steps if is_current(step) or not folder_of(step.stage).is_finished]
+            shown = [step for step in recipe.steps if is_current(step, rows) or not folder_of(step.stage).is_finished]
             recipe.record(shown).save(recipe.folder)
 
     with locked(recipe.folder):
         logger.info("checking %d stages", len(steps))
         checked = check_recipe(recipe, steps, namespace)
+        rows: dict[str, StageData | None] = {s.entry.folder: data for s, (_, data) in zip(steps, checked, strict=True)}
+        rows |= {step.entry.folder: data_at_hand(step) for step in recipe.steps if step.entry.folder not in rows}
         write_record()
         for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
@@ -100,7 +109,7 @@ def try_examples(recipe: Recipe) -> list[str]:
     shown = []
     for example in recipe.examples:
         step = next(step for step in recipe.steps if step.entry.name == str(example["stage"]))
-        if is_current(step):
+        if is_current(step, {}):
             ranking = load_pipeline(folder_of(step.stage).path)(example)
             lines = [f"  {choice['score']:6.1%}  {choice['candidate']}" for choice in ranking]
             shown.append("\n".join([f"A new story, for {step.entry.folder}:", example["story"].strip(), *lines]))

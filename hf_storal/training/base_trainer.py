@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from accelerate.state import AcceleratorState
 from accelerate.utils import gather_object
 from safetensors.torch import save_file
 from transformers import PrinterCallback, ProgressCallback, Trainer, set_seed
@@ -24,6 +25,8 @@ from hf_storal.training.loader import Examples, Loader
 from hf_storal.training.lora import Lora
 from hf_storal.training.progress import Progress
 from hf_storal.training.resuming import ResumePoints
+
+DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 
 
 def open_backbone(model: str | Path | Backbone, args: StageConfig) -> Backbone:
@@ -44,6 +47,7 @@ def open_backbone(model: str | Path | Backbone, args: StageConfig) -> Backbone:
 
 class StageTrainer(Trainer):
     keeps_best = True
+    control: Any
     layouts: Layouts
     method: str  # the objective or the scoring, for the stage's record
 
@@ -71,6 +75,7 @@ class StageTrainer(Trainer):
         self.lora = Lora(model, args.lora_r, args.lora_alpha, marker_ids) if args.use_peft and train_dataset else None
         if args.device.type == "cpu":
             use_fast_path(model)
+        AcceleratorState._reset_state()  # it is global, and holds the last trainer's precision
         super().__init__(model, args, None, train_dataset, eval_dataset, processing_class=processing_class, **kwargs)
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
@@ -81,6 +86,8 @@ class StageTrainer(Trainer):
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         output = super().train(*args, **kwargs)
+        if not all(weight.isfinite().all() for weight in self.model.parameters() if weight.requires_grad):
+            raise UserError(DIVERGED)
         # From here on the model scores as its saved checkpoint will: merged, and in full precision.
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False)
         self.model_wrapped = self.model

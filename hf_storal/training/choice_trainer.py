@@ -13,14 +13,21 @@ from hf_storal.training.base_trainer import open_backbone
 from hf_storal.training.configs import ChoiceConfig, TransferConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
+from hf_storal.training.lineage import parent_record
+from hf_storal.training.negatives import RedrawnExamples
 
 
-def choice_processor(backbone: Backbone, args: ChoiceConfig) -> MoralChoiceProcessor:
-    if isinstance(args, TransferConfig):
-        usual = "pair"
-    else:
-        usual = "marker" if backbone.scoring in (None, "nli") else backbone.scoring
-    return backbone.processor(args.scoring or usual, args.max_seq_length, args.prompt)
+def starts_afresh(backbone: Backbone, args: ChoiceConfig) -> bool:
+    """A head, with its scoring and length, goes on only from one choice stage to the next."""
+    parent = parent_record(backbone)
+    return isinstance(args, TransferConfig) or backbone.scoring == "nli" or bool(parent and parent.kind == "transfer")
+
+
+def choice_processor(backbone: Backbone, args: ChoiceConfig, afresh: bool) -> MoralChoiceProcessor:
+    usual = "pair" if isinstance(args, TransferConfig) else "marker"
+    if afresh:
+        return backbone.processor(args.scoring or usual, backbone.length(args.max_seq_length), args.prompt)
+    return backbone.processor(args.scoring or backbone.scoring or usual, args.max_seq_length, args.prompt)
 
 
 class ChoiceTrainer(LabelledTrainer):
@@ -35,19 +42,21 @@ class ChoiceTrainer(LabelledTrainer):
         args: ChoiceConfig | None = None,
         train_dataset: Dataset | None = None,
         eval_dataset: Dataset | None = None,
-        new_head: bool = False,
         sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
         **kwargs: Any,
     ) -> None:
         args = args or ChoiceConfig()
         backbone = open_backbone(model, args)
-        self.processor = choice_processor(backbone, args)
+        afresh = train_dataset is not None and starts_afresh(backbone, args)
+        self.processor = choice_processor(backbone, args, afresh)
         self.layouts, self.method = self.processor.layouts, self.processor.scoring
         train = None if train_dataset is None else self.prepare(train_dataset, sources[0], labelled=True)
+        if train and args.fresh_negatives:
+            train = RedrawnExamples(train, train_dataset, self.processor, args.hard_negatives, args.seed)
         validation = None if eval_dataset is None else self.prepare(eval_dataset, sources[1], labelled=True)
-        scorer = backbone.choice_model(self.processor.scoring, new_head)
+        scorer = backbone.choice_model(self.processor.scoring, new_head=afresh)
         scorer.freeze_unused()
-        markers = []
+        markers: list[int] = []
         if self.processor.scoring.startswith("marker"):
             markers = self.layouts.sentinels[: MAX_CANDIDATES + 1] if self.layouts.is_t5 else self.layouts.markers(1)
         super().__init__(scorer, args, train, validation, self.processor, markers, **kwargs)

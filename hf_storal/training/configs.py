@@ -1,10 +1,11 @@
 """Each kind of stage's settings: TrainingArguments, and a few more."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
-from transformers import TrainingArguments
+from transformers import Trainer, TrainingArguments
+from transformers.integrations import get_reporting_integration_callbacks
 
 from hf_storal.errors import UserError
 
@@ -34,11 +35,17 @@ def option(default: Any, text: str, *choices: str) -> Any:
 
 @dataclass
 class StageConfig(TrainingArguments):
+    METRICS: ClassVar[tuple[str, ...]] = ("accuracy", "loss")
+
     learning_rate: float = option(3e-5, "The peak learning rate.")
     per_device_train_batch_size: int = option(16, "Rows in each process's batch. Memory depends on max_batch_tokens.")
     logging_steps: float = option(10, "Record the loss every this many steps.")
     save_steps: float = option(100, "Save a point to resume from every this many steps.")
     eval_strategy: str = option("epoch", "When to validate while training.", "no", "steps", "epoch")
+    use_cpu: bool = option(False, "Train on the CPU even if there is a GPU.")
+    ddp_broadcast_buffers: bool | None = option(
+        False, "The models' buffers are constants, so processes need not share them."
+    )
     bf16: bool | None = option(None, "Compute in bfloat16. By default, on a GPU that has it.")
     cpu_bf16: bool = option(False, "Also use bfloat16 by default on a CPU that has instructions for it.")
 
@@ -69,8 +76,6 @@ class StageConfig(TrainingArguments):
                 self.bf16 = self.cpu_bf16 and torch.cpu._is_avx512_bf16_supported()
             else:
                 self.bf16 = not self.fp16 and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-        if self.ddp_broadcast_buffers is None:
-            self.ddp_broadcast_buffers = False
         self.load_best_model_at_end = False  # each trainer decides, once it has seen its data
         try:
             super().__post_init__()
@@ -78,7 +83,18 @@ class StageConfig(TrainingArguments):
             raise UserError(str(error)) from error
         self._n_gpu = min(self.n_gpu, 1)  # more GPUs take more processes; DataParallel can't split micro-batches
 
+    def check_installed(self) -> None:
+        """Trainer would find these missing only when training starts."""
+        try:
+            Trainer.get_optimizer_cls_and_kwargs(self)
+            for callback in get_reporting_integration_callbacks(self.report_to):
+                callback()
+        except (ImportError, RuntimeError, ValueError) as error:
+            raise UserError(f"optim or report_to can't be used: {error}") from error
+
     def _refuse_mistakes(self) -> None:
+        if (self.metric_for_best_model or "loss").removeprefix("eval_") not in self.METRICS:
+            raise UserError(f"metric_for_best_model is {' or '.join(self.METRICS)}, not {self.metric_for_best_model!r}")
         for name in UNSUPPORTED:
             if getattr(self, name):
                 raise UserError(f"{name} is not supported; docs/training.md says what takes its place")
@@ -97,6 +113,8 @@ class StageConfig(TrainingArguments):
 
 @dataclass
 class ContinualConfig(StageConfig):
+    METRICS: ClassVar[tuple[str, ...]] = ("loss",)
+
     objective: str | None = option(
         None, "By default infilling for T5, and mlm for encoders.", "infilling", "continuation", "mix", "mlm", "wwm"
     )
@@ -118,6 +136,15 @@ class ChoiceConfig(StageConfig):
     prompt: str | None = option(
         None, "For likelihood: the words between story and candidate. By default, ask for a moral."
     )
+    fresh_negatives: bool = option(
+        False, "Each epoch, shuffle the candidates and draw the wrong ones from other training rows."
+    )
+    hard_negatives: int = option(0, "How many of a row's fresh negatives share words with its story.")
+
+    def __post_init__(self) -> None:
+        if self.hard_negatives < 0 or (self.hard_negatives and not self.fresh_negatives):
+            raise UserError("hard_negatives is a count from 0, and needs fresh_negatives")
+        super().__post_init__()
 
 
 @dataclass

@@ -43,10 +43,8 @@ def cached_digest(path: Path, _modified: int, _size: int) -> str:
     return digest_file(path)
 
 
-def model_identity(name: str) -> str:
-    """A Hub id, or a digest of a folder's model, so that a run folder can be moved."""
-    if not Path(name).is_dir():
-        return name
+def model_digest(name: str) -> str:
+    """Of the folder's content, not its path, so that a run folder can be moved."""
     paths = sorted({path.resolve() for pattern in MODEL_PATTERNS for path in Path(name).glob(pattern)})
     return digest_values(sorted(cached_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
 

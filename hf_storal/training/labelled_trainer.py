@@ -11,7 +11,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.models.batching import IGNORED, stack
 from hf_storal.models.inference import score_examples
-from hf_storal.training.base_trainer import StageTrainer
+from hf_storal.training.base_trainer import DIVERGED, StageTrainer
 from hf_storal.training.labelled import LabelledExamples
 from hf_storal.training.progress import progress_bar
 
@@ -21,7 +21,7 @@ def metrics_of(logits: list[np.ndarray], labels: list[int | None]) -> dict[str, 
     if not known:
         return {}
     if not all(row.isfinite().all() for row, _ in known):
-        raise UserError("the model's scores are not numbers, so training has diverged; lower the learning rate")
+        raise UserError(DIVERGED)
     loss = fmean(float(-row.log_softmax(-1)[label]) for row, label in known)
     return {
         "loss": loss,
@@ -48,7 +48,7 @@ class LabelledTrainer(StageTrainer):
         logits = self.logits(examples)
         metrics = metrics_of(logits, examples.labels) | {"rows_cut": examples.rows_cut}
         return PredictionOutput(
-            predictions=stack(logits, np.finfo(np.float32).min),
+            predictions=stack(logits, torch.finfo(torch.float32).min),
             label_ids=np.array([IGNORED if label is None else label for label in examples.labels]),
             metrics={f"{metric_key_prefix}_{key}": value for key, value in metrics.items()},
         )

@@ -12,6 +12,7 @@ from datasets import Dataset
 from hf_storal.data.loading import StageData
 from hf_storal.data.overlap import count_seen, story_digests
 from hf_storal.models.backbone import Backbone
+from hf_storal.models.loading import UNTRAINED_SCORINGS
 from hf_storal.models.tokenizer_loading import optional_file
 from hf_storal.records import STAGE_FILE, StageRecord, read_record
 from hf_storal.training.folders import DIGESTS_FILE
@@ -42,12 +43,23 @@ def trained_on(backbone: Backbone, data: StageData) -> np.ndarray:
     return np.union1d(own, np.load(inherited)) if inherited.is_file() else own
 
 
-def leak_warnings(data: StageData, digests: np.ndarray) -> list[str]:
-    warnings = []
-    for split, rows in data.splits.items():
-        if split != "train" and (seen := count_seen(stories_of(rows), digests)):
-            warnings.append(f"{seen} of {len(rows)} {split} stories occur in what this or an earlier stage trained on")
-            logger.warning(warnings[-1])
+def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, method: str) -> list[str]:
+    """What makes this stage's figures mean less than they seem to."""
+    warnings = [
+        f"{seen} of {len(rows)} {split} stories occur in what this or an earlier stage trained on"
+        for split, rows in data.splits.items()
+        if split != "train" and (seen := count_seen(stories_of(rows), digests))
+    ]
+    if (
+        data.splits.keys() != {"train"}
+        and parent_record(backbone)
+        and not (Path(backbone.name) / DIGESTS_FILE).exists()
+    ):
+        warnings.append("the earlier stages' training text is not at hand, so it was not checked for these stories")
+    if data.kind == "choice" and "train" not in data.splits and method not in (backbone.scoring, *UNTRAINED_SCORINGS):
+        warnings.append(f"this model was never trained with scoring {method!r}, so its picks are arbitrary")
+    for warning in warnings:
+        logger.warning(warning)
     return warnings
 
 

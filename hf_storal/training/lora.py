@@ -1,5 +1,6 @@
 """LoRA that lives inside the model while it trains, and leaves an ordinary model behind."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,7 +46,10 @@ class Lora:
             model.marker_offsets = MarkerOffsets(model, marker_ids)
 
     def merge(self) -> None:
-        self.tuner.merge_and_unload()
+        with warnings.catch_warnings():
+            # It says so of any T5 whose head was never tied, such as flan-t5.
+            warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
+            self.tuner.merge_and_unload()
         if hasattr(self.model, "marker_offsets"):
             self.model.marker_offsets.merge_into(self.model)
             del self.model.marker_offsets

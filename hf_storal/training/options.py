@@ -1,20 +1,34 @@
 """A stage's options, from flags, YAML or Python. All go through one parser, so all are typed and checked alike."""
 
+import contextlib
 import dataclasses
 import difflib
 import enum
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
 from hf_storal.data.arguments import DataArguments
+from hf_storal.data.digests import digest_file
 from hf_storal.errors import UserError
+from hf_storal.models.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, as_flags
+from hf_storal.records import STAGE_FILE
 from hf_storal.training.configs import ChoiceConfig, ContinualConfig, TransferConfig
 
 CONFIGS: dict[str, Any] = {"continual": ContinualConfig, "transfer": TransferConfig, "choice": ChoiceConfig}
 DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
+INPUT_PATHS = (
+    "model_name_or_path",
+    "dataset_name",
+    "data_dir",
+    "train_file",
+    "validation_file",
+    "test_file",
+    "antonyms",
+)
 # Options that change neither the weights nor the results, so changing one redoes nothing.
 INCIDENTAL_PREFIXES = ("hub_", "logging_", "log_", "save_", "dataloader_", "ddp_", "trackio_", "do_")
 INCIDENTAL = {"output_dir", "push_to_hub", "disable_tqdm", "report_to", "run_name", "project", "local_rank", "use_cpu"}
@@ -40,6 +54,10 @@ def refuse_unknown(keys: Any, known: Any) -> None:
             raise UserError(f"unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
 
 
+def expand_home(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - Path would also drop the `./` that marks a folder
+
+
 def affects_result(key: str) -> bool:
     return key == "dataloader_drop_last" or not (key in INCIDENTAL or key.startswith(INCIDENTAL_PREFIXES))
 
@@ -55,6 +73,8 @@ class Stage:
         defaults = defaults_of(kind)
         refuse_unknown(settings, defaults)
         parsed = vars(parser_for(kind).parse_args([*as_flags(settings), *(flags or [])]))
+        # The shell leaves `~` alone in YAML and after `=`, and Trainer expands it, so the guards must too.
+        parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed[key]}
         stage = cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
         for key in ("model_name_or_path", "output_dir"):
             if not stage.options.get(key):
@@ -66,6 +86,15 @@ class Stage:
     @property
     def model(self) -> str:
         return str(self.options["model_name_or_path"])
+
+    @cached_property
+    def published_identity(self) -> str:
+        """A Hub model's id and, if a stage made it, which push of it this is."""
+        with contextlib.suppress(OSError):  # loading the model reports this better
+            hub = {"revision": self.config.model_revision, "token": self.config.hub_token}
+            if record := optional_file(self.model, STAGE_FILE, **hub):
+                return f"{self.model}@{digest_file(record)}"
+        return self.model
 
     def source(self, split: str) -> str:
         """What messages call a split: its file, if its rows are that file's rows."""

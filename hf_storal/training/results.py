@@ -35,7 +35,7 @@ def score_choices(trainer: ChoiceTrainer, rows: Dataset, examples: LabelledExamp
 
 
 def final_results(trainer: Any, data: StageData, test_examples: Any) -> dict[str, float]:
-    results = {}
+    results: dict[str, float] = {}
     for split, examples in (("validation", trainer.eval_dataset), ("test", test_examples)):
         if examples is None:
             continue

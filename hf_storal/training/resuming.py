@@ -1,6 +1,7 @@
 """When to validate and save, so that a run killed at any moment resumes to the same weights."""
 
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,11 @@ def last_complete_checkpoint(folder: str | Path) -> Path | None:
     return next((path for path in reversed(checkpoints_in(folder)) if (path / COMPLETE).exists()), None)
 
 
+def seconds_before(checkpoint: Path | None) -> float:
+    """The training time up to a checkpoint, which its mark of completeness holds."""
+    return float((checkpoint / COMPLETE).read_text() or 0) if checkpoint else 0.0
+
+
 def delete_checkpoint(path: Path) -> None:
     (path / COMPLETE).unlink(missing_ok=True)
     shutil.rmtree(path)
@@ -29,6 +35,10 @@ class ResumePoints(TrainerCallback):
 
     def __init__(self, save_strategy: str) -> None:
         self.save_strategy = save_strategy
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        resumed = last_complete_checkpoint(args.output_dir) if state.global_step else None
+        self.started = time.monotonic() - seconds_before(resumed)
 
     def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         is_last = state.global_step >= state.max_steps
@@ -47,7 +57,8 @@ class ResumePoints(TrainerCallback):
         # Trainer would take one step too many if it resumed from the last one.
         if args.should_save and state.global_step < state.max_steps:
             newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
-            (newest / COMPLETE).touch()
+            (newest / COMPLETE).write_text(str(time.monotonic() - self.started))
             for path in checkpoints_in(args.output_dir):
-                if path.name not in (newest.name, f"checkpoint-{state.best_global_step}"):
+                is_ours = (path / COMPLETE).exists()
+                if is_ours and path.name not in (newest.name, f"checkpoint-{state.best_global_step}"):
                     delete_checkpoint(path)

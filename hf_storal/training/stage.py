@@ -14,16 +14,15 @@ from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.pushing import check_destination, push_stage
-from hf_storal.models.backbone import Backbone
 from hf_storal.records import StageRecord
 from hf_storal.training.base_trainer import open_backbone
 from hf_storal.training.choice_trainer import ChoiceTrainer
 from hf_storal.training.continual_trainer import ContinualTrainer
-from hf_storal.training.folders import DIGESTS_FILE, Claim, StageFolder, locked, model_identity
-from hf_storal.training.lineage import describe, leak_warnings, parent_record, trained_on
+from hf_storal.training.folders import DIGESTS_FILE, Claim, StageFolder, locked, model_digest
+from hf_storal.training.lineage import describe, stage_warnings, trained_on
 from hf_storal.training.options import Stage
 from hf_storal.training.results import final_results
-from hf_storal.training.resuming import last_complete_checkpoint
+from hf_storal.training.resuming import last_complete_checkpoint, seconds_before
 from hf_storal.training.transfer_trainer import TransferTrainer
 
 logger = logging.getLogger(__name__)
@@ -44,18 +43,25 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
     return Claim(
         settings=digest_values([stage.kind, stage.settings]),
         data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
-        model=model_identity(stage.model),
+        model=model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity,
         processes=stage.config.world_size,
     )
 
 
 def check_stage(stage: Stage) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
+    stage.config.check_installed()
     is_main = stage.config.process_index == 0
     folder_of(stage).check(stage.model, list(stage.data.files.values()))
     if stage.options.get("push_to_hub") and is_main:
         check_destination(folder_of(stage).path, **hub_options(stage))
-    return stage_data(stage)
+    data, folder = stage_data(stage), folder_of(stage)
+    if "train" not in data.splits and folder.is_finished and "train" in StageRecord.load(folder.path).rows:
+        raise UserError(
+            f"{folder.path} holds a trained model, which this stage would replace without training; "
+            f"use `hf-storal evaluate {folder.path} FILE`, or choose another output_dir"
+        )
+    return data
 
 
 def stage_data(stage: Stage) -> StageData:
@@ -88,25 +94,18 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
     return StageRecord.load(folder.path)
 
 
-def build_trainer(stage: Stage, data: StageData, backbone: Backbone) -> Any:
-    options: dict[str, Any] = {"sources": (stage.source("train"), stage.source("validation"))}
-    if data.kind == "choice" and "train" in data.splits:
-        # A head goes on only from one choice stage to the next.
-        options["new_head"] = "transfer" in (stage.kind, getattr(parent_record(backbone), "kind", None))
-    return TRAINERS[data.kind](
-        backbone, stage.config, data.splits.get("train"), data.splits.get("validation"), **options
-    )
-
-
 def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
     folder, processes = folder_of(stage), PartialState()
     for cause, count in data.dropped.items():
         logger.info("%d rows dropped: %s", count, cause.replace("_", " "))
     backbone = open_backbone(stage.model, stage.config)
-    trainer = build_trainer(stage, data, backbone)
+    sources = stage.source("train"), stage.source("validation")
+    trainer = TRAINERS[data.kind](
+        backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
+    )
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
     digests = trained_on(backbone, data)
-    warnings = leak_warnings(data, digests)
+    warnings = stage_warnings(backbone, data, digests, trainer.method)
     # Only now, when the input has proved good, does an earlier result go.
     if new_claim and processes.is_main_process:
         folder.restart(new_claim)
@@ -134,8 +133,14 @@ def train(trainer: Any, data: StageData) -> dict[str, float]:
     checkpoint = last_complete_checkpoint(trainer.args.output_dir)
     if checkpoint:
         logger.info("resuming from %s", checkpoint.name)
+    earlier_seconds = seconds_before(checkpoint)
     metrics = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics
     trainer.save_state()
     if data.kind == "text":
         results["train_tokens"] = round(examples.tokens_per_epoch * trainer.state.epoch)
-    return results | {key: metrics[key] for key in ("train_loss", "train_runtime", "epoch")}
+    # Trainer's own figures would leave out the steps before a resume.
+    logged = [entry for entry in trainer.state.log_history if "loss" in entry]
+    steps = np.diff([entry["step"] for entry in logged], prepend=0)
+    loss = np.average([entry["loss"] for entry in logged], weights=steps) if logged else metrics["train_loss"]
+    seconds = round(earlier_seconds + metrics["train_runtime"], 1)
+    return results | {"train_loss": float(loss), "train_runtime": seconds, "epoch": metrics["epoch"]}

@@ -109,3 +109,24 @@ def test_decoder_only_likelihood_is_the_stock_models_gain_from_the_story(tiny_gp
     gains = torch.stack([log_p(moral, f"{STORY} so") - log_p(moral, " so") for moral in CANDIDATES])
     inputs = backbone.processor("likelihood", prompt="so")(STORY, CANDIDATES)
     close(backbone.choice_model("likelihood")(**inputs).logits[0], gains / 4)
+
+
+def test_masked_likelihood_reads_the_stock_models_masks(tiny_bert):
+    backbone, stock = Backbone(tiny_bert), tf.AutoModelForMaskedLM.from_pretrained(tiny_bert)
+    model, processor = backbone.choice_model("likelihood"), backbone.processor("likelihood", prompt="so")
+
+    def at_masks(text, words):
+        ids = backbone.tokenizer(text, return_tensors="pt").input_ids
+        probabilities = stock(ids).logits[ids == backbone.tokenizer.mask_token_id].softmax(-1)
+        return probabilities[:, backbone.tokenizer(words, add_special_tokens=False).input_ids]
+
+    def bag(story, moral):
+        return at_masks(f"{story} so {'[MASK]' * 4}.", moral).mean(0).log().mean()
+
+    gains = torch.stack([bag(STORY, moral) - bag("", moral) for moral in CANDIDATES])
+    close(model(**processor(STORY, CANDIDATES)).logits[0], gains * 4)
+    words = ["good", "very bad"]
+    filled = [
+        at_masks(f"{STORY} so it is {'[MASK]' * len(w.split())} to be kind", w).diag().log().mean() for w in words
+    ]
+    close(model(**processor(STORY, [f"it is {word} to be kind" for word in words])).logits[0], torch.stack(filled))

@@ -119,6 +119,8 @@ def test_each_seed_has_a_chain_of_its_own(write_recipe, trained, tmp_path):
         ({"test_file": "absent.jsonl"}, "absent.jsonl"),
         ({"max_seq_length": 16}, "row 1: the candidates"),
         ({"scoring": "nli"}, "entailment"),
+        ({"metric_for_best_model": "f1"}, "accuracy or loss"),
+        ({"report_to": "nowhere"}, "report_to"),
         ({"per_device_train_batch_size": 0}, "at least 1"),
     ],
 )
@@ -142,3 +144,15 @@ def test_a_folder_that_is_foreign_or_in_use_is_refused(write_recipe, cli_error, 
     (tmp_path / "run").mkdir()
     with FileLock(tmp_path / "run" / ".hf-storal.lock"):
         assert "another run" in cli_error(*command)
+
+
+def test_stages_may_differ_in_precision(write_recipe, trained):
+    assert trained(*write_recipe(t={"bf16": True})) == {"t", "after", "plain"}
+
+
+def test_a_result_on_older_rows_leaves_the_table(write_recipe, trained, tmp_path):
+    command = write_recipe()
+    trained(*command)
+    write_jsonl(tmp_path / "train.jsonl", choice_rows(6, start=60))
+    assert trained(*command, "--only", "after") == {"after"}
+    assert [entry.name for entry in RunRecord.load(tmp_path / "run").stages] == ["t", "after"]

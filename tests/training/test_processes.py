@@ -27,7 +27,16 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 def test_a_killed_run_resumes_to_the_same_weights(tiny_t5, cli, tmp_path, kind, function, call, flags):
     rows = write_jsonl(tmp_path / "rows.jsonl", choice_rows(11))
     command = [kind, "--model_name_or_path", tiny_t5, "--train_file", rows, "--validation_file", rows, *flags]
-    command += ["--per_device_train_batch_size", 2, "--gradient_accumulation_steps", 2, "--learning_rate", 1e-2]
+    command += [
+        "--per_device_train_batch_size",
+        2,
+        "--gradient_accumulation_steps",
+        2,
+        "--learning_rate",
+        1e-2,
+        "--logging_steps",
+        1,
+    ]
     command += [
         "--save_steps",
         1 if kind == "continual" else 2,
@@ -45,6 +54,8 @@ def test_a_killed_run_resumes_to_the_same_weights(tiny_t5, cli, tmp_path, kind, 
     assert "resuming from checkpoint-" in cli.stderr
     assert_same_weights(tmp_path / "killed", tmp_path / "whole")
     assert not list((tmp_path / "killed").glob("checkpoint-*"))
+    losses = [StageRecord.load(tmp_path / name).results["train_loss"] for name in ("killed", "whole")]
+    assert losses[0] == pytest.approx(losses[1])
 
 
 def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp_path):

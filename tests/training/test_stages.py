@@ -3,7 +3,9 @@ import json
 import pytest
 import torch
 import transformers as tf
+from datasets import Dataset
 
+from hf_storal import ChoiceConfig, ChoiceTrainer
 from hf_storal.records import StageRecord
 from tests import tiny_models
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, weights, write_jsonl
@@ -218,3 +220,42 @@ def test_a_stage_never_harms_files_that_are_not_its_own(tiny_t5, stage, cli_erro
     stage("choice", tiny_t5, "c", "--train_file", rows)
     assert (folder / "notes.txt").read_text() == "mine"
     assert not (folder / "test_predictions.jsonl").exists()
+
+
+def test_evaluating_never_replaces_a_trained_model(tiny_t5, stage, cli_error, rows):
+    folder = stage("choice", tiny_t5, "c", "--train_file", rows)
+    assert "holds a trained model" in cli_error(
+        "choice", "--model_name_or_path", tiny_t5, "--test_file", rows, "--output_dir", folder
+    )
+
+
+def test_the_guards_see_a_folder_named_from_home(tiny_t5, cli_error, rows, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert "did not make it" in cli_error(
+        "choice", "--model_name_or_path", tiny_t5, "--train_file", rows, "--output_dir=~"
+    )
+
+
+def test_a_transfer_stages_settings_stay_with_it(tiny_bert, stage, rows):
+    middle = stage("transfer", tiny_bert, "m", "--train_file", rows, "--dropout", 0)
+    last = stage("choice", middle, "c", "--train_file", rows)
+    record = StageRecord.load(last)
+    assert (record.method, record.settings["max_seq_length"]) == ("marker", 512)
+    assert tf.AutoConfig.from_pretrained(middle).hidden_dropout_prob == 0.1
+
+
+def test_an_untrained_head_is_reported(tiny_bert, stage, rows):
+    assert "never trained" in StageRecord.load(stage("choice", tiny_bert, "c", "--test_file", rows)).warnings[0]
+
+
+def test_a_diverged_stage_does_not_finish(tiny_bert, cli_error, rows, tmp_path):
+    flags = ["--train_file", rows, "--output_dir", tmp_path / "t", "--learning_rate", 1e30]
+    assert "diverged" in cli_error("continual", "--model_name_or_path", tiny_bert, *flags)
+    assert not (tmp_path / "t" / "stage.json").exists()
+
+
+def test_a_trainer_leaves_other_checkpoints_alone(tiny_t5, tmp_path):
+    (tmp_path / "checkpoint-500").mkdir()
+    args = ChoiceConfig(str(tmp_path), per_device_train_batch_size=6, num_train_epochs=3)
+    ChoiceTrainer(tiny_t5, args, Dataset.from_list(ROWS)).train()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint-4", "checkpoint-500"]
