@@ -16,14 +16,14 @@ templates:
   - &chinese {kind: choice, parent: zh-td+, dataset_name: storal-zh, row: BERT-TD+}
 
 stages:
-  en-t: {kind: continual, model_name_or_path: google/flan-t5-small, dataset_name: storal-en, row: T5-T}
+  en-t: {kind: continual, model_name_or_path: google-t5/t5-small, dataset_name: storal-en, row: T5-T}
   en-td: {kind: continual, parent: en-t, dataset_name: four-five, dataset_config_name: en, row: T5-TD}
   en-td+: {kind: continual, parent: en-td, dataset_name: atomic-en-linearized, row: T5-TD+}
   en-cpt: {<<: *english, task: cpt, column: English CPT}
   en-pref: {<<: *english, task: pref, column: English PREF}
-  # Eighty rows are too few for a marker head, which starts from nothing. This scoring needs no training.
+  # Eighty rows are too few for a marker head, which starts from nothing. This scoring starts from the language model.
   en-likelihood:
-    {<<: *english, task: cpt, column: English CPT, row: T5-TD+ likelihood, scoring: likelihood, num_train_epochs: 0}
+    {<<: *english, task: cpt, column: English CPT, row: T5-TD+ likelihood, scoring: likelihood}
 
   zh-t: {kind: continual, model_name_or_path: google-bert/bert-base-chinese, dataset_name: storal-zh, row: BERT-T}
   zh-td: {kind: continual, parent: zh-t, dataset_name: four-five, row: BERT-TD}
@@ -31,7 +31,7 @@ stages:
   zh-cpt: {<<: *chinese, task: cpt, column: Chinese CPT}
   zh-pref: {<<: *chinese, task: pref, column: Chinese PREF}
   zh-likelihood:
-    {<<: *chinese, task: cpt, column: Chinese CPT, row: BERT-TD+ likelihood, scoring: likelihood, num_train_epochs: 0}
+    {<<: *chinese, task: cpt, column: Chinese CPT, row: BERT-TD+ likelihood, scoring: likelihood}
 
 examples:
   - stage: en-likelihood
@@ -41,7 +41,7 @@ examples:
       was lost.
     candidates:
       - Slow and steady work wins in the end.
-      - A liar is not believed even when he tells the truth.
+      - If you have lied before, nobody will believe you.
       - Small friends can be of great help.
   - stage: zh-likelihood
     story: 放羊的孩子闲得无聊，大喊狼来了，村里人赶上山才知道受了骗。他又这样骗了大家一回。后来狼真的来了，他拼命呼救，却再也没有人相信，羊全被咬死了。
