@@ -72,8 +72,8 @@ class ChoiceHeads(Heads):
     ) -> MultipleChoiceModelOutput:
         """Takes the processor's output. `logits` is [rows, candidates]; a padded candidate has the dtype's minimum."""
         inputs.pop("return_dict", None)
-        scorers: dict[str, Callable[..., Tensor]]
-        scorers = {"pair": self._pair_scores, "nli": self._pair_scores, "likelihood": self._likelihood_scores}
+        scorers: dict[str, Callable[..., Tensor]] = dict.fromkeys(("pair", "nli"), self._pair_scores)
+        scorers["likelihood"] = self._likelihood_scores
         scores = scorers.get(self.config.scoring, self._marker_scores)(candidate_mask, input_ids=input_ids, **inputs)
         logits = scores.masked_fill(~candidate_mask, torch.finfo(scores.dtype).min)
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
