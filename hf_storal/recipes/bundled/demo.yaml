@@ -9,7 +9,7 @@ defaults:
   per_device_train_batch_size: 8
   logging_steps: 2
   continual: {max_seq_length: 128, num_train_epochs: 1, learning_rate: 2.0e-5, validation_split_percentage: 10}
-  choice: {num_train_epochs: 2, learning_rate: 3.0e-5}
+  choice: {num_train_epochs: 1, learning_rate: 3.0e-5}
 
 templates:
   - &english {kind: choice, parent: en-td+, dataset_name: storal-en, learning_rate: 3.0e-4, row: T5-TD+}
