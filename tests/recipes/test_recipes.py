@@ -70,6 +70,7 @@ def test_the_papers_recipe_runs_on_a_longlm_look_alike_but_only_if_told_to_take_
 
 def test_the_demo_runs_and_picks_a_moral(tiny_t5, tiny_bert, cli, tmp_path):
     models = ["--set", f"en-t.model_name_or_path={tiny_t5}", "--set", f"zh-t.model_name_or_path={tiny_bert}"]
+    models += ["--set", f"en-likelihood.model_name_or_path={tiny_t5}"]
     output = cli("run", "demo", "--output_dir", tmp_path, *models, "--max_train_samples", 8)
     assert output.count("A new story") == 2
     cli("report", tmp_path)

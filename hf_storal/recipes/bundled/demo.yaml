@@ -21,9 +21,17 @@ stages:
   en-td+: {kind: continual, parent: en-td, dataset_name: atomic-en-linearized, row: T5-TD+}
   en-cpt: {<<: *english, task: cpt, column: English CPT}
   en-pref: {<<: *english, task: pref, column: English PREF}
-  # Eighty rows are too few for a marker head, which starts from nothing. This scoring starts from the language model.
+  # Eighty rows are too few for a marker head, which starts from nothing. This scoring starts from the language model,
+  # and in English needs one that can answer a question, which t5-small can't.
   en-likelihood:
-    {<<: *english, task: cpt, column: English CPT, row: T5-TD+ likelihood, scoring: likelihood}
+    kind: choice
+    model_name_or_path: google/flan-t5-small
+    dataset_name: storal-en
+    task: cpt
+    scoring: likelihood
+    num_train_epochs: 0
+    column: English CPT
+    row: Flan-T5 likelihood, untrained
 
   zh-t: {kind: continual, model_name_or_path: google-bert/bert-base-chinese, dataset_name: storal-zh, row: BERT-T}
   zh-td: {kind: continual, parent: zh-t, dataset_name: four-five, row: BERT-TD}
