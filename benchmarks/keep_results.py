@@ -1,0 +1,37 @@
+"""`python -m benchmarks.keep_results RUN_DIR...` copies a run's figures to results/ and its cards to model_cards/.
+
+The copy has no weights and quotes no data, and `hf-storal report` and `compare` read it as they do the run.
+"""
+
+import shutil
+import sys
+from pathlib import Path
+
+from hf_storal.evaluation.predictions import read_predictions, write_predictions
+from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE, RunRecord
+
+ROOT = Path(__file__).parent.parent
+KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction")
+
+
+def keep_stage(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source / STAGE_FILE, target)
+    for path in source.glob("*_predictions.jsonl"):
+        rows = read_predictions(path)
+        write_predictions(target / path.name, [{key: row[key] for key in KEYS_WITHOUT_TEXT} for row in rows])
+
+
+def keep_run(folder: Path) -> None:
+    results, cards = ROOT / "results" / folder.name, ROOT / "model_cards" / folder.name
+    for entry in RunRecord.load(folder).stages:
+        if (folder / entry.folder / STAGE_FILE).is_file():
+            keep_stage(folder / entry.folder, results / entry.folder)
+            cards.mkdir(parents=True, exist_ok=True)
+            shutil.copy(folder / entry.folder / CARD_FILE, cards / f"{entry.folder}.md")
+    shutil.copy(folder / RUN_FILE, results)
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        keep_run(Path(name))
