@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
-from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE, RunRecord
+from hf_storal.evaluation.summary import summarize
+from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE
 
 ROOT = Path(__file__).parent.parent
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction")
@@ -24,11 +25,11 @@ def keep_stage(source: Path, target: Path) -> None:
 
 def keep_run(folder: Path) -> None:
     results, cards = ROOT / "results" / folder.name, ROOT / "model_cards" / folder.name
-    for entry in RunRecord.load(folder).stages:
-        if (folder / entry.folder / STAGE_FILE).is_file():
-            keep_stage(folder / entry.folder, results / entry.folder)
-            cards.mkdir(parents=True, exist_ok=True)
-            shutil.copy(folder / entry.folder / CARD_FILE, cards / f"{entry.folder}.md")
+    cards.mkdir(parents=True, exist_ok=True)
+    for stage in summarize(folder).stages.values():
+        for run in stage.runs:
+            keep_stage(run.folder, results / run.folder.name)
+            shutil.copy(run.folder / CARD_FILE, cards / f"{run.folder.name}.md")
     shutil.copy(folder / RUN_FILE, results)
 
 

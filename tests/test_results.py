@@ -34,7 +34,7 @@ def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
             accuracy = sum(row["prediction"] == row["label"] for row in rows) / len(rows)
             assert accuracy == pytest.approx(stage.metric("accuracy"))
             low, high = stage.metric("ci_low"), stage.metric("ci_high")
-            assert f"{100 * accuracy:.1f} ({100 * low:.1f} to {100 * high:.1f})" in page.replace("*", "")
+            assert f"{100 * accuracy:.1f} ({100 * low:.1f} to {100 * high:.1f})" in page
             assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
 
 
