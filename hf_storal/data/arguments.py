@@ -1,29 +1,25 @@
 """The flags that say which rows a stage gets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from hf_storal.data.options import ReadOptions
+from hf_storal.data.options import ReadOptions, flag
 from hf_storal.errors import UserError
 
 Stage = Literal["continual", "transfer", "choice"]
 TASKS = ("cpt", "pref")
 
 
-def _flag(help_text: str, default: Any = None) -> Any:
-    return field(default=default, metadata={"help": help_text})
-
-
 @dataclass(frozen=True)
 class SourceArguments(ReadOptions):
     """What a named data set is built from."""
 
-    dataset_config_name: str | None = _flag("One config of the data set, such as cpt.")
-    data_dir: str | None = _flag("Build from the files here instead of downloading.")
-    sample: bool = _flag("Build from the bundled, model-written sample.", False)
-    antonyms: str | None = _flag("A file of antonym pairs for PREF, instead of the bundled lexicon.")
-    build_seed: int = _flag("Seed of splits, wrong candidates and subsets.", 0)
+    dataset_config_name: str | None = flag("One config of the data set, such as cpt.")
+    data_dir: str | None = flag("Build from the files here instead of downloading.")
+    sample: bool = flag("Build from the bundled, model-written sample.", False)
+    antonyms: str | None = flag("A file of antonym pairs for PREF, instead of the bundled lexicon.")
+    build_seed: int = flag("Seed of splits, wrong candidates and subsets.", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,16 +37,16 @@ class SourceArguments(ReadOptions):
 
 @dataclass(frozen=True)
 class DataArguments(SourceArguments):
-    dataset_name: str | None = _flag("A data set known by name (storal-zh, mnli, ...), a built folder, or a Hub id.")
-    train_file: str | None = _flag("A file to train on.")
-    validation_file: str | None = _flag("A file to validate on.")
-    test_file: str | None = _flag("A file to test on.")
-    task: str | None = _flag("The task to build from stories and morals: cpt or pref.")
-    require_official: bool = _flag("Refuse rebuilt, sample and your own data.", False)
-    max_train_samples: int | None = _flag("Train on a seeded random subset of this many rows.")
-    max_eval_samples: int | None = _flag("Validate and test on seeded random subsets of this many rows.")
-    context_sentences: str | None = _flag("The story's sentences to keep, counted from 1: 4, 2-4, 1,3 or none.")
-    nli_classes: list[str] | None = _flag("The NLI classes to keep, out of entailment, neutral and contradiction.")
+    dataset_name: str | None = flag("A data set known by name (storal-zh, mnli, ...), a built folder, or a Hub id.")
+    train_file: str | None = flag("A file to train on.")
+    validation_file: str | None = flag("A file to validate on.")
+    test_file: str | None = flag("A file to test on.")
+    task: str | None = flag("The task to build from stories and morals: cpt or pref.")
+    require_official: bool = flag("Refuse rebuilt, sample and your own data.", False)
+    max_train_samples: int | None = flag("Train on a seeded random subset of this many rows.")
+    max_eval_samples: int | None = flag("Validate and test on seeded random subsets of this many rows.")
+    context_sentences: str | None = flag("The story's sentences to keep, counted from 1: 4, 2-4, 1,3 or none.")
+    nli_classes: list[str] | None = flag("The NLI classes to keep, out of entailment, neutral and contradiction.")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,6 +1,5 @@
 """The one reader of users' files. Every function takes the fields of `ReadOptions` as keywords."""
 
-import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
@@ -14,6 +13,7 @@ from datasets.exceptions import DatasetGenerationError
 from hf_storal.data.choices import check_choice_rows, choice_rows
 from hf_storal.data.classification import classification_rows
 from hf_storal.data.columns import PLAIN_TEXT, find_column
+from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.data.formats import checked_path, file_records, memory_records, parquet
 from hf_storal.data.layout import candidate_keys, read_story, story_sentences
 from hf_storal.data.options import ReadOptions
@@ -63,16 +63,15 @@ def read_pairs(path: str | Path, **options: Any) -> Dataset:
 def read_texts(path: str | Path, **options: Any) -> Dataset:
     """Rows of `text`, memory-mapped from the `datasets` cache, so that a corpus need not fit in memory."""
     settings, path = ReadOptions(**options), checked_path(path)
-    with (path.with_suffix(".source") if path.suffix == ".target" else path).open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(repr((path.suffix, settings, version("hf-storal"))).encode())
+    content = digest_file(path.with_suffix(".source") if path.suffix == ".target" else path)
+    fingerprint = digest_values([content, path.suffix, repr(settings), version("hf-storal")])
 
     def texts() -> Iterator[dict[str, str]]:
         for record in file_records(path, settings):
             yield {"text": _text(record, settings)}
 
     try:
-        return Dataset.from_generator(texts, Features(text=Value("string")), fingerprint=digest.hexdigest()[:32])
+        return Dataset.from_generator(texts, Features(text=Value("string")), fingerprint=fingerprint)
     except DatasetGenerationError as error:
         if isinstance(error.__cause__, UserError | OSError):
             raise error.__cause__ from None
