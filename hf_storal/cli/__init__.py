@@ -12,6 +12,7 @@ from tqdm import tqdm
 
 from hf_storal.errors import UserError
 from hf_storal.models import ModelError
+from hf_storal.models.processing_moral_choice import logger as processor_logger
 
 COMMANDS = {
     "run": "run a recipe: a tree of stages",
@@ -44,9 +45,10 @@ def show_progress() -> None:
     """Our own progress, from the first process alone, in place of the libraries' bars for every file."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # results are JSON, whatever the locale
-    logger = logging.getLogger("hf_storal")
-    logger.handlers = [StderrHandler()]
-    logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+    processor_logger.propagate = False  # or transformers would print our warnings again, as its own
+    for logger in (logging.getLogger("hf_storal"), processor_logger):
+        logger.handlers = [StderrHandler()]
+        logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
     datasets.disable_progress_bars()
 

@@ -106,10 +106,11 @@ def test_the_seed_decides_the_result(tiny_bert, stage, rows):
     assert not torch.equal(weights(one)["choice_head.weight"], weights(other)["choice_head.weight"])
 
 
-def test_cut_rows_are_counted(tiny_t5, stage, tmp_path):
+def test_cut_rows_are_counted(tiny_t5, stage, cli, tmp_path):
     mixed = [{"story": "the fox ran " * length, "candidates": ["yes", "no"], "label": 0} for length in (1, 50, 60)]
     stage("choice", tiny_t5, "c", "--train_file", write_jsonl(tmp_path / "mixed.jsonl", mixed), "--max_seq_length", 32)
     assert stage.results["train_rows_cut"] == 2
+    assert f"warning: {tmp_path / 'mixed.jsonl'}: 2 of 3 rows were cut to 32 tokens" in cli.stderr
 
 
 @pytest.mark.parametrize("name", PROBES)
