@@ -47,9 +47,8 @@ def make_t5(folder, lines=None, untied=False):
     )
     vocab = [(pieces.id_to_piece(index), pieces.get_score(index)) for index in range(len(pieces))]
     tokenizer = tf.T5Tokenizer(vocab=vocab + [(f"<extra_id_{number}>", 0.0) for number in reversed(range(100))])
-    config = tf.T5Config(
-        vocab_size=len(tokenizer), decoder_start_token_id=0, tie_word_embeddings=not untied, **T5_SHAPE
-    )
+    like_flan = {"tie_word_embeddings": False, "feed_forward_proj": "gated-gelu"} if untied else {}
+    config = tf.T5Config(vocab_size=len(tokenizer), decoder_start_token_id=0, **like_flan, **T5_SHAPE)
     torch.manual_seed(0)
     model = tf.T5ForConditionalGeneration(config)
     if untied:

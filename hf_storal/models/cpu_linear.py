@@ -40,8 +40,14 @@ class OneDnnLinear(nn.Linear):
         return super().forward(inputs)
 
 
+def is_mkl_slow() -> bool:
+    # On Intel's processors MKL is the faster one, most of all for the backward pass's transposed products.
+    is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and not is_intel
+
+
 def use_onednn(model: nn.Module) -> None:
-    if torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512":
+    if torch.backends.mkldnn.is_available() and is_mkl_slow():
         for module in model.modules():
             if type(module) is nn.Linear:
                 module.__class__ = OneDnnLinear

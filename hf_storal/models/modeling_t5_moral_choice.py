@@ -9,7 +9,7 @@ from transformers import T5ForConditionalGeneration, T5PreTrainedModel
 from .checkpoints import CheckpointMixin
 from .configuration_moral_choice import T5MoralChoiceConfig, T5TransferConfig
 from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, token_log_probs
-from .t5_blocks import use_lean_blocks
+from .t5_blocks import use_fused_gelu, use_lean_blocks
 
 
 class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):
@@ -27,6 +27,7 @@ class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):
             stock.lm_head,
         )
         use_lean_blocks(self.encoder)
+        use_fused_gelu(self)
         self.add_head()
         self.post_init()
 

@@ -1,9 +1,10 @@
-"""A T5 encoder block that gives the same result with less work."""
+"""T5 blocks that give the same result with less work."""
 
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
 from transformers.models.t5.modeling_t5 import T5Block
 
 from .heads import rows_at
@@ -48,3 +49,10 @@ def use_lean_blocks(encoder: Any) -> None:
     # The subclass adds no state, so weights, their names and saved checkpoints stay those of stock T5.
     for block in encoder.block:
         block.__class__ = LeanEncoderBlock
+
+
+def use_fused_gelu(model: nn.Module) -> None:
+    """Gated T5s, such as Flan-T5, spell the same function out in eight passes over their widest activations."""
+    for module in list(model.modules()):
+        if isinstance(getattr(module, "act", None), NewGELUActivation):
+            module.act = nn.GELU(approximate="tanh")

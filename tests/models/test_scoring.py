@@ -87,6 +87,7 @@ def test_t5_likelihood_is_the_stock_models_gain_from_the_story(untied, tmp_path)
     folder = tiny_models.make_t5(tmp_path, untied=untied)
     backbone, stock = Backbone(folder), tf.T5ForConditionalGeneration.from_pretrained(folder)
     model, processor = backbone.choice_model("likelihood"), backbone.processor("likelihood", prompt="so")
+    assert any(isinstance(module, torch.nn.GELU) for module in model.modules()) == untied
 
     def log_p(candidate, context):
         labels = backbone.tokenizer(candidate, add_special_tokens=False, return_tensors="pt").input_ids

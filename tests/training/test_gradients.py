@@ -47,6 +47,7 @@ def assert_same(trainer, loss, reference):
 @pytest.fixture(autouse=True)
 def onednn_for_tiny_layers(monkeypatch):
     monkeypatch.setattr(cpu_linear, "MIN_PRODUCT_SIZE", 1)
+    monkeypatch.setattr(cpu_linear, "is_mkl_slow", lambda: True)
 
 
 @pytest.mark.parametrize(("batch", "accumulation", "tokens"), [(8, 1, 10_000), (2, 4, 10_000), (3, 3, 1), (8, 1, 400)])
