@@ -13,7 +13,7 @@ from hf_storal.models.batching import IGNORED
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.modeling_encoder_moral_choice import masked_lm_head_name
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.models.t5_blocks import use_lean_blocks
+from hf_storal.models.t5_blocks import use_fused_gelu, use_lean_blocks
 from hf_storal.training.base_trainer import StageTrainer, open_backbone
 from hf_storal.training.configs import ContinualConfig
 from hf_storal.training.loader import label_count, micro_batches
@@ -67,6 +67,7 @@ class ContinualTrainer(StageTrainer):
         language_model = backbone.language_model()
         if self.layouts.is_t5:
             use_lean_blocks(language_model.encoder)
+            use_fused_gelu(language_model)
         super().__init__(language_model, args, train, held_out or None, backbone.tokenizer, **kwargs)
 
     def _examples(self, rows: Dataset, source: str, hold_out_every: int | None) -> list[TextExamples]:
