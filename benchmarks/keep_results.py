@@ -1,17 +1,18 @@
 """`python -m benchmarks.keep_results RUN_DIR...` copies a run's figures to results/ and its cards to model_cards/.
 
 The copy has no weights and quotes no data, and `hf-storal report` and `compare` read it as they do the run.
+Stages kept earlier stay, so a recipe can be measured a few stages at a time. The README's chart is redrawn.
 """
 
 import shutil
 import sys
 from pathlib import Path
 
+from benchmarks.results_chart import CHART, ROOT, headline_chart
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.summary import summarize
 from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE
 
-ROOT = Path(__file__).parent.parent
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction")
 
 
@@ -36,3 +37,4 @@ def keep_run(folder: Path) -> None:
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         keep_run(Path(name))
+    CHART.write_text(headline_chart(), encoding="utf-8")

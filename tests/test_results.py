@@ -5,12 +5,15 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.results_chart import CHART, headline_chart
+from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.cards import render_card
 
 ROOT = Path(__file__).parent.parent
+PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
 RUNS = sorted(path.parent for path in ROOT.glob("results/*/run.json"))
 every_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
 
@@ -27,18 +30,30 @@ def test_every_card_is_generated_from_its_record():
 
 @every_run
 def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
-    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
     for stages in summarize(folder).by_task().values():
         for stage in stages:
-            rows = read_predictions(*stage.prediction_files(stage.split))
-            accuracy = sum(row["prediction"] == row["label"] for row in rows) / len(rows)
-            assert accuracy == pytest.approx(stage.metric("accuracy"))
-            low, high = stage.metric("ci_low"), stage.metric("ci_high")
-            assert f"{100 * accuracy:.1f} ({100 * low:.1f} to {100 * high:.1f})" in page
-            assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
+            accuracy, low, high = map(stage.metric, ("accuracy", "ci_low", "ci_high"))
+            assert f"{100 * accuracy:.1f} ({100 * low:.1f} to {100 * high:.1f})" in PAGE
+            if stage.record.method != "classification":  # which writes no predictions
+                rows = read_predictions(*stage.prediction_files(stage.split))
+                assert sum(row["prediction"] == row["label"] for row in rows) / len(rows) == pytest.approx(accuracy)
+                assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
 
 
 @every_run
-def test_a_report_can_be_made_from_them(folder, tmp_path):
+def test_the_docs_and_the_report_give_each_paired_difference_and_its_verdict(folder, tmp_path):
     markdown, _ = write_report(shutil.copytree(folder, tmp_path / "run"))
-    assert "within noise" in markdown.read_text(encoding="utf-8")
+    report, stages = markdown.read_text(encoding="utf-8"), summarize(folder).stages
+    pairs = [(stage, stages[stage.entry.baseline]) for stage in stages.values() if stage.entry.baseline in stages]
+    assert pairs
+    for stage, baseline in pairs:
+        found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
+        gap, low, high = (100 * found[key] for key in ("difference", "ci_low", "ci_high"))
+        figures = f"{gap:+.1f} ({low:+.1f} to {high:+.1f})"
+        assert f"{figures}{', within noise' if found['within_noise'] else ''} |" in PAGE
+        verdict = "within noise" if found["within_noise"] else "better" if gap > 0 else "worse"
+        assert f"{figures} vs {baseline.entry.model} {verdict}" in report
+
+
+def test_the_readmes_chart_is_drawn_from_them():
+    assert CHART.read_text(encoding="utf-8") == headline_chart()

@@ -1,0 +1,27 @@
+"""The README's chart, drawn from results/."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.evaluation.charts import accuracy_chart
+from hf_storal.evaluation.summary import summarize
+
+ROOT = Path(__file__).parent.parent
+CHART = ROOT / "docs/images/results.svg"
+HEADLINES = {
+    ("best-en", "cpt-base"): "English CPT, flan-t5-base",
+    ("best-en", "cpt"): "English CPT, flan-t5-small",
+    ("best-en", "pref"): "English PREF, flan-t5-small",
+    ("best-zh", "cpt"): "Chinese CPT, BERT-base",
+    ("best-zh", "pref"): "Chinese PREF, BERT-base",
+}
+
+
+def headline_chart() -> str:
+    summaries = {run: summarize(ROOT / "results" / run) for run, _ in HEADLINES}
+    stages = []
+    for (run, name), label in HEADLINES.items():
+        stage = summaries[run].stages[name]
+        stages.append(replace(stage, entry=replace(stage.entry, model=label)))
+    # A published figure is drawn only under a summary that cites its source.
+    return accuracy_chart(max(summaries.values(), key=lambda summary: summary.run.citation), stages)
