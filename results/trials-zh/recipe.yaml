@@ -26,3 +26,12 @@ stages:
   fresh: {<<: *trial, baseline: fixed, row: fresh negatives}
   hard: {<<: *trial, hard_negatives: 2, row: "fresh negatives, two of them hard"}
   joint: {<<: *trial, train_file: joint.jsonl, row: "fresh negatives, with PREF rows"}
+  ocnli:
+    kind: transfer
+    dataset_name: ocnli
+    max_train_samples: 3000
+    max_eval_samples: 500
+    num_train_epochs: 1
+    per_device_train_batch_size: 16
+    learning_rate: 3.0e-5
+  nli-first: {kind: choice, parent: ocnli, baseline: fixed, row: "fixed negatives, after OCNLI"}
