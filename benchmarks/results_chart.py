@@ -18,7 +18,8 @@ HEADLINES = {
 
 
 def headline_chart() -> str:
-    summaries = {run: summarize(ROOT / "results" / run) for run, _ in HEADLINES}
+    runs = sorted({run for run, _ in HEADLINES})
+    summaries = {run: summarize(ROOT / "results" / run) for run in runs}
     stages = []
     for (run, name), label in HEADLINES.items():
         stage = summaries[run].stages[name]
