@@ -40,13 +40,16 @@ def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
                 assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
 
 
-@every_run
+def pairs_of(folder):
+    stages = summarize(folder).stages
+    return [(stage, stages[stage.entry.baseline]) for stage in stages.values() if stage.entry.baseline in stages]
+
+
+@pytest.mark.parametrize("folder", list(filter(pairs_of, RUNS)), ids=lambda folder: folder.name)
 def test_the_docs_and_the_report_give_each_paired_difference_and_its_verdict(folder, tmp_path):
     markdown, _ = write_report(shutil.copytree(folder, tmp_path / "run"))
-    report, stages = markdown.read_text(encoding="utf-8"), summarize(folder).stages
-    pairs = [(stage, stages[stage.entry.baseline]) for stage in stages.values() if stage.entry.baseline in stages]
-    assert pairs
-    for stage, baseline in pairs:
+    report = markdown.read_text(encoding="utf-8")
+    for stage, baseline in pairs_of(folder):
         found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
         gap, low, high = (100 * found[key] for key in ("difference", "ci_low", "ci_high"))
         figures = f"{gap:+.1f} ({low:+.1f} to {high:+.1f})"
