@@ -8,12 +8,12 @@ defaults:
   cpu_bf16: true
   max_seq_length: 128
   warmup_steps: 0.1
-  choice:  # the authors' settings
+  choice:  # the authors' settings, but for the rate; docs/results.md says why
     dataset_name: story-cloze
     dataset_config_name: v1.0
     scoring: pair
     num_train_epochs: 3
-    learning_rate: 1.0e-5
+    learning_rate: 3.0e-5
     weight_decay: 0.02
     per_device_train_batch_size: 20
 
@@ -22,6 +22,7 @@ templates:
 
 stages:
   base: {<<: *cloze, row: BERT-base uncased, published: 88.1}
+  base-1e-5: {<<: *cloze, learning_rate: 1.0e-5, baseline: base, row: "BERT-base uncased, rate 1e-5"}
   mnli:
     kind: transfer
     dataset_name: mnli
