@@ -14,6 +14,7 @@ HEADLINES = {
     ("best-en", "pref"): "English PREF, flan-t5-small",
     ("best-zh", "cpt"): "Chinese CPT, BERT-base",
     ("best-zh", "pref"): "Chinese PREF, BERT-base",
+    ("transbert-cpu", "base"): "Story Cloze, BERT-base",
 }
 
 

@@ -14,7 +14,7 @@ defaults:
     dataset_name: story-cloze
     dataset_config_name: v1.0
     scoring: pair
-    learning_rate: 1.0e-5
+    learning_rate: 3.0e-5  # near the authors' 1e-5 in BertAdam, which has no bias correction
     weight_decay: 0.02
     per_device_train_batch_size: 20
 
