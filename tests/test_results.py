@@ -11,6 +11,7 @@ from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.cards import render_card
+from hf_storal.recipes.recipe import bundled_names, load_recipe
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
@@ -38,6 +39,13 @@ def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
                 rows = read_predictions(*stage.prediction_files(stage.split))
                 assert sum(row["prediction"] == row["label"] for row in rows) / len(rows) == pytest.approx(accuracy)
                 assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
+
+
+@pytest.mark.parametrize("name", [folder.name for folder in RUNS if folder.name in bundled_names()])
+def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
+    recipe = {step.entry.name: step.stage.settings for step in load_recipe(name).steps}
+    for stage_name, stage in summarize(ROOT / "results" / name).stages.items():
+        assert recipe[stage_name] == {key: stage.record.settings.get(key) for key in recipe[stage_name]}, stage_name
 
 
 def pairs_of(folder):

@@ -7,11 +7,11 @@ defaults:
   dataset_name: storal-en
   cpu_bf16: true
   dropout: 0
-  max_seq_length: 256
+  num_train_epochs: 1
   per_device_train_batch_size: 8
   eval_strategy: "no"
-  continual: {num_train_epochs: 1, learning_rate: 1.0e-4}
-  choice: {dataset_config_name: cpt, scoring: marker, num_train_epochs: 2, learning_rate: 3.0e-4, warmup_steps: 0.05}
+  continual: {max_seq_length: 256, learning_rate: 1.0e-4}
+  choice: {dataset_config_name: cpt, scoring: marker, max_seq_length: 384, learning_rate: 3.0e-4, warmup_steps: 0.05}
 
 templates:
   - &cpt {kind: choice, column: CPT}
