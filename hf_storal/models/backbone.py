@@ -118,7 +118,8 @@ class Backbone:
         if self.family == "causal":
             return CausalForMoralChoice(self._load_stock(AutoModelForCausalLM, None)).eval()
         if scoring == "nli":
-            entailment_index(self.stored.get("id2label"))
+            # A checkpoint fine-tuned with another scoring keeps the class names, but not their head.
+            entailment_index(self.stored.get("id2label") if self.scoring in (None, "nli") else None)
         new_head = scoring != "nli" and (new_head or scoring != self.scoring)
         return self._load_with_head(CHOICE_CLASSES[self.family], new_head, scoring=scoring)
 

@@ -5,7 +5,8 @@ import torch
 import transformers as tf
 from datasets import Dataset
 
-from hf_storal import ChoiceConfig, ChoiceTrainer
+from hf_storal import ChoiceConfig, ChoiceTrainer, load_pipeline
+from hf_storal.models.errors import ModelError
 from hf_storal.records import StageRecord
 from tests import tiny_models
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, weights, write_jsonl
@@ -168,6 +169,13 @@ def test_an_nli_model_alone_scores_by_entailment(tiny_bert, stage, rows, tmp_pat
     entailment = tf.AutoModelForSequenceClassification.from_pretrained(nli)(**pairs).logits.softmax(-1)[:, 0]
     found = read_jsonl(folder / "test_predictions.jsonl")[1]["probabilities"]
     assert found == pytest.approx((entailment / entailment.sum()).tolist(), abs=1e-6)
+
+
+def test_nli_scoring_is_refused_once_another_scoring_has_dropped_its_head(tiny_bert, stage, rows, tmp_path):
+    nli = stage("transfer", tiny_bert, "nli", "--train_file", write_jsonl(tmp_path / "nli.jsonl", NLI))
+    tuned = stage("choice", nli, "c", "--train_file", rows, "--scoring", "pair")
+    with pytest.raises(ModelError, match="needs a model from a transfer stage"):
+        load_pipeline(tuned, scoring="nli")
 
 
 def test_a_stage_warns_of_test_stories_that_an_ancestor_saw(tiny_t5, stage, rows, tmp_path):
