@@ -30,7 +30,13 @@ stages:
   roberta-t: {<<: *stories, model_name_or_path: *roberta, objective: wwm, row: RoBERTa-T}
   t5-t: {<<: [*stories, *longlm], row: T5-T}
   t5-td: {kind: continual, parent: t5-t, dataset_name: four-five, row: T5-TD}
-  t5-td+: {kind: continual, parent: t5-td, dataset_name: atomic-zh-linearized, num_train_epochs: 1, row: T5-TD+}
+  t5-td+:
+    kind: continual
+    parent: t5-td
+    dataset_name: atomic-zh-linearized
+    shuffle_texts: true
+    num_train_epochs: 1
+    row: T5-TD+
 
   bert-cpt: {<<: *cpt, model_name_or_path: *bert, row: BERT, published: 59.62}
   roberta-cpt: {<<: *cpt, model_name_or_path: *roberta, row: RoBERTa, published: 62.71}
