@@ -15,6 +15,8 @@ HEADLINES = {
     ("best-zh", "cpt"): "Chinese CPT, BERT-base",
     ("best-zh", "pref"): "Chinese PREF, BERT-base",
     ("transbert-cpu", "base"): "Story Cloze, BERT-base",
+    ("transbert-cpu", "base+mnli"): "Story Cloze, BERT-base + MNLI",
+    ("transbert-cpu", "roberta"): "Story Cloze, RoBERTa-base",
 }
 
 
