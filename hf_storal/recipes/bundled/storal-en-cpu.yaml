@@ -20,5 +20,11 @@ stages:
   t5-cpt: {<<: *cpt, row: T5}
   t5-t: {kind: continual, row: T5-T}
   t5-t-cpt: {<<: *cpt, parent: t5-t, baseline: t5-cpt, row: T5-T}
-  t5-t+: {kind: continual, parent: t5-t, dataset_name: atomic-en-linearized, max_train_samples: 10000, row: T5-T+}
+  t5-t+:
+    kind: continual
+    parent: t5-t
+    dataset_name: atomic-en-linearized
+    max_train_samples: 10000
+    shuffle_texts: true
+    row: T5-T+
   t5-t+-cpt: {<<: *cpt, parent: t5-t+, baseline: t5-cpt, row: T5-T+}
