@@ -21,7 +21,7 @@ COMMANDS = {
     "choice": "train and evaluate on a choice task",
     "predict": "pick a candidate for each story",
     "evaluate": "measure accuracy on a labelled file",
-    "compare": "test two prediction files against each other",
+    "compare": "test two stages or prediction files against each other",
     "report": "write a run's results as Markdown and HTML",
     "data": "build a data set, or check two files for overlap",
     "push": "upload a finished stage, run or data set",

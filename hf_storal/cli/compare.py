@@ -1,9 +1,30 @@
 """`hf-storal compare`: is the gap between two models more than noise?"""
 
 import json
+import logging
+from pathlib import Path
 
+from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.parsing import Parser
+
+logger = logging.getLogger(__name__)
+
+
+def prediction_files(paths: list[Path]) -> list[Path]:
+    """A stage's folder stands for its predictions, on the test rows if every folder has them."""
+    folders = [path for path in paths if path.is_dir()]
+    if not folders:
+        return paths
+    for split in ("test", "validation"):
+        name = f"{split}_predictions.jsonl"
+        if all((folder / name).is_file() for folder in folders):
+            logger.info("comparing on the %s rows", split)
+            return [path / name if path in folders else path for path in paths]
+    raise UserError(
+        f"{' and '.join(map(str, folders))}: no test or validation predictions to compare; "
+        "name two choice stages that were scored on the same split, or two files"
+    )
 
 
 def main(argv: list[str]) -> None:
@@ -11,7 +32,7 @@ def main(argv: list[str]) -> None:
         prog="hf-storal compare",
         description="Print A's accuracy minus B's on the same rows, its 95% interval and McNemar's exact p-value.",
     )
-    parser.add_argument("a", metavar="PREDICTIONS_A", help="labelled predictions, from `predict` or a stage folder")
+    parser.add_argument("a", metavar="PREDICTIONS_A", help="a labelled file from `predict`, or a stage's folder")
     parser.add_argument("b", metavar="PREDICTIONS_B", help="another model's, on the same rows in any order")
     args = parser.parse_args(argv)
-    print(json.dumps(compare_files(args.a, args.b)))
+    print(json.dumps(compare_files(*prediction_files([Path(args.a), Path(args.b)]))))

@@ -62,3 +62,33 @@ def test_refusals_are_one_line(compare, b, cause):
     status, out, err = compare(A, b)
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert cause in err
+
+
+def stage(folder, **splits):
+    folder.mkdir()
+    for split, predictions in splits.items():
+        write_predictions(folder / f"{split}_predictions.jsonl", predictions)
+    return str(folder)
+
+
+@pytest.mark.parametrize(
+    ("second", "split", "difference"),
+    [({"test": B, "validation": A}, "test", 0.25), ({"validation": A}, "validation", -0.25)],
+)
+def test_stage_folders_are_compared_on_a_split_that_both_have(tmp_path, capsys, second, split, difference):
+    assert main(["compare", stage(tmp_path / "a", test=A, validation=B), stage(tmp_path / "b", **second)]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["difference"] == difference
+    assert f"on the {split} rows" in err
+
+
+def test_a_stage_folder_is_compared_with_a_file(tmp_path, capsys):
+    write_predictions(tmp_path / "a.jsonl", A)
+    assert main(["compare", str(tmp_path / "a.jsonl"), stage(tmp_path / "b", test=B)]) == 0
+    assert json.loads(capsys.readouterr().out)["difference"] == 0.25
+
+
+@pytest.mark.parametrize("second", [{}, {"validation": B}])
+def test_folders_without_a_common_split_are_refused(tmp_path, capsys, second):
+    assert main(["compare", stage(tmp_path / "a", test=A), stage(tmp_path / "b", **second)]) == 1
+    assert "no test or validation predictions to compare" in capsys.readouterr().err
