@@ -6,23 +6,28 @@ from pathlib import Path
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
+from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.parsing import Parser
 
 logger = logging.getLogger(__name__)
 
 
+def has_labels(path: Path) -> bool:
+    return path.is_file() and any(row.get("label") is not None for row in read_predictions(path))
+
+
 def prediction_files(paths: list[Path]) -> list[Path]:
-    """A stage's folder stands for its predictions, on the test rows if every folder has them."""
+    """A stage's folder stands for its predictions, on the test rows if every folder has labelled ones."""
     folders = [path for path in paths if path.is_dir()]
     if not folders:
         return paths
     for split in ("test", "validation"):
         name = f"{split}_predictions.jsonl"
-        if all((folder / name).is_file() for folder in folders):
+        if all(has_labels(folder / name) for folder in folders):
             logger.info("comparing on the %s rows", split)
             return [path / name if path in folders else path for path in paths]
     raise UserError(
-        f"{' and '.join(map(str, folders))}: no test or validation predictions to compare; "
+        f"{' and '.join(map(str, folders))}: no labelled predictions to compare; "
         "name two choice stages that were scored on the same split, or two files"
     )
 

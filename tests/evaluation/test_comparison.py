@@ -73,7 +73,11 @@ def stage(folder, **splits):
 
 @pytest.mark.parametrize(
     ("second", "split", "difference"),
-    [({"test": B, "validation": A}, "test", 0.25), ({"validation": A}, "validation", -0.25)],
+    [
+        ({"test": B, "validation": A}, "test", 0.25),
+        ({"validation": A}, "validation", -0.25),
+        ({"test": [{"id": "blind", "prediction": 0}], "validation": A}, "validation", -0.25),
+    ],
 )
 def test_stage_folders_are_compared_on_a_split_that_both_have(tmp_path, capsys, second, split, difference):
     assert main(["compare", stage(tmp_path / "a", test=A, validation=B), stage(tmp_path / "b", **second)]) == 0
@@ -91,4 +95,4 @@ def test_a_stage_folder_is_compared_with_a_file(tmp_path, capsys):
 @pytest.mark.parametrize("second", [{}, {"validation": B}])
 def test_folders_without_a_common_split_are_refused(tmp_path, capsys, second):
     assert main(["compare", stage(tmp_path / "a", test=A), stage(tmp_path / "b", **second)]) == 1
-    assert "no test or validation predictions to compare" in capsys.readouterr().err
+    assert "no labelled predictions to compare" in capsys.readouterr().err
