@@ -17,7 +17,7 @@ from hf_storal.errors import UserError
 
 Kind = Literal["text", "choice", "classification"]
 _COLUMNS = {
-    "text": ("text", "relation"),
+    "text": ("text",),
     "choice": ("story", "candidates", "label", "story_id", "full_story"),
     "classification": ("text", "text_pair", "label"),
 }

@@ -119,9 +119,7 @@ class ContinualConfig(StageConfig):
         None, "By default infilling for T5, and mlm for encoders.", "infilling", "continuation", "mix", "mlm", "wwm"
     )
     validation_split_percentage: float = option(5, "The share of text held out when no validation data is given.")
-    shuffle_texts: bool | None = option(
-        None, "Shuffle the texts before they are joined into blocks. By default, only ATOMIC's sentences are."
-    )
+    shuffle_texts: bool = option(False, "Shuffle the texts before they are joined into blocks, as ATOMIC needs.")
 
     def __post_init__(self) -> None:
         if not 0 <= self.validation_split_percentage <= 50:

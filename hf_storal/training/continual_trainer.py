@@ -37,14 +37,6 @@ def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:
     layouts.vocabulary.check_coverage([text[:2000] for text in texts if text], source)
 
 
-def in_packing_order(rows: Dataset, shuffle: bool | None) -> Dataset:
-    """ATOMIC lists an event's sentences together, so in file order a hidden span could be copied from its neighbour."""
-    if shuffle is None:
-        shuffle = "relation" in rows.column_names
-    # One order for every run, so that all seeds hold out the same texts.
-    return rows.shuffle(seed=0, keep_in_memory=True) if shuffle else rows
-
-
 class ContinualTrainer(StageTrainer):
     """Takes a model's name or folder, and Datasets of `text`. Without `eval_dataset`, it holds some text out."""
 
@@ -82,7 +74,8 @@ class ContinualTrainer(StageTrainer):
     def _examples(self, rows: Dataset, source: str, hold_out_every: int | None) -> list[TextExamples]:
         layouts = self.layouts
         check_texts(rows, layouts, source)
-        rows = in_packing_order(rows, self.shuffle_texts)
+        if self.shuffle_texts:
+            rows = rows.shuffle(seed=0, keep_in_memory=True)  # one order, so that all seeds hold out the same texts
         streams = build_streams(
             rows, layouts.vocabulary, layouts.end[0], block_length(layouts), self.method == "wwm", hold_out_every
         )

@@ -28,6 +28,7 @@ from hf_storal.training.transfer_trainer import TransferTrainer
 logger = logging.getLogger(__name__)
 
 TRAINERS: dict[str, Any] = {"text": ContinualTrainer, "classification": TransferTrainer, "choice": ChoiceTrainer}
+ATOMIC_NAMES = ("atomic-zh-linearized", "atomic-en-linearized")
 
 
 def folder_of(stage: Stage) -> StageFolder:
@@ -98,6 +99,11 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
     folder, processes = folder_of(stage), PartialState()
     for cause, count in data.dropped.items():
         logger.info("%d rows dropped: %s", count, cause.replace("_", " "))
+    if data.kind == "text" and data.provenance.name in ATOMIC_NAMES and not stage.options.get("shuffle_texts"):
+        logger.warning(
+            "ATOMIC lists an event's sentences together, so a hidden span can be copied from its neighbour; "
+            "pass --shuffle_texts"
+        )
     backbone = open_backbone(stage.model, stage.config)
     sources = stage.source("train"), stage.source("validation")
     trainer = TRAINERS[data.kind](

@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 import pytest
-from datasets import Dataset
 
 from hf_storal import ContinualConfig, ContinualTrainer
 from tests.data.building.rows import load, write
@@ -26,21 +25,33 @@ def packed(tiny_t5, tmp_path):
     return order_of
 
 
-@pytest.mark.parametrize("is_built", [False, True])
-def test_the_sentences_of_one_atomic_event_are_parted(is_built, packed, cli, tmp_path):
-    source = {"dataset_name": "atomic-en-linearized", "data_dir": write(tmp_path / "triples.tsv", TRIPLES)}
-    if is_built:
-        cli("data", "build", source["dataset_name"], "--data_dir", source["data_dir"], "--output_dir", tmp_path / "b")
-        source = {"dataset_name": tmp_path / "b"}
-    rows = load("continual", **source).splits["train"]
-    order = packed(rows)
+@pytest.fixture
+def atomic(tmp_path):
+    return {"dataset_name": "atomic-en-linearized", "data_dir": write(tmp_path / "triples.tsv", TRIPLES)}
+
+
+def test_shuffling_parts_the_sentences_of_one_atomic_event(atomic, packed):
+    rows = load("continual", **atomic).splits["train"]
+    order = packed(rows, shuffle_texts=True)
     assert sorted(order) == list(range(200))
     assert sum(one // 5 == other // 5 for one, other in pairwise(order)) < 16  # 160 in file order
-    assert packed(rows, seed=7) == order
-    assert packed(rows, shuffle_texts=False) == sorted(order)
+    assert packed(rows, shuffle_texts=True, seed=7) == order
 
 
-def test_other_texts_keep_their_order_unless_asked(packed):
-    rows = Dataset.from_dict({"text": EVENTS})
-    shuffled = packed(rows, shuffle_texts=True)
-    assert packed(rows) == sorted(shuffled) != shuffled
+def test_texts_keep_their_order_unless_asked(atomic, packed):
+    """A stage that was begun without the flag must resume on the same blocks."""
+    assert packed(load("continual", **atomic).splits["train"]) == list(range(200))
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_atomic_in_file_order_gets_a_warning(is_built, atomic, tiny_t5, cli, tmp_path):
+    source = ["--dataset_name", atomic["dataset_name"], "--data_dir", atomic["data_dir"]]
+    if is_built:
+        cli("data", "build", *source[1:], "--output_dir", tmp_path / "built")
+        source = ["--dataset_name", tmp_path / "built"]
+    command = ["continual", "--model_name_or_path", tiny_t5, *source, "--max_steps", 1, "--output_dir", tmp_path / "t"]
+    cli(*command)
+    assert "pass --shuffle_texts" in cli.stderr
+    cli(*command, "--shuffle_texts")
+    assert "settings changed" in cli.stderr
+    assert "pass --shuffle_texts" not in cli.stderr

@@ -18,7 +18,7 @@ templates:
 stages:
   en-t: {kind: continual, model_name_or_path: google-t5/t5-small, dataset_name: storal-en, row: T5-T}
   en-td: {kind: continual, parent: en-t, dataset_name: four-five, dataset_config_name: en, row: T5-TD}
-  en-td+: {kind: continual, parent: en-td, dataset_name: atomic-en-linearized, row: T5-TD+}
+  en-td+: {kind: continual, parent: en-td, dataset_name: atomic-en-linearized, shuffle_texts: true, row: T5-TD+}
   en-cpt: {<<: *english, task: cpt, column: English CPT}
   en-pref: {<<: *english, task: pref, column: English PREF}
   # Eighty rows are too few for a marker head, which starts from nothing. This scoring starts from the language model,
@@ -35,7 +35,7 @@ stages:
 
   zh-t: {kind: continual, model_name_or_path: google-bert/bert-base-chinese, dataset_name: storal-zh, row: BERT-T}
   zh-td: {kind: continual, parent: zh-t, dataset_name: four-five, row: BERT-TD}
-  zh-td+: {kind: continual, parent: zh-td, dataset_name: atomic-zh-linearized, row: BERT-TD+}
+  zh-td+: {kind: continual, parent: zh-td, dataset_name: atomic-zh-linearized, shuffle_texts: true, row: BERT-TD+}
   zh-cpt: {<<: *chinese, task: cpt, column: Chinese CPT}
   zh-pref: {<<: *chinese, task: pref, column: Chinese PREF}
   zh-likelihood:
