@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.parsing import Parser
 
 logger = logging.getLogger(__name__)
@@ -22,10 +22,9 @@ def prediction_files(paths: list[Path]) -> list[Path]:
     if not folders:
         return paths
     for split in ("test", "validation"):
-        name = f"{split}_predictions.jsonl"
-        if all(has_labels(folder / name) for folder in folders):
+        if all(has_labels(predictions_path(folder, split)) for folder in folders):
             logger.info("comparing on the %s rows", split)
-            return [path / name if path in folders else path for path in paths]
+            return [predictions_path(path, split) if path in folders else path for path in paths]
     raise UserError(
         f"{' and '.join(map(str, folders))}: no labelled predictions to compare; "
         "name two choice stages that were scored on the same split, or two files"

@@ -50,6 +50,10 @@ def prediction_rows(rows: Iterable[Mapping[str, Any]], probabilities: Sequence[S
     return predictions
 
 
+def predictions_path(stage_folder: Path, split: str | None) -> Path:
+    return stage_folder / f"{split}_predictions.jsonl"
+
+
 def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     Path(path).write_text(text, encoding="utf-8")

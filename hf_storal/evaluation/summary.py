@@ -6,6 +6,7 @@ from statistics import fmean, stdev
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
+from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.statistics import Difference, paired_difference
 from hf_storal.records import RUN_FILE, SPLIT_PREFIXES, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
@@ -55,7 +56,7 @@ class StageSummary:
 
     def prediction_files(self, split: str | None) -> list[Path]:
         """One file a seed, or none if any is missing."""
-        paths = [run.folder / f"{split}_predictions.jsonl" for run in self.runs]
+        paths = [predictions_path(run.folder, split) for run in self.runs]
         return paths if all(path.is_file() for path in paths) else []
 
     def _values(self, key: str) -> list[float]:

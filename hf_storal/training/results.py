@@ -7,7 +7,7 @@ import torch
 from datasets import Dataset
 
 from hf_storal.data.loading import StageData
-from hf_storal.evaluation.predictions import write_answers, write_predictions
+from hf_storal.evaluation.predictions import predictions_path, write_answers, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.records import SPLIT_PREFIXES
 from hf_storal.training.choice_trainer import ChoiceTrainer
@@ -28,7 +28,7 @@ def score_choices(trainer: ChoiceTrainer, rows: Dataset, examples: LabelledExamp
     metrics, predictions = score_split(rows, probabilities_of(logits), blind)
     if trainer.is_world_process_zero():
         folder = Path(trainer.args.output_dir)
-        write_predictions(folder / f"{split}_predictions.jsonl", predictions)
+        write_predictions(predictions_path(folder, split), predictions)
         if split == "test" and "story_id" in rows.column_names:
             write_answers(folder / ANSWERS_FILE, rows["story_id"], [row["prediction"] for row in predictions])
     return metrics_of(logits, examples.labels) | metrics

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from accelerate import PartialState
 
+from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.digests import digest_values
 from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
@@ -28,7 +29,7 @@ from hf_storal.training.transfer_trainer import TransferTrainer
 logger = logging.getLogger(__name__)
 
 TRAINERS: dict[str, Any] = {"text": ContinualTrainer, "classification": TransferTrainer, "choice": ChoiceTrainer}
-ATOMIC_NAMES = ("atomic-zh-linearized", "atomic-en-linearized")
+ATOMIC_NAMES = (AtomicZh.NAME, AtomicEn.NAME)
 
 
 def folder_of(stage: Stage) -> StageFolder:
