@@ -10,6 +10,7 @@ from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.held_out import without_held_out
+from hf_storal.data.hub_token import using_hub_token
 from hf_storal.data.pair_tasks import build_task, in_splits
 from hf_storal.data.provenance import Provenance
 from hf_storal.data.sources import find_corpus
@@ -32,9 +33,10 @@ class StageData:
     dropped: dict[str, int]  # rows left out, by cause
 
 
-def load_stage_data(args: DataArguments, stage: Stage) -> StageData:
+def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
-    corpus = find_corpus(args, stage)
+    with using_hub_token(token):
+        corpus = find_corpus(args, stage)
     corpus = _as_text(corpus, args) if stage == "continual" else _as_task(corpus, args, stage)
     if args.require_official and corpus.provenance.origin != "official":
         raise UserError(

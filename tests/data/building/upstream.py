@@ -1,4 +1,4 @@
-"""A file host on loopback that can lack a file or cut a transfer off."""
+"""A file host on loopback that can lack a file, be busy or cut a transfer off."""
 
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -6,12 +6,15 @@ from urllib.parse import unquote
 
 
 class Upstream(ThreadingHTTPServer):
+    """`faults` lists what a path's next requests meet: an HTTP status, "drop", "cut" or a URL to redirect to."""
+
     request_queue_size = 32
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.cut_off, self.requests = {}, set(), []
+        self.faults, self.tokens = {}, []
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *details):
@@ -23,6 +26,15 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = unquote(self.path)
         self.server.requests.append(path)
+        self.server.tokens.append(self.headers["Authorization"])
+        fault = self.server.faults[path].pop(0) if self.server.faults.get(path) else None
+        if fault == "drop":
+            return
+        if fault and fault != "cut":
+            self.send_response(fault if isinstance(fault, int) else 302)
+            self.send_header(*(("Retry-After", "30") if fault == 429 else ("Location", str(fault))))
+            self.end_headers()
+            return
         if path not in self.server.files:
             self.send_error(404)
             return
@@ -30,7 +42,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(200)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if path in self.server.cut_off else content)
+        self.wfile.write(content[: len(content) // 2] if fault or path in self.server.cut_off else content)
 
     def log_message(self, *arguments):
         pass
