@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,16 +14,17 @@ from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.card import render_card
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.folder import (
-    PROVENANCE_FILE,
     BuiltConfig,
     BuiltDataset,
     is_built,
     parquet_path,
     read_built,
 )
+from hf_storal.data.hub_token import using_hub_token
 from hf_storal.data.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
 from hf_storal.records import CARD_FILE
+from hf_storal.writing import PARTIAL_SUFFIX, naming_failures, replacing
 
 logger = logging.getLogger(__name__)
 
@@ -33,24 +33,19 @@ BUILDERS: dict[str, type[CorpusBuilder]] = {
 }
 
 
-def build_dataset(name: str, source: SourceArguments, output_dir: str | Path) -> BuiltDataset:
+def build_dataset(name: str, source: SourceArguments, output_dir: str | Path, token: str | None = None) -> BuiltDataset:
     """Write every config, or the one that `source` names. An earlier build there stays whole if this one fails."""
     if name not in BUILDERS:
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
     earlier_files = _replaceable_files(folder, name, source)
-    corpora = _build_configs(builder, source)
+    with using_hub_token(token):
+        corpora = _build_configs(builder, source)
     built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
     for file in set(built.files) - set(earlier_files):
-        if (folder / file).exists():
+        if (folder / file).exists() or (folder / file).is_symlink():
             raise UserError(f"{folder / file}: hf-storal did not write this, so it will not replace it")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder if folder.exists() else folder.parent, prefix=".building-") as scratch:
-        _write(Path(scratch), built, corpora)
-        # The record moves first: whatever an interruption leaves, the folder can be built again.
-        for file in sorted(built.files, key=lambda file: file != PROVENANCE_FILE):
-            (folder / file).parent.mkdir(parents=True, exist_ok=True)
-            (Path(scratch) / file).replace(folder / file)
+    _write(folder, built, corpora)
     for file in set(earlier_files) - set(built.files):
         (folder / file).unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # the config's folder still holds something
@@ -78,9 +73,14 @@ def _replaceable_files(folder: Path, name: str, source: SourceArguments) -> list
         if loss := _loss(earlier, name, source):
             raise UserError(f"{folder}: {loss}; choose another --output_dir, or delete this folder first")
         return earlier.files
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if folder.exists() and (folder.is_file() or not all(map(_is_leftover, folder.rglob("*")))):
         raise UserError(f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir")
     return []
+
+
+def _is_leftover(path: Path) -> bool:
+    """What a first build leaves when it is killed."""
+    return (path.is_dir() and not path.is_symlink()) or path.match(f".*{PARTIAL_SUFFIX}")
 
 
 def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | None:
@@ -96,9 +96,22 @@ def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | No
 
 
 def _write(folder: Path, built: BuiltDataset, corpora: dict[str, Corpus]) -> None:
-    for config, corpus in corpora.items():
-        (folder / config).mkdir()
-        for split, rows in corpus.splits.items():
-            rows.to_parquet(folder / parquet_path(config, split))
-    (folder / CARD_FILE).write_text(render_card(built, BUILDERS[built.name]), encoding="utf-8")
-    built.save(folder)
+    """No file takes its place until every one is written."""
+    new_folders = [path for path in (folder, *(folder / config for config in corpora)) if not path.is_dir()]
+    try:
+        for path in new_folders:
+            with naming_failures(path):
+                path.mkdir(parents=True, exist_ok=True)
+        with contextlib.ExitStack() as renames:
+            for config, corpus in corpora.items():
+                for split, rows in corpus.splits.items():
+                    rows.to_parquet(renames.enter_context(replacing(folder / parquet_path(config, split))))
+            card = render_card(built, BUILDERS[built.name])
+            renames.enter_context(replacing(folder / CARD_FILE)).write_text(card, encoding="utf-8")
+            # The record moves first: whatever an interruption leaves, the folder can be built again.
+            built.save(folder)
+    except BaseException:
+        for path in reversed(new_folders):
+            with contextlib.suppress(OSError):
+                path.rmdir()
+        raise
