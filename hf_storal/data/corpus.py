@@ -15,6 +15,7 @@ class Corpus:
     splits: dict[str, Dataset]
     provenance: Provenance
     dropped: dict[str, int] = field(default_factory=dict)  # rows left out, by cause
+    difference: str = ""  # how a copy of published data differs from it
 
     @property
     def columns(self) -> list[str]:

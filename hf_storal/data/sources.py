@@ -50,8 +50,13 @@ def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
                 f"the folder ./{name} holds the model-written sample, not the real data; to use it pass --sample or "
                 f"--dataset_name ./{name}, and for the real data move it away or pass --data_dir"
             )
-        logger.info("Using %s from the folder %s", corpus.provenance.describe(), Path(folder).resolve())
-        return corpus
+        was_miscounted = (
+            corpus.difference and read_built(folder).config(corpus.provenance.config or "default").difference is None
+        )
+        if args.data_dir or not was_miscounted:
+            logger.info("Using %s from the folder %s", corpus.provenance.describe(), Path(folder).resolve())
+            return corpus
+        logger.warning("Building %s again from its source; to use the folder, pass --dataset_name ./%s", name, name)
     builder = BUILDERS[name]
     return builder(replace(args, dataset_config_name=_config(list(builder.CONFIGS), args, stage))).build()
 

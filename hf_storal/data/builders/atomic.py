@@ -68,6 +68,8 @@ class _Atomic(base.CorpusBuilder):
         fewest = self.RELEASES.get(frozenset(self.files))
         if fewest is not None and self.triples_read >= fewest:
             return Provenance(**known, origin="official", credit=self.CREDIT, terms=self.TERMS)
+        if fewest is not None:
+            self.difference = f"it has {self.triples_read:,} triples, and the release has over {fewest:,}"
         credit = f"Local triples that are not a whole release of ATOMIC. For any taken from one, credit: {self.CREDIT}"
         return Provenance(**known, origin="user", credit=credit, terms=f"{base.OWN_TERMS} ATOMIC's are {self.TERMS}")
 

@@ -16,9 +16,11 @@ from datasets.exceptions import DatasetGenerationError
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.digests import digest_file, digest_splits, digest_values
-from hf_storal.data.folder import BuiltConfig, BuiltDataset, read_built
+from hf_storal.data.downloading import downloads_folder
+from hf_storal.data.folder import BuiltConfig, BuiltDataset, noting_difference, read_built, warn_of_difference
 from hf_storal.data.provenance import Provenance
 from hf_storal.errors import UserError
+from hf_storal.writing import naming_failures
 
 Rows = Iterable[Mapping[str, Any]]
 
@@ -46,6 +48,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
     NAME: ClassVar[str]
     SUMMARY: ClassVar[str]  # Markdown, for the card
     CONFIGS: ClassVar[dict[str, str]]  # name: what it holds. The first is the default.
+    COPY_ADVICE: ClassVar[str] = ""  # how to get a local copy that is official
 
     def __init__(self, source: SourceArguments | None = None, **kwargs: Any) -> None:
         self.source = source or SourceArguments()
@@ -53,6 +56,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
         if config not in self.CONFIGS:
             raise UserError(f"{self.NAME} has no config {config!r}; choose from {', '.join(self.CONFIGS)}")
         self.dropped: Counter[str] = Counter()
+        self.difference = ""  # from the published data, in a copy that should have been that
         self.files = self._find_files(config)
         for path in self.files.values():
             if not path.is_file():
@@ -76,18 +80,30 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
 
     @abstractmethod
     def _provenance(self) -> Provenance:
-        """Called once every row has been made."""
+        """Called once every row has been made. It sets `self.difference` where there is one."""
 
     def build(self) -> Corpus:
         """Make the rows, or find them in the cache."""
+        with naming_failures(self.cache_dir):
+            try:
+                self.download_and_prepare()
+            except DatasetGenerationError as error:
+                if isinstance(error.__cause__, UserError | OSError):
+                    raise error.__cause__ from None
+                raise
         try:
-            self.download_and_prepare()
-        except DatasetGenerationError as error:
-            if isinstance(error.__cause__, UserError):
-                raise error.__cause__ from None
-            raise
-        record = read_built(self.cache_dir).config(self.config.name)
-        return Corpus(self._prepared_splits(), record.provenance, record.dropped)
+            record = read_built(self.cache_dir).config(self.config.name)
+            splits = self._prepared_splits()
+        except (UserError, pa.ArrowException, OSError):
+            raise UserError(f"{self.cache_dir}: these cached rows are damaged; delete this folder") from None
+        if record.difference:
+            warn_of_difference(record.provenance, record.difference, self._remedy())
+        return Corpus(splits, record.provenance, record.dropped, record.difference or "")
+
+    def _remedy(self) -> str:
+        if any(path.is_relative_to(downloads_folder()) for path in self.files.values()):
+            return f"To download it again, delete its files in {downloads_folder()}"
+        return self.COPY_ADVICE
 
     def _prepared_splits(self) -> dict[str, datasets.Dataset]:
         return {str(split): rows for split, rows in self.as_dataset().items()}
@@ -125,6 +141,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
         splits = self._prepared_splits()
         name = None if self.config.name == "default" else self.config.name
         provenance = replace(self._provenance(), config=name, digest=digest_splits(splits))
+        provenance = noting_difference(provenance, self.difference)
         dropped = {cause: count for cause, count in sorted(self.dropped.items()) if count}
-        config = BuiltConfig.of(Corpus(splits, provenance, dropped))
+        config = BuiltConfig.of(Corpus(splits, provenance, dropped, self.difference))
         BuiltDataset(self.NAME, {self.config.name: config}).save(Path(self._output_dir))

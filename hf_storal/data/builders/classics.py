@@ -12,7 +12,7 @@ from hf_storal.data.decoding import read_text
 from hf_storal.errors import UserError
 
 _OWN_ROOT = "own"
-_TRANSLATION = re.compile(r"'vernacular'\s*=>\s*\[")
+_TRANSLATION = re.compile(r"(?P<comment>^[ \t]*(//|#).*)|'vernacular'\s*=>\s*\[", re.M)
 _PHP_TOKEN = re.compile(r"'(?P<string>(?:[^'\\]|\\.)*)'(?P<key>\s*=>)?|//[^\n]*|/\*.*?\*/|(?P<bracket>[\[\]])", re.S)
 _HEXAGRAM_PARTS = ("gua", "yao")  # the other parts are commentaries that 易传 already has
 _TRANSLATION_HEADING = re.compile(r"译文[一二三\d]?|意译")
@@ -79,17 +79,32 @@ def _verse(role: PurePosixPath, parts: Mapping[str, list[str]]) -> tuple[str, st
 
 
 def read_php_translation(source: str, path: Path) -> dict[str, list[str]]:
-    """The strings of the `vernacular` array, by their key in it ("" for none). The code is read, never run."""
+    """The strings of every `vernacular` array, by their key in it ("" for none). The code is read, never run."""
+    # Each array is found afresh, because a file has a broken string outside them.
+    starts = [start.end() for start in _TRANSLATION.finditer(source) if not start["comment"]]
+    parts: dict[str, list[str]] = {}
+    end = 0
+    for start in starts or [len(source)]:
+        if start >= end:  # or it lies inside the array before
+            block, end = _read_php_array(source, start, path)
+            for key, strings in block.items():
+                parts.setdefault(key, []).extend(strings)
+    return parts
+
+
+def _read_php_array(source: str, start: int, path: Path) -> tuple[dict[str, list[str]], int]:
+    """The strings of the array that opens just before `start`, and where it ends."""
     parts: dict[str, list[str]] = {}
     key, depth = "", 1
-    if start := _TRANSLATION.search(source):
-        for token in _PHP_TOKEN.finditer(source, start.end()):
-            if token["bracket"]:
-                depth += 1 if token["bracket"] == "[" else -1
-                if depth == 0:
-                    return parts
-            elif token["key"]:
-                key = token["string"] if depth == 1 else key
-            elif token["string"]:
-                parts.setdefault(key, []).append(re.sub(r"\\(['\\])", r"\1", token["string"]))
+    for token in _PHP_TOKEN.finditer(source, start):
+        if token["bracket"]:
+            depth += 1 if token["bracket"] == "[" else -1
+            if depth == 0:
+                return parts, token.end()
+        elif token["key"]:
+            if depth == 1:
+                key = token["string"]
+                parts[key] = []  # as in PHP, a key given twice keeps its later value
+        elif token["string"]:
+            parts.setdefault(key, []).append(re.sub(r"\\(['\\])", r"\1", token["string"]))
     raise UserError(f"{path}: no whole 'vernacular' array in this file")

@@ -26,9 +26,9 @@ BOOKS = {
 REPEATS = {f"{PROSE_ROOT}/礼记/大学/target.txt", f"{PROSE_ROOT}/礼记/中庸/target.txt"}
 EXTRACTS = ("shijing.jsonl", "zhouyi.jsonl")  # the verse files' translations, one file a line
 _POEMS = 305
-_ADVICE = (
-    f"Clone github.com/{PROSE_REPO[0]} and github.com/{VERSE_REPO[0]} into one folder and pass that as --data_dir, "
-    "or try --sample"
+CLONING_ADVICE = (
+    f"Clone github.com/{PROSE_REPO[0]} at commit {PROSE_REPO[1]} and github.com/{VERSE_REPO[0]} at commit "
+    f"{VERSE_REPO[1]} (`git checkout COMMIT` in each) into one folder and pass that as --data_dir"
 )
 
 
@@ -45,7 +45,7 @@ def paths() -> tuple[list[str], list[str]]:
 def download() -> dict[str, Path]:
     files: dict[str, Path] = {}
     for (repo, commit), wanted in zip((PROSE_REPO, VERSE_REPO), paths(), strict=True):
-        folder = download_from_github(repo, commit, wanted, _ADVICE)
+        folder = download_from_github(repo, commit, wanted, f"{CLONING_ADVICE}, or try --sample")
         files |= {path: folder / path for path in wanted}
     return files
 
@@ -65,9 +65,3 @@ def find(folder: Path) -> dict[str, Path]:
 
 def is_upstream(files: Mapping[str, Path]) -> bool:
     return all(role.startswith((PROSE_ROOT, VERSE_ROOT)) or role in EXTRACTS for role in files)
-
-
-def is_whole(files: Mapping[str, Path], chapters: int) -> bool:
-    prose, verse = paths()
-    wanted = set(prose) - REPEATS
-    return wanted <= files.keys() and chapters == len(wanted) + len(verse)

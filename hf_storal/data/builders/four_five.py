@@ -8,6 +8,7 @@ from typing import Any
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders import base, classics, classics_upstream
 from hf_storal.data.provenance import Origin, Provenance
+from hf_storal.data.published import classics_difference
 from hf_storal.data.text import detect_language
 from hf_storal.errors import UserError
 
@@ -25,6 +26,7 @@ class FourFive(base.CorpusBuilder):
         "default": "One row for each chapter or poem: `book`, `chapter`, `text`.",
         "en": "The sample's English counterpart, with the same columns.",
     }
+    COPY_ADVICE = classics_upstream.CLONING_ADVICE
 
     @classmethod
     def available_configs(cls, source: SourceArguments) -> list[str]:
@@ -62,8 +64,7 @@ class FourFive(base.CorpusBuilder):
             origin, credit, terms = "sample", base.SAMPLE_CREDIT, base.SAMPLE_TERMS
         elif not classics_upstream.is_upstream(self.files):
             origin, credit, terms = "user", "Local text files, not known to be the classics.", base.OWN_TERMS
-        elif classics_upstream.is_whole(self.files, len(self.openings)):
-            origin, credit, terms = "official", _CREDIT, _TERMS
         else:
-            origin, credit, terms = "rebuilt", f"Not the whole corpus. {_CREDIT}", _TERMS
+            self.difference = classics_difference(self._prepared_splits()["train"])
+            origin, credit, terms = "rebuilt" if self.difference else "official", _CREDIT, _TERMS
         return Provenance(self.NAME, origin, credit=credit, terms=terms, language=detect_language(self.openings))

@@ -13,6 +13,7 @@ from hf_storal.data.digests import digest_wording
 from hf_storal.data.overlap import find_near_duplicates
 from hf_storal.data.pair_tasks import build_task, in_splits
 from hf_storal.data.provenance import Origin, Provenance
+from hf_storal.data.published import STORAL_SIZES, storal_difference
 from hf_storal.data.reading import read_texts
 from hf_storal.data.text import detect_language
 from hf_storal.errors import UserError
@@ -112,6 +113,9 @@ class _Storal(base.CorpusBuilder):
             return Provenance(
                 **known, origin="official", credit=_CREDIT + note, terms=_TERMS, benchmark_id=storal_files.HUB_ID
             )
+        self.difference = self._difference(config)
+        if not self.source.data_dir:
+            return Provenance(**known, origin="rebuilt", credit=_CREDIT, terms=_TERMS)
         is_storal = self._is_official("pairs") and self._uses_only_the_pairs(config)
         is_rebuilt = config in TASKS and config not in self.given
         origin: Origin = "rebuilt" if is_storal or is_rebuilt else "user"
@@ -125,9 +129,7 @@ class _Storal(base.CorpusBuilder):
         return Provenance(**known, origin=origin, credit=credit + note, terms=terms)
 
     def _is_official(self, config: str) -> bool:
-        """Downloaded; or at upstream's paths with the official sizes; or, for pairs, known by their wording."""
-        if not self.source.data_dir:
-            return True
+        """At upstream's paths, as a download is, with the official sizes; or, for pairs, known by their wording."""
         if config == "unlabeled":
             return self._is_official("pairs") and self._is_at_upstream_path("pairs/unlabeled")
         if config == "pairs":
@@ -139,6 +141,15 @@ class _Storal(base.CorpusBuilder):
         splits = self.given.get(config, {})
         has_sizes = _sizes(splits) == self.OFFICIAL_SIZES["pref" if config == "pref" else "cpt"]
         return has_sizes and all(self._is_at_upstream_path(f"{config}/{split}") for split in splits)
+
+    def _difference(self, config: str) -> str:
+        """Only files at upstream's paths claim to be STORAL."""
+        if config not in self.given:  # then it is made from the pairs, or from CPT's right answers
+            config = "pairs" if "pairs" in self.given else next(iter(self.given))
+        splits = self.given[config]
+        if not any(self._is_at_upstream_path(f"{config}/{split}") for split in splits):
+            return ""
+        return storal_difference(splits, self.OFFICIAL_SIZES, config)
 
     def _is_at_upstream_path(self, role: str) -> bool:
         return role in self.files and self.files[role].absolute().match(
@@ -161,11 +172,11 @@ def _sizes(splits: Splits) -> list[int]:
 class StoralZh(_Storal):
     NAME = "storal-zh"
     LANGUAGE = "zh"
-    OFFICIAL_SIZES = {"cpt": [3368, 420, 421], "pref": [3276, 410, 411]}
+    OFFICIAL_SIZES = STORAL_SIZES[NAME]
 
 
 class StoralEn(_Storal):
     NAME = "storal-en"
     LANGUAGE = "en"
-    OFFICIAL_SIZES = {"cpt": [1068, 355, 356], "pref": [988, 344, 339]}
+    OFFICIAL_SIZES = STORAL_SIZES[NAME]
     PAIRS_DIGEST = "5d6b8412a343d6fe"

@@ -78,7 +78,8 @@ class StoryCloze(base.CorpusBuilder):
 
     def _provenance(self) -> Provenance:
         known = {"name": self.NAME, "language": "en"}
-        if all(_digest(rows) == _OFFICIAL_DIGESTS[role] for role, rows in self.tables.items()):
+        changed = [role for role, rows in self.tables.items() if _digest(rows) != _OFFICIAL_DIGESTS[role]]
+        if not changed:
             return Provenance(
                 **known,
                 origin="official",
@@ -87,7 +88,8 @@ class StoryCloze(base.CorpusBuilder):
                 benchmark_id="LSDSem/story_cloze",
                 partial_split="validation" if self.config.name == "v1.0" else None,
             )
-        credit = f"Local files that differ from the official ones. For any rows taken from those, credit: {_CREDIT}"
+        self.difference = f"the rows of {' and '.join(changed)} are not the published ones"
+        credit = f"Local files. For any rows taken from those, credit: {_CREDIT}"
         return Provenance(**known, origin="user", credit=credit, terms=base.OWN_TERMS)
 
 

@@ -1,6 +1,7 @@
 """The supervised transfer tasks of Li et al. (2019), and OCNLI for Chinese."""
 
 import itertools
+import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,17 +12,29 @@ from typing import Any
 from datasets import ClassLabel, Dataset
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.builders import base
-from hf_storal.data.builders.split_files import data_files, files_by_split
+from hf_storal.data.builders import base, transfer_files
 from hf_storal.data.classification import NLI_CLASSES
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.hub_data import load_hub_splits
 from hf_storal.data.provenance import Provenance
+from hf_storal.data.published import count_difference
 from hf_storal.data.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
 from hf_storal.errors import UserError
+from hf_storal.records import CARD_FILE
+
+logger = logging.getLogger(__name__)
 
 _SENTIMENTS = ["negative", "positive"]
 _SENTIMENT_SPELLINGS = (_SENTIMENTS, ["neg", "pos"], ["0", "1"])
+# Of the splits that are read, unlabelled rows included.
+PUBLISHED_ROWS = {
+    "stanfordnlp/snli": {"train": 550_152, "validation": 10_000},
+    "nyu-mll/multi_nli": {"train": 392_702, "validation_matched": 9_815},
+    "stanfordnlp/imdb": {"train": 25_000},
+    "stanfordnlp/sentiment140": {"train": 1_600_000},
+    "allenai/swag": {"train": 73_546, "validation": 20_006},
+    "clue/clue": {"train": 50_437, "validation": 2_950},
+}
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.05, 5000
 
 
@@ -34,6 +47,7 @@ class TransferTask:
     validation: str | None = "validation"  # the Hub's split; with None, part of train is held out
     hub_options: dict[str, str] = field(default_factory=dict)
     language: str = "en"
+    hub_config: str = "default"  # which names its folder in the repository
 
     @property
     def kind(self) -> RowKind:
@@ -52,10 +66,14 @@ _MNLI = TransferTask(
     "validation_matched",
 )
 TRANSFER_TASKS = {
-    "snli": TransferTask("stanfordnlp/snli", NLI_CLASSES, "SNLI by Bowman et al. (2015).", "CC BY-SA 4.0."),
+    "snli": TransferTask(
+        "stanfordnlp/snli", NLI_CLASSES, "SNLI by Bowman et al. (2015).", "CC BY-SA 4.0.", hub_config="plain_text"
+    ),
     "mnli": _MNLI,
     "mc-nli": _MNLI,
-    "imdb": TransferTask("stanfordnlp/imdb", _SENTIMENTS, "IMDB by Maas et al. (2011).", "Citation asked.", None),
+    "imdb": TransferTask(
+        "stanfordnlp/imdb", _SENTIMENTS, "IMDB by Maas et al. (2011).", "Citation asked.", None, hub_config="plain_text"
+    ),
     "sentiment140": TransferTask(
         "stanfordnlp/sentiment140",
         _SENTIMENTS,
@@ -63,9 +81,15 @@ TRANSFER_TASKS = {
         "None stated.",
         None,
         {"revision": "refs/convert/parquet"},  # the main branch has only a loading script
+        hub_config="sentiment140",
     ),
     "swag": TransferTask(
-        "allenai/swag", None, "SWAG by Zellers et al. (2018).", "MIT.", hub_options={"name": "regular"}
+        "allenai/swag",
+        None,
+        "SWAG by Zellers et al. (2018).",
+        "MIT.",
+        hub_options={"name": "regular"},
+        hub_config="regular",
     ),
     "ocnli": TransferTask(
         "clue/clue",
@@ -74,6 +98,7 @@ TRANSFER_TASKS = {
         "CC BY-NC 2.0.",
         hub_options={"name": "ocnli"},
         language="zh",
+        hub_config="ocnli",
     ),
 }
 
@@ -93,12 +118,32 @@ class Transfer(base.CorpusBuilder):
     def _find_files(self, config: str) -> dict[str, Path]:
         if self.source.sample:
             raise UserError(f"{config} has no sample; leave out --sample, or give --data_dir or --train_file")
-        files = {split: Path(path) for split, path in self.source.files.items()}
+        self.shards: dict[str, list[Path]] = {}
+        self.is_repository = False
+        card = {}
         if place := self.source.local_source():
-            files = files_by_split(data_files(place)) | files
-            if not files.keys() & set(SPLITS):
-                raise UserError(f"{self.source.data_dir}: no files named train, valid or test here")
-        return {split: files[split] for split in SPLITS if split in files}
+            task = TRANSFER_TASKS[config]
+            folder = transfer_files.repository_folder(place, task.hub_config)
+            self.shards = transfer_files.shards_by_split(folder or place)
+            if folder:  # a copy gives the rows that a download would
+                self.is_repository = True
+                self.shards.pop("test", None)
+            if folder or place.absolute().name in (task.hub_config, "data"):  # the card lies above these
+                path = (folder or place).absolute().parent / CARD_FILE
+                card = {"card": path} if path.is_file() else {}
+            if not self.shards and not self.source.files:
+                raise UserError(
+                    f"{place}: no files named train, valid or test here, nor in {task.hub_config}/ or data/"
+                )
+        self.shards |= {split: [Path(path)] for split, path in self.source.files.items()}
+        self.shards = {split: self.shards[split] for split in SPLITS if split in self.shards}
+        # Roles are part of the cache's key, so they say all that decides how a file is read.
+        layout = "repository" if self.is_repository else "folder"
+        return card | {
+            f"{'flag' if split in self.source.files else layout}/{split}/{number}": path
+            for split, shards in self.shards.items()
+            for number, path in enumerate(shards)
+        }
 
     def _features(self) -> dict[str, Any]:
         if self.task.classes is None or self.config.name == "mc-nli":
@@ -108,38 +153,62 @@ class Transfer(base.CorpusBuilder):
 
     def _rows(self) -> dict[str, base.Rows]:
         splits = dict(self._read_files() if self.files else self._read_hub())
+        if list(splits) == ["train"] and not self.task.validation and (self.is_repository or not self.files):
+            splits = self._holding_out(splits["train"])
         if self.config.name == "mc-nli":
             return {split: self._as_choices(rows) for split, rows in splits.items()}
         return splits
 
     def _read_files(self) -> Iterator[tuple[str, Dataset]]:
         names = NLI_CLASSES if self.task.is_nli else None
-        for split, path in self.files.items():
-            rows = self._checked(
-                read_rows(path, self.task.kind, label_names=names, **self.source.read_options()), str(path)
-            )
+        for split, shards in self.shards.items():
+            if (
+                split == "test"
+                and split not in self.source.files
+                and len(self.shards) > 1
+                and self._is_blind(shards[0])
+            ):
+                logger.info("Not reading %s: its labels are withheld", shards[0])
+                continue
+            name = str(shards[0]) + (f" and {len(shards) - 1} more" if shards[1:] else "")
+            options = {"label_names": names, **self.source.read_options()}
+            has_card = "card" in self.files and split not in self.source.files
+            if shards[1:] or (has_card and shards[0].suffix == ".parquet"):
+                table = transfer_files.read_shards(shards, self.files.get("card"), self.task.hub_config)
+                rows = self._checked(convert_rows(table, name, self.task.kind, **options), name)
+            else:
+                rows = self._checked(read_rows(shards[0], self.task.kind, **options), name)
             names = getattr(rows.features["label"], "names", None)
             yield split, rows
+
+    def _is_blind(self, path: Path) -> bool:
+        if self.task.classes:
+            return not transfer_files.has_classes(path, self.source)
+        return "label" not in read_rows(path, "choice", **self.source.read_options()).dataset.column_names
 
     def _read_hub(self) -> Iterator[tuple[str, Dataset]]:
         task = self.task
         advice = f"Or pass your copy of {self.config.name} as --data_dir or --train_file"
         raw = load_hub_splits(task.hub_id, advice, **task.hub_options)
+        published = PUBLISHED_ROWS[task.hub_id]
+        if missing := published.keys() - raw.keys():
+            raise UserError(f"{task.hub_id} has no {' or '.join(sorted(missing))} split. {advice}")
+        self.difference = count_difference({split: len(rows) for split, rows in raw.items()}, published)
 
         def convert(split: str) -> Dataset:
             name = f"{task.hub_id} ({split})"
             names = NLI_CLASSES if task.is_nli else None
             return self._checked(convert_rows(raw[split], name, task.kind, label_names=names), name)
 
-        train = convert("train")
+        yield "train", convert("train")
         if task.validation:
-            yield "train", train
             yield "validation", convert(task.validation)
-            return
+
+    def _holding_out(self, train: Dataset) -> dict[str, Dataset]:
         count = max(1, min(_MOST_HELD_OUT, int(len(train) * _HELD_OUT_SHARE)))
         held_out = set(random.Random(self.source.build_seed).sample(range(len(train)), count))
-        yield "train", train.select([index for index in range(len(train)) if index not in held_out])
-        yield "validation", train.select(sorted(held_out))
+        kept = [index for index in range(len(train)) if index not in held_out]
+        return {"train": train.select(kept), "validation": train.select(sorted(held_out))}
 
     def _checked(self, rows: Rows, name: str) -> Dataset:
         rows = drop_unlabelled(rows)

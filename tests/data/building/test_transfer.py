@@ -1,9 +1,12 @@
 import pytest
 from datasets import ClassLabel, Dataset
 
+from hf_storal.data.arguments import DataArguments
+from hf_storal.data.builders.transfer import PUBLISHED_ROWS
+from hf_storal.data.loading import load_stage_data
 from hf_storal.errors import UserError
 from tests.data.building.rows import load, parquet, sizes, write
-from tests.hub.server import ROUTES, Repo
+from tests.hub.server import ROUTES, TOKEN, Handler, Repo
 
 NLI = [{"premise": f"P{n // 4}", "hypothesis": f"H{n}", "label": n % 4 - 1} for n in range(40)]
 SWAG = [{"sent1": "A man sits.", "sent2": "He", **{f"ending{n}": f"acts {n}." for n in range(4)}, "label": 3}]
@@ -25,13 +28,45 @@ def publish(hub, repo_id, splits, config="default", names=None):
     ("name", "repo_id", "validation"),
     [("snli", "stanfordnlp/snli", "validation"), ("mnli", "nyu-mll/multi_nli", "validation_matched")],
 )
-def test_nli_from_the_hub_drops_unlabelled_rows_and_is_cached(hub, name, repo_id, validation):
+def test_nli_from_the_hub_drops_unlabelled_rows_and_is_cached(hub, name, repo_id, validation, monkeypatch):
+    monkeypatch.setitem(PUBLISHED_ROWS, repo_id, {"train": 40, validation: 4})
     publish(hub, repo_id, {"train": NLI, validation: NLI[:4]}, names=NLI_NAMES)
     data = load("transfer", dataset_name=name, require_official=True)
     assert (data.kind, data.label_names, data.dropped) == ("classification", NLI_NAMES, {"unlabelled": 11})
     assert data.splits["validation"][2] == {"text": "P0", "text_pair": "H3", "label": 2}
     hub.datasets.clear()
     assert load("transfer", dataset_name=name).provenance == data.provenance
+
+
+def test_a_download_of_other_sizes_is_not_official(hub, caplog):
+    publish(hub, "stanfordnlp/snli", {"train": NLI, "validation": NLI[:4]}, names=NLI_NAMES)
+    assert load("transfer", dataset_name="snli").provenance.origin == "rebuilt"
+    assert "train has 40 rows, not 550,152" in caplog.text
+
+
+@pytest.mark.parametrize("fault", [429, 503, "drop"])
+@pytest.mark.parametrize("route", ["info", "tree", "download"])
+def test_one_fault_does_not_end_a_private_download(hub, route, fault, monkeypatch):
+    publish(hub, "stanfordnlp/snli", {"train": NLI, "validation": NLI[:4]}, names=NLI_NAMES)
+    hub.datasets["stanfordnlp/snli"].private = True
+    monkeypatch.delenv("HF_TOKEN")
+    answer = Handler.answer
+
+    def failing_once(handler, called, arguments):
+        hub.faults = {route: fault} if not hub.calls[route] else {}
+        return answer(handler, called, arguments)
+
+    monkeypatch.setattr(Handler, "answer", failing_once)
+    data = load_stage_data(DataArguments(dataset_name="snli"), "transfer", token=TOKEN)
+    assert sizes(data) == {"train": 30, "validation": 3} and hub.calls[route]
+
+
+@pytest.mark.parametrize("fault", [429, "drop"])
+@pytest.mark.parametrize("name", ["snli", "lab/set"])
+def test_a_lasting_fault_is_one_line(hub, name, fault):
+    hub.faults = dict.fromkeys(ROUTES, fault)
+    with pytest.raises(UserError, match=f"^[^\n]*{name}[^\n]*$"):
+        load("transfer", dataset_name=name)
 
 
 def test_ocnli_labels_follow_their_names_not_their_numbers(hub):
