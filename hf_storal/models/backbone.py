@@ -1,6 +1,5 @@
 """Any checkpoint, plain or from an earlier stage, as the start of any model."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +58,7 @@ class Backbone:
         stated = {key: value for key, value in stated.items() if value is not None}
         try:
             self.stored = read_optional_json(self.name, "config.json", **self.hub)
-        except (OSError, json.JSONDecodeError) as error:
+        except OSError as error:
             cause = str(error).splitlines()[0]
             raise ModelError(f"{name}: not a model folder, nor a model that can be downloaded ({cause})") from error
         if not self.stored:
@@ -101,6 +100,7 @@ class Backbone:
         return min(wanted, limit or wanted)
 
     def processor(self, scoring: str, max_length: int | None = None, prompt: str | None = None) -> MoralChoiceProcessor:
+        """What is None is the checkpoint's own. An empty prompt is the default one."""
         check_scoring(self.family, scoring)
         stored = read_optional_json(self.name, "processor_config.json", **self.hub) if self.scoring else {}
         return MoralChoiceProcessor(
@@ -110,7 +110,7 @@ class Backbone:
             max_length=self.length(stored.get("max_length") if max_length is None else max_length),
             first_sentinel=self.settings.get("first_sentinel", 0),
             decoder_start_token_id=self.settings.get("decoder_start_token_id") or 0,
-            prompt=prompt or stored.get("prompt"),
+            prompt=stored.get("prompt") if prompt is None else prompt or None,
         )
 
     def choice_model(self, scoring: str, new_head: bool = False) -> Any:

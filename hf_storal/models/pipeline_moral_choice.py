@@ -1,6 +1,7 @@
 """The `moral-choice` pipeline."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -8,20 +9,27 @@ from transformers import Pipeline
 
 from .errors import ModelError
 from .inference import score_examples
-
-Ranking = list[dict[str, Any]]
+from .ranking import Ranking, rank
+from .texts import as_list
 
 BANK_CHUNK = 32
 
 
-def rank(candidates: Sequence[str], probabilities: Sequence[float]) -> Ranking:
-    order = sorted(range(len(candidates)), key=lambda index: -probabilities[index])
-    return [{"candidate": candidates[index], "index": index, "score": probabilities[index]} for index in order]
-
-
 def check_story(story: Any, row: int) -> None:
-    if not isinstance(story, str) or not story.strip():
+    if not isinstance(story, str):
+        raise ModelError(f"input, row {row}: the story must be a text, not {type(story).__name__}")
+    if not story.strip():
         raise ModelError(f"input, row {row}: the story is empty")
+
+
+def check_top_k(top_k: Any) -> None:
+    if top_k is not None and not (isinstance(top_k, Integral) and int(top_k) >= 1):
+        raise ModelError(f"top_k must be a whole number from 1, not {top_k!r}")
+
+
+def is_row(value: Any) -> bool:
+    """A dict, or one row of a pandas table."""
+    return isinstance(value, Mapping) or (hasattr(value, "keys") and value.ndim == 1 and "story" in value)
 
 
 class MoralChoicePipeline(Pipeline):
@@ -33,25 +41,34 @@ class MoralChoicePipeline(Pipeline):
     _load_feature_extractor = False
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        is_one_row = isinstance(inputs, Mapping | str)
+        is_one_row = is_row(inputs) or not isinstance(inputs, Iterable) or isinstance(inputs, str)
+        rows = [inputs] if is_one_row else inputs.to_dict("records") if hasattr(inputs, "iterrows") else inputs
         # The rows go through as one item: stock batching can't pad rows that differ in their number of candidates.
-        rankings = self.run_single([inputs] if is_one_row else inputs, {}, {}, {})
+        rankings = self.run_single(rows, {}, {}, self._postprocess_params | self._sanitize_parameters(**kwargs)[2])
         return rankings[0] if is_one_row else rankings
 
     @property
     def can_suggest(self) -> bool:
         return self.processor.scoring in ("likelihood", "pair")
 
-    def suggest(self, story: str, morals: Sequence[str], top_k: int = 5) -> Ranking:
-        """The best morals of a bank. Scores are shares of the whole bank."""
+    def suggest(self, story: Any, morals: Iterable[str], top_k: int | None = 5) -> Any:
+        """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank."""
         if not self.can_suggest:
             raise ModelError(
                 f"{self.processor.scoring!r} scores can't be compared across a bank of morals; "
                 "give candidates, or use scoring 'likelihood' or 'pair'"
             )
-        check_story(story, 1)
-        if not morals:
-            raise ModelError("the bank holds no morals")
+        check_top_k(top_k)
+        bank, stories = as_list(morals), as_list(story)
+        if not bank:
+            raise ModelError("the bank holds no morals" if bank == [] else "the bank must be a list of texts")
+        for number, text in enumerate([story] if stories is None else stories, 1):
+            check_story(text, number)
+        if stories is None:
+            return self._rank_bank(story, bank)[:top_k]
+        return [self._rank_bank(text, bank)[:top_k] for text in stories]
+
+    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
         examples, cut = [], []
         for start in range(0, len(morals), BANK_CHUNK):
             chunk = morals[start : start + BANK_CHUNK]
@@ -62,7 +79,7 @@ class MoralChoicePipeline(Pipeline):
         self.processor.check_coverage([story], [[]], "input")
         self.processor.report_cut(int(any(cut)), 1)
         logits = torch.cat(score_examples(self.model, examples, self.processor.layouts.pad))
-        return rank(morals, logits.softmax(-1).tolist())[:top_k]
+        return rank(morals, logits.softmax(-1).tolist())
 
     def probabilities(
         self,
@@ -79,20 +96,24 @@ class MoralChoicePipeline(Pipeline):
         return [row.softmax(-1).tolist() for row in logits]
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
-        return {}, {}, {}
+        # The last two are every pipeline's. Here batches are cut by their tokens, which changes no score.
+        if unknown := kwargs.keys() - {"top_k", "batch_size", "num_workers"}:
+            raise ModelError(f"the pipeline takes top_k, and has no argument {min(unknown)!r}")
+        check_top_k(kwargs.get("top_k"))
+        return {}, {}, {"top_k": kwargs["top_k"]} if "top_k" in kwargs else {}
 
     def preprocess(self, rows: Iterable[Any]) -> dict[str, list[Any]]:
         columns: dict[str, list[Any]] = {"stories": [], "candidates": []}
         for number, row in enumerate(rows, 1):
-            if not isinstance(row, Mapping) or not {"story", "candidates"} <= row.keys():
+            if not is_row(row) or not {"story", "candidates"} <= set(row.keys()):
                 raise ModelError(f'input, row {number}: expected {{"story": ..., "candidates": [...]}}')
             check_story(row["story"], number)
             columns["stories"].append(row["story"])
-            columns["candidates"].append(row["candidates"])
+            columns["candidates"].append(None if isinstance(row["candidates"], Set) else as_list(row["candidates"]))
         return columns
 
     def _forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         return columns | {"probabilities": self.probabilities(columns["stories"], columns["candidates"])}
 
-    def postprocess(self, outputs: dict[str, list[Any]]) -> list[Ranking]:
-        return list(map(rank, outputs["candidates"], outputs["probabilities"]))
+    def postprocess(self, outputs: dict[str, list[Any]], top_k: int | None = None) -> list[Ranking]:
+        return [ranking[:top_k] for ranking in map(rank, outputs["candidates"], outputs["probabilities"])]

@@ -1,6 +1,5 @@
 """Stories and candidates to a model's inputs."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +11,7 @@ from .batching import Example, collate
 from .errors import ModelError
 from .layouts import Layouts
 from .likelihood_layout import LikelihoodLayout
+from .texts import as_list, is_chinese, tidy
 from .vocabulary import Vocabulary
 
 logger = logging.get_logger("transformers.moral_choice")
@@ -19,19 +19,19 @@ logger = logging.get_logger("transformers.moral_choice")
 MAX_CANDIDATES = 64
 MAX_CHARACTERS = 1_000_000
 COVERAGE_ROWS = 200
-HAN = re.compile(r"[\u4e00-\u9fff]")
 CHINESE_PROMPT = "这个故事告诉我们："
 ENGLISH_PROMPTS = {"t5": "What is the moral of this story?", "other": "The moral of the story is:"}
 
 
-def check_row(story: Any, candidates: Any) -> None:
-    is_list = isinstance(candidates, Sequence | np.ndarray) and not isinstance(candidates, str)
-    if not is_list or not all(isinstance(text, str) for text in (story, *candidates)):
+def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
+    candidates = None if isinstance(given, set | frozenset) else as_list(given)  # a set has no order for a label
+    if candidates is None or not all(isinstance(text, str) for text in (story, *candidates)):
         raise ModelError("the story must be a text, and the candidates a list of texts")
     if len(candidates) > MAX_CANDIDATES:
         raise ModelError(f"{len(candidates)} candidates, and the limit is {MAX_CANDIDATES}")
     if max(map(len, (story, *candidates))) > MAX_CHARACTERS:
         raise ModelError(f"a text is longer than the limit of {MAX_CHARACTERS:,} characters")
+    return tidy(story), list(map(tidy, candidates))
 
 
 class MoralChoiceProcessor(ProcessorMixin):
@@ -90,7 +90,7 @@ class MoralChoiceProcessor(ProcessorMixin):
         layouts, examples, cut = self.layouts, [], []
         for row, (story, texts) in enumerate(zip(stories, candidates, strict=True), 1):
             try:
-                check_row(story, texts)
+                story, texts = clean_row(story, texts)
                 if len(texts) < 2 and not independent:
                     raise ModelError("a choice needs two or more candidates")
                 example, was_cut = self._lay_out(layouts, story, texts, independent)
@@ -101,8 +101,8 @@ class MoralChoiceProcessor(ProcessorMixin):
         return examples, cut
 
     def check_coverage(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str) -> None:
-        rows = range(0, len(stories), len(stories) // COVERAGE_ROWS + 1)
-        self.vocabulary.check_coverage([text for row in rows for text in (stories[row], *candidates[row])], source)
+        rows = list(zip(stories, candidates, strict=True))[:: len(stories) // COVERAGE_ROWS + 1]
+        self.vocabulary.check_coverage([text for story, texts in rows for text in (story, *texts)], source)
 
     def report_cut(self, cut: int, rows: int, source: str = "input") -> None:
         if cut:
@@ -111,7 +111,7 @@ class MoralChoiceProcessor(ProcessorMixin):
     def _lay_out(self, layouts: Layouts, story: str, texts: Sequence[str], independent: bool) -> tuple[Example, bool]:
         if self.scoring == "likelihood":
             # Byte-level vocabularies spell a word differently after a space.
-            space = "" if HAN.search(story or texts[0]) else " "
+            space = "" if is_chinese(story or " ".join(texts)) else " "
             english = ENGLISH_PROMPTS["t5" if layouts.is_t5 else "other"]
             prompt = (self.prompt or "").strip() or (english if space else CHINESE_PROMPT)
             (full_stop,) = self.vocabulary.encode(["." if space else "。"])

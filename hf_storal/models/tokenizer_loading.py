@@ -1,6 +1,7 @@
 """Load a checkpoint's tokenizer so that its ids are the ones that the model was trained on."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ from transformers.utils import cached_file
 
 from .errors import ModelError
 from .vocabulary import SENTINEL
+
+logger = logging.getLogger(__name__)
 
 STOCK_T5_UNKNOWN_ID = 2
 SENTINEL_COUNT = 100
@@ -22,14 +25,23 @@ def optional_file(name: str, filename: str, **hub: Any) -> Path | None:
 
 def read_optional_json(name: str, filename: str, **hub: Any) -> dict[str, Any]:
     path = optional_file(name, filename, **hub)
-    return json.loads(path.read_text(encoding="utf-8")) if path else {}
+    try:
+        content = json.loads(path.read_bytes()) if path else {}
+    except (ValueError, RecursionError) as error:
+        raise ModelError(f"{path}: broken JSON ({error})") from None
+    if not isinstance(content, dict):
+        raise ModelError(f"{path}: not a JSON object")
+    return content
 
 
 def load_tokenizer(name: str, is_t5: bool, stated: dict[str, Any], config: dict[str, Any], **hub: Any) -> Any:
     """`stated` holds what the user says of a sentencepiece checkpoint: token ids and `sentinel_order`."""
     pieces_file = optional_file(name, "spiece.model", **hub) if is_t5 else None
     if pieces_file:
-        pieces = sentencepiece.SentencePieceProcessor(model_file=str(pieces_file))
+        try:
+            pieces = sentencepiece.SentencePieceProcessor(model_file=str(pieces_file))
+        except RuntimeError as error:
+            raise ModelError(f"{pieces_file}: not a whole sentencepiece model") from error
         # T5Tokenizer's conversion assumes stock T5's unknown id, algorithm and sentinel order.
         if pieces.unk_id() != STOCK_T5_UNKNOWN_ID or not optional_file(name, "tokenizer.json", **hub):
             return from_sentencepiece(name, pieces_file, pieces, stated, config, hub)
@@ -67,13 +79,26 @@ def from_sentencepiece(
         model_input_names=["input_ids", "attention_mask"],
     )
     tokenizer.init_kwargs["special_tokens_pattern"] = "eos"  # or it would not be saved
-    described = read_optional_json(name, "tokenizer_config.json", **hub).get("added_tokens_decoder", {})
+    settings = read_optional_json(name, "tokenizer_config.json", **hub)
+    described = settings.get("added_tokens_decoder", {})
     recorded = {token["content"]: int(index) for index, token in described.items()}
     recorded |= read_optional_json(name, "added_tokens.json", **hub)
     added = sorted((token for token in recorded if recorded[token] >= len(pieces)), key=recorded.__getitem__)
     if not any(map(SENTINEL.fullmatch, [*added, *tokenizer.get_vocab()])):
-        is_stock = pieces.unk_id() == STOCK_T5_UNKNOWN_ID
-        descending = stated.get("sentinel_order", "descending" if is_stock else "ascending") == "descending"
+        descending = sentinel_order(name, pieces, stated, settings.get("extra_ids")) == "descending"
         added += [f"<extra_id_{number}>" for number in sorted(range(SENTINEL_COUNT), reverse=descending)]
     tokenizer.add_tokens(added, special_tokens=True)
     return tokenizer
+
+
+def sentinel_order(name: str, pieces: Any, stated: dict[str, Any], extra_ids: int | None) -> str:
+    """`T5Tokenizer` numbers its `extra_ids` downwards. With none, scripts add the sentinels afterwards, upwards."""
+    wanted: str | None = stated.get("sentinel_order")
+    if stated.get("ignore_extra_ids"):
+        return wanted or ("descending" if pieces.unk_id() == STOCK_T5_UNKNOWN_ID else "ascending")
+    if extra_ids is None:
+        return wanted or "descending"
+    recorded = "descending" if extra_ids else "ascending"
+    if wanted not in (None, recorded):
+        logger.warning("%s: its tokenizer's extra_ids make the sentinels %s, so %s is not used", name, recorded, wanted)
+    return recorded

@@ -1,6 +1,7 @@
 """Users' text to token ids, in which no piece of the text ever acts as a control token."""
 
 import re
+import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,12 +10,25 @@ from .errors import ModelError
 SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")
 
 
+def fold_unknown_capitals(tokenizer: Any) -> None:
+    """bert-base-chinese has no Latin capitals and yet keeps case, so it would read "Tom" as unknown."""
+    normalizer = getattr(getattr(tokenizer, "backend_tokenizer", None), "normalizer", None)
+    if normalizer is None or getattr(normalizer, "lowercase", True):
+        return
+    if set(tokenizer.convert_tokens_to_ids(list(string.ascii_uppercase))) == {tokenizer.unk_token_id}:
+        settings = {"do_lower_case": True, "strip_accents": bool(normalizer.strip_accents)}
+        normalizer.lowercase, normalizer.strip_accents = settings.values()
+        vars(tokenizer).update(settings)
+        tokenizer.init_kwargs.update(settings)  # so that the saved tokenizer reads as the model was trained
+
+
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
+        fold_unknown_capitals(tokenizer)
         self.tokenizer = tokenizer
         matches = ((SENTINEL.fullmatch(token), index) for token, index in tokenizer.get_vocab().items())
         by_number = {int(match[1]): index for match, index in matches if match}
-        # Looked up by name: T5 numbers its sentinels downwards, and LongLM upwards.
+        # Looked up by name: most T5s number their sentinels downwards, and some upwards.
         self.sentinels = [by_number[number] for number in sorted(by_number)]
         added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
         self.control_ids = {*tokenizer.all_special_ids, *added, *self.sentinels} - {tokenizer.unk_token_id}

@@ -1,3 +1,6 @@
+import json
+import shutil
+
 import pytest
 import sentencepiece
 import transformers as tf
@@ -73,6 +76,42 @@ def test_longlm_ids_equal_sentencepieces_before_and_after_saving(options, tmp_pa
     for backbone in (original, Backbone(tmp_path / "saved")):
         layouts = backbone.processor("marker").layouts
         assert layouts.vocabulary.encode(texts) == pieces.encode(texts)
-        assert layouts.sentinels == list(range(len(pieces) + 1, len(pieces) + 100))
+        assert layouts.sentinels == [len(pieces) + 99 - number for number in range(1, 100)]
         assert (layouts.pad, layouts.end, layouts.decoder_start_token_id) == (5, [2], 1)
     assert tf.AutoTokenizer.from_pretrained(tmp_path / "saved")(texts[-1]).input_ids == [*pieces.encode(texts[-1]), 2]
+
+
+@pytest.mark.parametrize(
+    ("extra_ids", "stated", "first"),
+    [(100, None, 99), (100, "ascending", 99), (0, None, 0), (None, None, 99), (None, "ascending", 0)],
+)
+def test_sentinels_follow_the_tokenizers_extra_ids_and_else_the_flag(tiny_longlm, tmp_path, extra_ids, stated, first):
+    folder = shutil.copytree(tiny_longlm, tmp_path / "longlm")
+    if extra_ids is not None:
+        (folder / "tokenizer_config.json").write_text(json.dumps({"extra_ids": extra_ids}))
+    tokenizer = Backbone(folder, sentinel_order=stated).tokenizer
+    assert tokenizer.convert_tokens_to_ids("<extra_id_0>") == len(tokenizer.sp_model) + first
+
+
+@pytest.mark.parametrize(
+    ("story", "candidates", "prompt"),
+    [
+        ("the fox named 狐 ran away", ["be kind", "be wise"], "What is the moral"),
+        ("狐狸 Tom 跑了", ["要诚实", "要勇敢"], "这个故事告诉我们"),
+        ("", ["be kind to 狐", "be wise"], "What is the moral"),
+    ],
+)
+def test_the_prompt_is_in_the_language_of_most_of_the_story(tiny_t5, story, candidates, prompt):
+    processor = Backbone(tiny_t5).processor("likelihood")
+    assert prompt in processor.tokenizer.decode(processor(story, candidates).input_ids[0])
+
+
+@pytest.mark.parametrize(("extra", "tokens"), [([], ["tom", "é", "狼"]), (["T", "Tom"], ["Tom", "é", "狼"])])
+def test_capitals_are_folded_only_where_the_vocabulary_has_none(tiny_bert, tmp_path, extra, tokens):
+    folder = shutil.copytree(tiny_bert, tmp_path / "cased")
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "tom", "é", "狼", *extra]
+    tf.BertTokenizer({token: i for i, token in enumerate(vocabulary)}, do_lower_case=False).save_pretrained(folder)
+    processor = Backbone(folder).processor("pair")
+    assert processor.tokenizer.convert_ids_to_tokens(processor.vocabulary.encode(["Tom é狼"])[0]) == tokens
+    processor.tokenizer.save_pretrained(tmp_path / "saved")
+    assert tf.AutoTokenizer.from_pretrained(tmp_path / "saved").tokenize("Tom é狼") == tokens

@@ -21,7 +21,6 @@ templates:
     eos_token_id: 2
     decoder_start_token_id: 1
     first_sentinel: 1
-    sentinel_order: ascending
   - &stories {kind: continual, dataset_name: storal-zh, dataset_config_name: unlabeled}
   - &cpt {kind: choice, dataset_config_name: cpt, column: CPT}
   - &pref {kind: choice, dataset_config_name: pref, column: PREF}
