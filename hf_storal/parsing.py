@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -27,24 +28,64 @@ class Parser(HfArgumentParser):
         raise UserError(f"{message} (see {self.prog} --help)")
 
 
+MAX_YAML_DEPTH = 30
+MAX_YAML_SIZE = 1_000_000  # characters, with every alias written out
+
+
 class UniqueKeyLoader(yaml.SafeLoader):
-    """YAML itself lets a repeated key, such as a copied stage's name, silently replace the first."""
+    """YAML itself lets a repeated key silently replace the first, and lets aliases multiply without end."""
+
+    def __init__(self, text: str) -> None:
+        if len(text) > MAX_YAML_SIZE:
+            raise yaml.YAMLError(f"over {MAX_YAML_SIZE:,} characters")
+        super().__init__(text)
+        self.open_nodes = 0
+        self.measures: dict[yaml.Node, tuple[int, int]] = {}  # the depth and size of each finished node
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        mark, is_alias = self.peek_event().start_mark, self.check_event(yaml.AliasEvent)
+
+        def refuse_if(is_wrong: bool, problem: str) -> None:
+            if is_wrong:
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
+
+        refuse_if(self.open_nodes > MAX_YAML_DEPTH, f"nested over {MAX_YAML_DEPTH} deep")
+        self.open_nodes += 1
+        node: Any = super().compose_node(parent, index)
+        self.open_nodes -= 1
+        refuse_if(is_alias and node not in self.measures, "an alias refers to itself")
+        if not is_alias:
+            depth, size = self.measures[node] = self._measure(node)
+            refuse_if(depth > MAX_YAML_DEPTH, f"nested over {MAX_YAML_DEPTH} deep")
+            refuse_if(size > MAX_YAML_SIZE, f"its aliases multiply to over {MAX_YAML_SIZE:,} characters")
+        return node
+
+    def _measure(self, node: yaml.Node) -> tuple[int, int]:
+        if isinstance(node, yaml.ScalarNode):
+            return 0, len(node.value) + 1
+        children = chain.from_iterable(node.value) if isinstance(node, yaml.MappingNode) else node.value
+        measures = [self.measures[child] for child in children]
+        return 1 + max((depth for depth, _ in measures), default=0), 1 + sum(size for _, size in measures)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         seen = set()
-        for key, _ in node.value:
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if str(key.value) in seen:
                 raise yaml.MarkedYAMLError(problem=f"{key.value!r} is given twice", problem_mark=key.start_mark)
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: str | Path) -> dict[str, Any]:
+def parse_yaml(text: str, source: object) -> Any:
     try:
-        content = yaml.load(read_text(path), UniqueKeyLoader)
-    except yaml.YAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if getattr(error, "problem_mark", None) else ""  # type: ignore[attr-defined]
-        raise UserError(f"{path}{line}: broken YAML ({getattr(error, 'problem', error)})") from None
+        return yaml.load(text, UniqueKeyLoader)
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date or a number that can't be
+        line = f", line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise UserError(f"{source}{line}: broken YAML ({getattr(error, 'problem', error)})") from None
+
+
+def read_yaml(path: str | Path) -> dict[str, Any]:
+    content = parse_yaml(read_text(path), path)
     if not isinstance(content, dict):
         raise UserError(f"{path}: expected lines of `name: value`")
     return content

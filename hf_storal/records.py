@@ -1,12 +1,15 @@
 """What a stage folder and a run folder say about themselves: `stage.json` and `run.json`."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hf_storal.data.provenance import Provenance
 from hf_storal.errors import UserError
+from hf_storal.writing import write_text
 
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
@@ -41,7 +44,8 @@ class StageRecord:
 
     @classmethod
     def load(cls, folder: str | Path) -> "StageRecord":
-        return cls.from_dict(read_record(Path(folder) / STAGE_FILE))
+        with reading_record(Path(folder) / STAGE_FILE) as fields:
+            return cls.from_dict(fields)
 
     def save(self, folder: str | Path) -> None:
         write_record(Path(folder) / STAGE_FILE, asdict(self))
@@ -71,8 +75,8 @@ class RunRecord:
 
     @classmethod
     def load(cls, folder: str | Path) -> "RunRecord":
-        fields = read_record(Path(folder) / RUN_FILE)
-        return cls(**{**fields, "stages": [RunEntry(**entry) for entry in fields["stages"]]})
+        with reading_record(Path(folder) / RUN_FILE) as fields:
+            return cls(**{**fields, "stages": [RunEntry(**entry) for entry in fields["stages"]]})
 
     def save(self, folder: str | Path) -> None:
         write_record(Path(folder) / RUN_FILE, asdict(self))
@@ -83,17 +87,22 @@ def read_record(path: Path) -> dict[str, Any]:
         fields: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
     except FileNotFoundError:
         raise UserError(f"{path.parent}: no {path.name} here, so hf-storal has not finished this folder") from None
-    except json.JSONDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: broken JSON ({error})") from None
-    version = fields.pop("format_version", None)
+    version = fields.pop("format_version", None) if isinstance(fields, dict) else None
     if version != FORMAT_VERSION:
         raise UserError(f"{path}: format version {version}, but this hf-storal reads version {FORMAT_VERSION}")
     return fields
 
 
+@contextlib.contextmanager
+def reading_record(path: Path) -> Iterator[dict[str, Any]]:
+    try:
+        yield read_record(path)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path.parent}: {path.name} is not as hf-storal wrote it ({error!r})") from None
+
+
 def write_record(path: Path, fields: dict[str, Any]) -> None:
     """Write whole or not at all, because a record's presence marks work as done."""
-    partial = path.with_name(f".{path.name}.partial")
-    text = json.dumps({"format_version": FORMAT_VERSION, **fields}, ensure_ascii=False, indent=2)
-    partial.write_text(text + "\n", encoding="utf-8")
-    partial.replace(path)
+    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, ensure_ascii=False, indent=2) + "\n")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -10,6 +11,9 @@ from pathlib import Path
 from hf_storal.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
+SCRATCH_FOLDER = f".hf-storal{PARTIAL_SUFFIX}"
+# safetensors, tokenizers and torch report a failed write with errors of their own.
+LIBRARY_FAILURE = re.compile(r"\(os error \d+\)|inline_container\.cc")
 
 
 @contextlib.contextmanager
@@ -19,6 +23,10 @@ def naming_failures(path: str | Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise UserError(f"{path}: could not be written ({error.strerror or error})") from None
+    except Exception as error:
+        if isinstance(error, UserError) or not LIBRARY_FAILURE.search(str(error)):
+            raise
+        raise UserError(f"{path}: could not be written; is the disk full? ({error})") from None
 
 
 @contextlib.contextmanager
@@ -37,6 +45,28 @@ def replacing(path: str | Path) -> Iterator[Path]:
             partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def replacing_files(folder: Path, last: str = "") -> Iterator[Path]:
+    """A folder to write in, whose files move into `folder` only if the block succeeds; `last` after the others."""
+    scratch = folder / SCRATCH_FOLDER
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        with naming_failures(folder):
+            scratch.mkdir(parents=True)
+            yield scratch
+            for name in sorted(files_in(scratch), key=last.__eq__):
+                (folder / name).parent.mkdir(exist_ok=True)
+                (scratch / name).replace(folder / name)
+    except UserError as error:
+        raise UserError(str(error).replace(str(scratch), str(folder))) from None
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def files_in(folder: Path) -> list[str]:
+    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
 
 
 def write_text(path: str | Path, text: str) -> None:

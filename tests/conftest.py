@@ -1,8 +1,11 @@
+import json
+
 import pytest
 import torch
 
 from hf_storal.cli import main
 from tests import tiny_models
+from tests.rows import choice_rows, write_jsonl
 
 torch.set_num_threads(1)  # tiny models only lose time to more
 
@@ -47,5 +50,24 @@ def cli_error(capsys):
         message = captured.err.splitlines()[-1]
         assert message.startswith("hf-storal: error: ")
         return message
+
+    return run
+
+
+@pytest.fixture
+def rows(tmp_path):
+    return write_jsonl(tmp_path / "rows.jsonl", choice_rows(12))
+
+
+@pytest.fixture
+def stage(cli, tmp_path):
+    """Runs a short stage, and returns its folder."""
+
+    def run(kind, model, name, *flags):
+        defaults = ["--per_device_train_batch_size", 4, "--num_train_epochs", 1, "--learning_rate", 1e-3]
+        run.results = json.loads(
+            cli(kind, "--model_name_or_path", model, "--output_dir", tmp_path / name, *defaults, *flags)
+        )
+        return tmp_path / name
 
     return run

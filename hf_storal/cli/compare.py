@@ -7,6 +7,7 @@ from pathlib import Path
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
+from hf_storal.inventory import refuse_damaged
 from hf_storal.parsing import Parser
 
 logger = logging.getLogger(__name__)
@@ -21,6 +22,8 @@ def prediction_files(paths: list[Path]) -> list[Path]:
     folders = [path for path in paths if path.is_dir()]
     if not folders:
         return paths
+    for folder in folders:
+        refuse_damaged(folder)
     for split in ("test", "validation"):
         if all(has_labels(predictions_path(folder, split)) for folder in folders):
             logger.info("comparing on the %s rows", split)

@@ -34,7 +34,7 @@ def build(argv: list[str]) -> None:
     parser.add_argument("--output_dir", help="The folder to write; ./NAME if left out.")
     parser.add_argument("--push_to_hub", action="store_true", help="Upload the folder, privately unless --public.")
     parser.add_argument("--hub_dataset_id", help="The repository; NAME under your account if left out.")
-    parser.add_argument("--hub_token", help="A token with write access, instead of the saved one.")
+    parser.add_argument("--hub_token", help="A token to download and push with, instead of the saved one.")
     parser.add_argument("--public", action="store_true", help="Make the repository public. Check the terms first.")
     source, args = _parse(parser, argv)
     if not args.push_to_hub and (args.hub_dataset_id or args.public):
@@ -42,7 +42,7 @@ def build(argv: list[str]) -> None:
     if args.push_to_hub:
         check_credentials(args.hub_token)
     folder = args.output_dir or args.name
-    built = build_dataset(args.name, source, folder)
+    built = build_dataset(args.name, source, folder, token=args.hub_token)
     for config in built.configs.values():
         left_out = f"; left out: {describe_counts(config.dropped)}" if config.dropped else ""
         print(f"{config.provenance.describe()}: {describe_counts(config.rows)}{left_out}")

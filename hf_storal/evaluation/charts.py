@@ -103,7 +103,7 @@ def _log_history(folder: Path) -> list[dict[str, float]]:
     path = folder / "trainer_state.json"
     try:
         return json.loads(path.read_text(encoding="utf-8"))["log_history"] if path.is_file() else []
-    except (ValueError, KeyError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"{path}: not a Trainer's state ({error})") from None
 
 

@@ -1,7 +1,6 @@
 """Prediction rows, and the files that hold them."""
 
 import csv
-import hashlib
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,24 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.errors import UserError
+from hf_storal.models.ranking import digest_texts, pick
+from hf_storal.writing import replacing, write_text
 
 Row = dict[str, Any]
 
-# Scores this close differ only by the order in which their terms were added.
-TIE_TOLERANCE = 1e-12
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def row_id(story: str, candidates: Sequence[str]) -> str:
     """A digest of the question. Candidate order counts, because a prediction is an index."""
-    return hashlib.sha256(json.dumps([story, *candidates]).encode()).hexdigest()[:16]
-
-
-def pick(candidates: Sequence[str], scores: Sequence[float]) -> int:
-    """The best candidate's index. Ties go by a digest of the texts, since position may give the label away."""
-    best = max(scores)
-    tied = [index for index, score in enumerate(scores) if best - score <= TIE_TOLERANCE]
-    return min(tied, key=lambda index: row_id(candidates[index], sorted(candidates)))
+    return digest_texts(story, *candidates)
 
 
 def prediction_rows(rows: Iterable[Mapping[str, Any]], probabilities: Sequence[Sequence[float]]) -> list[Row]:
@@ -56,7 +48,7 @@ def predictions_path(stage_folder: Path, split: str | None) -> Path:
 
 def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
     text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    Path(path).write_text(text, encoding="utf-8")
+    write_text(path, text)
 
 
 def read_predictions(path: str | Path) -> list[Row]:
@@ -77,6 +69,8 @@ def _parse_prediction(line: str, place: str) -> Row:
         row = json.loads(line)
     except json.JSONDecodeError as error:
         raise UserError(f"{place}: not a line of JSON ({error.msg})") from None
+    except (ValueError, RecursionError):
+        raise UserError(f"{place}: JSON that is nested too deeply, or holds too long a number") from None
     if not isinstance(row, dict) or not isinstance(row.get("id"), str | int) or row.get("prediction") is None:
         raise UserError(f"{place}: needs an 'id' and a 'prediction', as `hf-storal predict` writes them")
     for key in ("prediction", "label"):
@@ -88,7 +82,7 @@ def _parse_prediction(line: str, place: str) -> Row:
 
 def write_answers(path: str | Path, story_ids: Iterable[str], predictions: Iterable[int]) -> None:
     """The Story Cloze blind test's answer file, in which endings count from 1."""
-    with Path(path).open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["InputStoryid", "AnswerRightEnding"])
         for story_id, prediction in zip(story_ids, predictions, strict=True):

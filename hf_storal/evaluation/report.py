@@ -1,5 +1,6 @@
 """A run's report: `report.md`, and `report.html`, which adds charts and needs no other file."""
 
+import contextlib
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,16 +11,28 @@ from hf_storal.evaluation.charts import accuracy_chart, loss_chart
 from hf_storal.evaluation.mistakes import confident_mistakes
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub import markdown
+from hf_storal.writing import replacing
 
 SIGNATURE = "Written by hf-storal report, which replaces this file each time."
+REPORT_FILES = ("report.md", "report.html")
+
+
+def own_reports(folder: str | Path) -> list[Path]:
+    paths = [Path(folder) / name for name in REPORT_FILES]
+    return [path for path in paths if path.is_file() and SIGNATURE.encode() in path.read_bytes()]
+
+
+def delete_report(folder: str | Path) -> None:
+    for path in own_reports(folder):
+        path.unlink()
 
 
 def write_report(run_dir: str | Path) -> list[Path]:
     """Write both files into a run's or a single stage's folder, and return their paths."""
     summary = summarize(run_dir)
-    paths = [Path(run_dir) / "report.md", Path(run_dir) / "report.html"]
+    paths = [Path(run_dir) / name for name in REPORT_FILES]
     for path in paths:
-        if path.exists() and SIGNATURE.encode() not in path.read_bytes():
+        if path.exists() and path not in own_reports(run_dir):
             raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
     stages, tasks = summary.stages.values(), summary.by_task()
     tables = {task: accuracy_table(summary, group) for task, group in tasks.items()}
@@ -38,9 +51,10 @@ def write_report(run_dir: str | Path) -> list[Path]:
         "accuracy_charts": {task: accuracy_chart(summary, group) for task, group in tasks.items()},
         "loss_charts": {stage.entry.name: chart for stage in stages if (chart := loss_chart(stage))},
     }
-    for path in paths:
-        page = _environment(path).get_template(f"{path.name}.jinja").render(context)
-        path.write_text(page, encoding="utf-8")
+    with contextlib.ExitStack() as both:  # so that the two are never of different runs
+        for path in paths:
+            page = _environment(path).get_template(f"{path.name}.jinja").render(context)
+            both.enter_context(replacing(path)).write_bytes(page.encode())
     return paths
 
 

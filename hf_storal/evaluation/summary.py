@@ -8,6 +8,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
 from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.statistics import Difference, paired_difference
+from hf_storal.inventory import refuse_damaged
 from hf_storal.records import RUN_FILE, SPLIT_PREFIXES, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 
@@ -106,6 +107,8 @@ def summarize(folder: str | Path) -> RunSummary:
             for entry in entries
             if (folder / entry.folder / STAGE_FILE).is_file()
         ]
+        for seed_run in runs:
+            refuse_damaged(seed_run.folder)
         if runs:
             stages[name] = StageSummary(entries[0], runs, len(entries))
     return RunSummary(run, stages, [name for name in entries_by_name if name not in stages])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hf_storal.data.text import content_words, has_chinese
-from hf_storal.evaluation.predictions import pick
+from hf_storal.models.ranking import pick
 
 
 def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence[str]]) -> list[int]:

@@ -18,6 +18,7 @@ from hf_storal.hub.results import (
 )
 from hf_storal.hub.usage import task_type, usage_example
 from hf_storal.records import CARD_FILE, CONTROL_LABELS, SPLIT_PREFIXES, StageRecord
+from hf_storal.writing import write_text
 
 SUMMARIES = {
     "multiple-choice": "This model reads a story and picks one of several candidates, such as its moral or its ending.",
@@ -32,14 +33,19 @@ class Verbatim(str):
 
 
 def write_card(folder: str | Path, record: StageRecord, repo_id: str | None = None) -> None:
-    """Write `README.md` and, if the stage measured an accuracy, `.eval_results/`."""
-    (Path(folder) / CARD_FILE).write_text(render_card(record, repo_id), encoding="utf-8")
+    """Write `README.md` and, if the stage measured an accuracy on a benchmark, `.eval_results/`."""
+    write_text(Path(folder) / CARD_FILE, render_card(record, repo_id))
     results_path = Path(folder) / RESULTS_FILE
-    if entries := eval_result_entries_to_yaml(result_entries(record)):
+    if results := render_results(record):
         results_path.parent.mkdir(exist_ok=True)
-        results_path.write_text(yaml.safe_dump(entries, allow_unicode=True, sort_keys=False), encoding="utf-8")
+        write_text(results_path, results)
     else:
         results_path.unlink(missing_ok=True)
+
+
+def render_results(record: StageRecord) -> str:
+    entries = eval_result_entries_to_yaml(result_entries(record))
+    return yaml.safe_dump(entries, allow_unicode=True, sort_keys=False) if entries else ""
 
 
 def render_card(record: StageRecord, repo_id: str | None) -> str:

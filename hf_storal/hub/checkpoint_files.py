@@ -2,7 +2,8 @@
 
 import json
 import re
-from importlib.resources import files
+import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from transformers.dynamic_module_utils import get_relative_import_files
@@ -10,6 +11,7 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from hf_storal.errors import UserError
 from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.inventory import read_inventory, refuse_damaged
 from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
@@ -37,21 +39,23 @@ NAMED_FILES = (
 
 def checkpoint_files(folder: Path) -> dict[str, Path]:
     StageRecord.load(folder)  # refuses an unfinished stage
+    refuse_damaged(folder)
+    written = read_inventory(folder)
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
-    named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file()}
+    named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file() and name in (written or [name])}
     missing = sorted({"config.json", CARD_FILE} - named.keys()) if weights else ["model.safetensors"]
     if missing:
         raise UserError(f"{folder}: {missing[0]} is missing, so there is no whole checkpoint to push")
-    return named | {path.name: path for path in sorted([*weights, *_model_code(folder)])}
+    return named | {path.name: path for path in sorted([*weights, *model_code(folder)])}
 
 
-def _model_code(folder: Path) -> set[Path]:
+def model_code(folder: Path) -> set[Path]:
     """The modules that the configs name, and those that they import; not a script that the user left here."""
     classes = []
     for path in filter(Path.is_file, (folder / name for name in CONFIG_FILES)):
         try:
             config = json.loads(path.read_bytes())
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise UserError(f"{path}: broken JSON ({error})") from None
         classes += [pipeline["impl"] for pipeline in config.get("custom_pipelines", {}).values()]
         for entry in config.get("auto_map", {}).values():
@@ -60,9 +64,20 @@ def _model_code(folder: Path) -> set[Path]:
     return modules | {Path(imported) for module in modules for imported in get_relative_import_files(module)}
 
 
-def _is_managed(path: str) -> bool:
-    package_code = (module.name for module in files("hf_storal.models").iterdir() if module.name.endswith(".py"))
-    return path in NAMED_FILES or bool(WEIGHTS.fullmatch(path)) or path == "pytorch_model.bin" or path in package_code
+def is_checkpoint_file(path: str) -> bool:
+    return path in NAMED_FILES or bool(WEIGHTS.fullmatch(path))
 
 
-MODEL_LAYOUT = Layout("model", STAGE_FILE, _is_managed)
+def pushed_code(paths: set[str], download: Callable[[str], str]) -> set[str]:
+    """Of a repository's modules, those that its configs name or import. Any other is the user's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in paths:
+            if path in CONFIG_FILES or (path.endswith(".py") and "/" not in path):
+                Path(scratch, path).write_bytes(Path(download(path)).read_bytes())
+        try:
+            return {module.name for module in model_code(Path(scratch))}
+        except (UserError, OSError):  # what can't be shown to be ours stays
+            return set()
+
+
+MODEL_LAYOUT = Layout("model", STAGE_FILE, is_checkpoint_file, pushed_code)

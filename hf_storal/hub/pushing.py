@@ -8,10 +8,12 @@ from huggingface_hub import HfApi
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id, writer_name
+from hf_storal.hub.cards import render_results
 from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
 from hf_storal.hub.repository import Repository, repo_name, retry_advice
+from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.hub.usage import point_example_at
-from hf_storal.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord
+from hf_storal.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 logger = logging.getLogger(__name__)
 
@@ -81,5 +83,11 @@ def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | N
 
 def _upload(repository: Repository, checkpoint: dict[str, Path]) -> str:
     card = point_example_at(checkpoint[CARD_FILE].read_text(encoding="utf-8-sig"), repository.repo_id)
-    repository.replace({**checkpoint, CARD_FILE: card.encode()}, "Upload a checkpoint made by hf-storal")
+    contents: dict[str, Path | bytes] = {**checkpoint, CARD_FILE: card.encode()}
+    # From the record: a stored file may hold entries for data that is no benchmark.
+    if contents.pop(RESULTS_FILE, None) and (
+        results := render_results(StageRecord.load(checkpoint[STAGE_FILE].parent))
+    ):
+        contents[RESULTS_FILE] = results.encode()
+    repository.replace(contents, "Upload a checkpoint made by hf-storal")
     return repository.repo_id

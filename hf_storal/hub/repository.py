@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
 
@@ -29,6 +30,8 @@ class Layout:
     repo_type: str
     record_file: str  # marks a repository as one that hf-storal filled
     manages: Callable[[str], bool]  # whether a later push may replace or remove this path
+    # Which of a repository's paths are code that a push brought, given a way to download one.
+    code_among: Callable[[set[str], Callable[[str], str]], set[str]] = lambda paths, download: set()
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ class Repository:
     private: bool | None
 
     def check(self) -> set[str]:
-        """Refuse a repository that must not take the push; otherwise give the paths left by an earlier one."""
+        """Refuse a repository that must not take the push; otherwise give its paths."""
         with hub_errors(f"look up {self.repo_id}", self.api):
             try:
                 info = self.api.repo_info(self.repo_id, repo_type=self.layout.repo_type)
@@ -55,7 +58,14 @@ class Repository:
             raise UserError(
                 f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
             )
-        return set(filter(self.layout.manages, names))
+        return set(names)
+
+    def stale(self, paths: set[str], contents: Mapping[str, Path | bytes]) -> list[str]:
+        """What an earlier push left, and this one lacks."""
+        others = paths - contents.keys()
+        has_code = any(path.endswith(".py") for path in others)
+        code = self.layout.code_among(paths, partial(self.api.hf_hub_download, self.repo_id)) if has_code else set()
+        return sorted(path for path in others if path in code or self.layout.manages(path))
 
     def replace(self, contents: Mapping[str, Path | bytes], message: str) -> None:
         repo_type = self.layout.repo_type
@@ -63,7 +73,7 @@ class Repository:
         with hub_errors(f"push to {self.repo_id}", self.api):
             # This leaves an existing repository's visibility as it is, so the check comes after it.
             self.api.create_repo(self.repo_id, repo_type=repo_type, private=self.private, exist_ok=True)
-            stale = sorted(self.check() - contents.keys())
+            stale = self.stale(self.check(), contents)
             operations: list[CommitOperationAdd | CommitOperationDelete] = [
                 *(CommitOperationAdd(path, content) for path, content in contents.items()),
                 *(CommitOperationDelete(path) for path in stale),

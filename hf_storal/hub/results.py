@@ -40,11 +40,14 @@ def benchmark_id(data: Provenance) -> str | None:
     return data.benchmark_id if data.origin == "official" else None
 
 
+def whole_benchmark_id(data: Provenance, split: str) -> str | None:
+    return None if split == data.partial_split else benchmark_id(data)
+
+
 def dataset_id(data: Provenance, split: str) -> str:
     """The benchmark's id for a whole official split; for anything else, an id that names only these rows."""
     origin = "other" if data.origin == "official" else data.origin
-    whole = None if split == data.partial_split else benchmark_id(data)
-    return whole or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
+    return whole_benchmark_id(data, split) or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
 
 
 def task_id(name: str, config: str | None, split: str) -> str:
@@ -70,6 +73,7 @@ def model_index_results(record: StageRecord, task_type: str) -> list[EvalResult]
 
 
 def result_entries(record: StageRecord) -> list[EvalResultEntry]:
+    """Leaderboards gather these, so they are only for a benchmark's own whole splits."""
     data = record.data
     return [
         EvalResultEntry(
@@ -82,4 +86,5 @@ def result_entries(record: StageRecord) -> list[EvalResultEntry]:
             ),
         )
         for score in scores_of(record)
+        if whole_benchmark_id(data, score.split)
     ]

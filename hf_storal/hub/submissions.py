@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
-import yaml
 from huggingface_hub import HfApi, parse_eval_result_entries
 from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, hub_errors
 from hf_storal.hub.results import scores_of
+from hf_storal.inventory import refuse_damaged
+from hf_storal.parsing import parse_yaml
 from hf_storal.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord
 
 
@@ -47,6 +48,7 @@ def read_submissions(source: str, token: str | None = None) -> list[Submission]:
 def _from_stage(folder: Path, model: str) -> list[Submission]:
     try:
         record = StageRecord.load(folder)
+        refuse_damaged(folder)
         steps = [f"{stage.method} on {stage.data.name}" for stage in record.ancestors]
         return [
             Submission(
@@ -91,9 +93,9 @@ def _from_result_file(path: Path, name: str, model: str) -> list[Submission]:
                 _finite(entry.value),
                 notes=entry.notes or "",
             )
-            for entry in parse_eval_result_entries(yaml.safe_load(path.read_bytes()))
+            for entry in parse_eval_result_entries(parse_yaml(path.read_text("utf-8-sig"), name))
         ]
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{model}: {name} is not a list of results with numbers ({type(error).__name__})") from None
 
 

@@ -18,6 +18,8 @@ from hf_storal.training.options import CONFIGS, INPUT_PATHS, Stage, defaults_of,
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")
 TREE_KEYS = ("kind", "parent", "baseline", "row", "column", "published")
+MAX_STAGES = 5000
+MAX_CHAIN = 100
 STAGE_NAME = re.compile(r"\w[\w+-]*")
 
 
@@ -121,7 +123,7 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
                 raise UserError(f"kind must be one of {', '.join(CONFIGS)}")
             if own.get("parent") and own.get("model_name_or_path"):
                 raise UserError("it has both a parent and a model_name_or_path")
-            settings = applicable(defaults, kind) | by_kind[kind] | own
+            settings = layered(applicable(defaults, kind), by_kind[kind], own)
             for key in INPUT_PATHS:
                 if home != BUNDLED and settings.get(key) and (home / str(settings[key])).exists():
                     settings[key] = str(home / str(settings[key]))
@@ -136,6 +138,16 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
         for name in matching(pattern, list(stages)):
             stages[name][key] = value
     return stages
+
+
+def layered(*layers: dict[str, Any]) -> dict[str, Any]:
+    """Later layers overrule. No epochs means no training, unless a later layer asks for steps."""
+    settings: dict[str, Any] = {}
+    for layer in layers:
+        if settings.get("num_train_epochs") == 0 and layer.get("max_steps") not in (None, 0, -1):
+            del settings["num_train_epochs"]
+        settings |= layer
+    return settings
 
 
 def applicable(settings: dict[str, Any], kind: str) -> dict[str, Any]:
@@ -157,7 +169,12 @@ def in_order(stages: dict[str, dict[str, Any]]) -> list[str]:
         raise UserError(f"these stages are their own ancestors: {' -> '.join(error.args[1])}") from None
 
     def lineage(name: str) -> list[str]:
-        return [*(ancestor for parent in parents[name] for ancestor in lineage(parent)), name]
+        chain = [name]
+        while parents[chain[0]]:
+            chain.insert(0, parents[chain[0]][0])
+            if len(chain) > MAX_CHAIN:
+                raise UserError(f"stage {name}: a chain has at most {MAX_CHAIN} stages")
+        return chain
 
     return list(dict.fromkeys(ancestor for name in stages for ancestor in lineage(name)))
 
@@ -165,6 +182,8 @@ def in_order(stages: dict[str, dict[str, Any]]) -> list[str]:
 def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[Step]:
     if seeds is not None and not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
         raise UserError("seeds must be a list of whole numbers, such as [1, 2, 3]")
+    if len(stages) * len(seeds or [None]) > MAX_STAGES:
+        raise UserError(f"a run has at most {MAX_STAGES:,} stages, counting each seed")
     steps: list[Step] = []
     for seed in seeds or [None]:
         at_seed: dict[str, Step] = {}

@@ -10,10 +10,11 @@ from accelerate import PartialState
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
+from hf_storal.evaluation.report import delete_report, own_reports
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.models import load_pipeline
 from hf_storal.recipes.recipe import Recipe, Step, blaming
-from hf_storal.records import RUN_FILE
+from hf_storal.records import RUN_FILE, RunRecord
 from hf_storal.training.folders import locked, refuse_foreign
 from hf_storal.training.options import Stage
 from hf_storal.training.rehearsal import rehearse
@@ -78,6 +79,12 @@ def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> li
     return list(checked.values())
 
 
+def is_stored(record: RunRecord, recipe: Recipe) -> bool:
+    with contextlib.suppress(UserError):
+        return record == RunRecord.load(recipe.folder)
+    return False
+
+
 def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | None = None) -> None:
     steps = recipe.select(only)
     refuse_foreign(recipe.folder, RUN_FILE)
@@ -86,13 +93,17 @@ def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | N
         # A result from older settings or an older parent stays on disk until it is redone, but out of the table.
         if PartialState().is_main_process:
             shown = [step for step in recipe.steps if is_current(step, rows) or not folder_of(step.stage).is_finished]
-            recipe.record(shown).save(recipe.folder)
+            record = recipe.record(shown)
+            if not is_stored(record, recipe):
+                delete_report(recipe.folder)
+            record.save(recipe.folder)
 
     with locked(recipe.folder):
         logger.info("checking %d stages", len(steps))
         checked = check_recipe(recipe, steps, namespace)
         rows: dict[str, StageData | None] = {s.entry.folder: data for s, (_, data) in zip(steps, checked, strict=True)}
         rows |= {step.entry.folder: data_at_hand(step) for step in recipe.steps if step.entry.folder not in rows}
+        had_report = bool(own_reports(recipe.folder))
         write_record()
         for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
@@ -102,6 +113,8 @@ def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | N
             finally:
                 write_record()
             gc.collect()  # a trainer and its model refer to each other
+        if had_report and not own_reports(recipe.folder) and PartialState().is_main_process:
+            logger.info("the report was out of date and is gone; `hf-storal report %s` writes it", recipe.folder)
 
 
 def try_examples(recipe: Recipe) -> list[str]:

@@ -24,21 +24,22 @@ from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_pa
 from hf_storal.training.loader import Examples, Loader
 from hf_storal.training.lora import Lora
 from hf_storal.training.progress import Progress
-from hf_storal.training.resuming import ResumePoints
+from hf_storal.training.resuming import ResumePoints, begin_checkpoint
+from hf_storal.writing import naming_failures, replacing, replacing_files
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 
 
-def open_backbone(model: str | Path | Backbone, args: StageConfig) -> Backbone:
+def open_backbone(model: str | Path | Backbone, args: StageConfig, **stated: Any) -> Backbone:
     """Also sets the seed, since a new head comes next."""
     set_seed(args.seed)
     if isinstance(model, Backbone):
         return model
-    stated = {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
+    stated |= {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
     backbone = Backbone(model, args.model_revision, args.hub_token, **stated)
     if backbone.family == "causal":
         raise UserError(f"{model}: a decoder-only model can't be a stage's start; use it with predict, evaluate or app")
-    if backbone.family == "t5" and args.fp16:
+    if backbone.family == "t5" and (args.fp16 or args.fp16_full_eval):
         raise UserError("T5 overflows in fp16; use bf16")
     if args.dropout is not None:
         backbone.set_dropout(args.dropout)
@@ -79,13 +80,15 @@ class StageTrainer(Trainer):
         super().__init__(model, args, None, train_dataset, eval_dataset, processing_class=processing_class, **kwargs)
         self.remove_callback(PrinterCallback)
         self.remove_callback(ProgressCallback)
-        self.add_callback(Progress)
+        self.progress = Progress()
+        self.add_callback(self.progress)
         self.add_callback(resume_points)
         self.pad_token_id = self.layouts.pad
         self.batch_tokens = args.max_batch_tokens or default_batch_tokens(args.device)
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
-        output = super().train(*args, **kwargs)
+        with contextlib.closing(self.progress):  # or its bar would be drawn over an error
+            output = super().train(*args, **kwargs)
         if not all(weight.isfinite().all() for weight in self.model.parameters() if weight.requires_grad):
             raise UserError(DIVERGED)
         # From here on the model scores as its saved checkpoint will: merged, and in full precision.
@@ -141,6 +144,13 @@ class StageTrainer(Trainer):
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
 
+    def evaluating(self) -> contextlib.AbstractContextManager[Any]:
+        """Half precision by autocast: casting the weights, as Trainer does, would round the checkpoint."""
+        self.model.eval()
+        if not (self.args.bf16_full_eval or self.args.fp16_full_eval):
+            return contextlib.nullcontext()
+        return torch.autocast(self.args.device.type, torch.bfloat16 if self.args.bf16_full_eval else torch.float16)
+
     def prepare(self, rows: Any, source: str) -> Any:
         """A raw Dataset as examples."""
         raise NotImplementedError
@@ -158,16 +168,23 @@ class StageTrainer(Trainer):
         folder = Path(output_dir or self.args.output_dir)
         if not self.args.should_save:
             return
-        folder.mkdir(parents=True, exist_ok=True)
         if _internal_call:  # a point to resume from needs only the weights that change
+            begin_checkpoint(folder)
             trained = {name: weight.data for name, weight in self.model.named_parameters() if weight.requires_grad}
-            save_file(trained, folder / SAFE_WEIGHTS_NAME)
+            with replacing(folder / SAFE_WEIGHTS_NAME) as partial:
+                save_file(trained, partial)
         elif self.lora:
             raise UserError("the LoRA adapters are merged when training ends; save the model after train()")
         else:
             # Trainer's own saving adds training_args.bin, which would hold the Hub token.
-            self.model.save_pretrained(folder, save_original_format=False)
-            self.processing_class.save_pretrained(folder)
+            with replacing_files(folder) as scratch:
+                with naming_failures(folder / SAFE_WEIGHTS_NAME):
+                    self.model.save_pretrained(scratch, save_original_format=False)
+                self.processing_class.save_pretrained(scratch)
+
+    def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
+        with naming_failures(Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")):
+            super()._save_checkpoint(*args, **kwargs)
 
     def _issue_warnings_after_load(self, loaded: Any) -> None:
         trained = {name for name, weight in self.model.named_parameters() if weight.requires_grad}

@@ -17,17 +17,24 @@ from hf_storal.training.lineage import parent_record
 from hf_storal.training.negatives import RedrawnExamples
 
 
-def starts_afresh(backbone: Backbone, args: ChoiceConfig) -> bool:
-    """A head, with its scoring and length, goes on only from one choice stage to the next."""
+def follows_transfer(backbone: Backbone) -> bool:
     parent = parent_record(backbone)
-    return isinstance(args, TransferConfig) or backbone.scoring == "nli" or bool(parent and parent.kind == "transfer")
+    return bool(parent and parent.kind == "transfer")
+
+
+def starts_afresh(backbone: Backbone, args: ChoiceConfig) -> bool:
+    """A head, with its scoring, length and prompt, goes on only from one choice stage to the next."""
+    return isinstance(args, TransferConfig) or backbone.scoring == "nli" or follows_transfer(backbone)
 
 
 def choice_processor(backbone: Backbone, args: ChoiceConfig, afresh: bool) -> MoralChoiceProcessor:
-    usual = "pair" if isinstance(args, TransferConfig) else "marker"
+    is_transfer = isinstance(args, TransferConfig)
+    usual = "pair" if is_transfer else "marker"
     if afresh:
-        return backbone.processor(args.scoring or usual, backbone.length(args.max_seq_length), args.prompt)
-    return backbone.processor(args.scoring or backbone.scoring or usual, args.max_seq_length, args.prompt)
+        return backbone.processor(args.scoring or usual, backbone.length(args.max_seq_length), args.prompt or "")
+    # Even a stage that only evaluates has another task than the transfer stage before it.
+    prompt = args.prompt or ("" if not is_transfer and follows_transfer(backbone) else None)
+    return backbone.processor(args.scoring or backbone.scoring or usual, args.max_seq_length, prompt)
 
 
 class ChoiceTrainer(LabelledTrainer):

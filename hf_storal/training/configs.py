@@ -83,6 +83,11 @@ class StageConfig(TrainingArguments):
             raise UserError(str(error)) from error
         self._n_gpu = min(self.n_gpu, 1)  # more GPUs take more processes; DataParallel can't split micro-batches
 
+    @property
+    def place_model_on_device(self) -> bool:
+        """With `bf16_full_eval`, Trainer would leave that to its own evaluation loop, which is not used."""
+        return True
+
     def check_installed(self) -> None:
         """Trainer would find these missing only when training starts."""
         try:

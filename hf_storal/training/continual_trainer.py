@@ -99,11 +99,11 @@ class ContinualTrainer(StageTrainer):
     @torch.no_grad()
     def measure(self, examples: TextExamples) -> dict[str, float]:
         """The loss per predicted token, always under the same masks."""
-        self.model.eval()
         rows, losses = self.own_rows(len(examples)), []
         for start in range(0, len(rows), ROWS_AT_ONCE):
             group = [examples.example(row, epoch=0) for row in rows[start : start + ROWS_AT_ONCE]]
             for batch in micro_batches(group, self.pad_token_id, self.batch_tokens):
-                losses.append((float(self.mean_loss(self.model, self._prepare_inputs(batch))), label_count(batch)))
+                with self.evaluating():
+                    losses.append((float(self.mean_loss(self.model, self._prepare_inputs(batch))), label_count(batch)))
         losses = self.from_all_processes(losses)
         return {"loss": sum(loss * count for loss, count in losses) / max(sum(count for _, count in losses), 1)}

@@ -11,22 +11,15 @@ from filelock import FileLock, Timeout
 
 from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.errors import UserError
-from hf_storal.hub.checkpoint_files import MODEL_LAYOUT
-from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.records import STAGE_FILE, read_record, write_record
+from hf_storal.hub.checkpoint_files import is_checkpoint_file
+from hf_storal.inventory import damaged_files
+from hf_storal.records import STAGE_FILE, reading_record, write_record
+from hf_storal.training.outputs import LOCAL_FILES, PREDICTION_FILES, delete_outputs
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
+from hf_storal.writing import PARTIAL_SUFFIX
 
 CLAIM_FILE = ".hf-storal.json"
 LOCK_FILE = ".hf-storal.lock"
-DIGESTS_FILE = "trained_on.npy"
-ANSWERS_FILE = "test_answers.csv"
-LOCAL_FILES = (
-    DIGESTS_FILE,
-    ANSWERS_FILE,
-    "trainer_state.json",
-    "validation_predictions.jsonl",
-    "test_predictions.jsonl",
-)
 MODEL_PATTERNS = (
     "*.safetensors",
     "pytorch_model*.bin",
@@ -50,8 +43,10 @@ def model_digest(name: str) -> str:
 
 
 def refuse_foreign(folder: Path, marker: str) -> None:
-    ours = (LOCK_FILE, f".{marker}.partial")
-    is_empty = not folder.exists() or (folder.is_dir() and all(path.name in ours for path in folder.iterdir()))
+    def is_ours(path: Path) -> bool:
+        return path.name == LOCK_FILE or path.match(f".{marker}*{PARTIAL_SUFFIX}")
+
+    is_empty = not folder.exists() or (folder.is_dir() and all(map(is_ours, folder.iterdir())))
     if not (is_empty or (folder / marker).exists()):
         raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
 
@@ -78,6 +73,8 @@ class Claim:
     data: str
     model: str
     processes: int
+    # Stages begun before sentinels followed the tokenizer's `extra_ids` lack this, and resume with their old order.
+    follows_extra_ids: bool = False
 
 
 @dataclass(frozen=True)
@@ -95,40 +92,42 @@ class StageFolder:
 
     @staticmethod
     def is_output(name: str) -> bool:
-        return name in LOCAL_FILES or MODEL_LAYOUT.manages(name)
+        return name in LOCAL_FILES or is_checkpoint_file(name)
 
     @property
     def claim(self) -> Claim | None:
-        return Claim(**read_record(self.path / CLAIM_FILE)) if (self.path / CLAIM_FILE).exists() else None
+        if not (self.path / CLAIM_FILE).exists():
+            return None
+        with reading_record(self.path / CLAIM_FILE) as fields:
+            return Claim(**fields)
 
     @property
     def is_finished(self) -> bool:
         return (self.path / STAGE_FILE).exists() and any(self.path.glob("model*.safetensors"))
 
     def status(self, wanted: Claim) -> str:
-        """new, finished, interrupted, or what changed."""
+        """new, finished, interrupted, unscored, or what changed or is damaged."""
         stored = self.claim
         if stored is None:
             return "new"
         changed = [name for name in ("settings", "data", "model") if getattr(stored, name) != getattr(wanted, name)]
         if changed:
             return f"{' and '.join(changed)} changed".replace("model", "starting model")
-        if self.is_finished:
-            return "finished"
+        if (self.path / STAGE_FILE).exists():
+            damaged = damaged_files(self.path) or ([] if self.is_finished else ["model.safetensors"])
+            if set(damaged) - set(PREDICTION_FILES):
+                return f"{', '.join(damaged)} damaged or missing"
+            return "unscored" if damaged else "finished"
         if stored.processes != wanted.processes and checkpoints_in(self.path):
             raise UserError(f"{self.path} was begun with {stored.processes} processes; resume it with as many")
         return "interrupted"
 
     def restart(self, claim: Claim) -> None:
         """Delete what an earlier stage wrote here, and nothing that the user added."""
-        if self.claim:  # so that a kill halfway leaves nothing that looks finished or resumable
-            write_record(self.path / CLAIM_FILE, asdict(replace(claim, settings="")))
+        # First a claim that matches nothing, so that a kill halfway leaves nothing that looks finished or resumable.
+        write_record(self.path / CLAIM_FILE, asdict(replace(claim, settings="")))
         self.delete_checkpoints()
-        (self.path / STAGE_FILE).unlink(missing_ok=True)
-        (self.path / RESULTS_FILE).unlink(missing_ok=True)
-        for path in self.path.iterdir():
-            if self.is_output(path.name):
-                path.unlink()
+        delete_outputs(self.path)
         write_record(self.path / CLAIM_FILE, asdict(claim))
 
     def delete_checkpoints(self) -> None:

@@ -19,6 +19,7 @@ class LabelledExamples:
     examples: list[Example]
     labels: list[int | None]
     rows_cut: int
+    answers: list[list[str]]  # each row's candidates or class names, which break ties
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -36,10 +37,10 @@ def choice_examples(rows: Dataset, processor: MoralChoiceProcessor, source: str)
     stories, candidates = rows["story"][:], rows["candidates"][:]
     processor.check_coverage(stories, candidates, source)
     examples, cut = processor.encode(stories, candidates, source=source)
-    return LabelledExamples(examples, labels_of(rows), sum(cut))
+    return LabelledExamples(examples, labels_of(rows), sum(cut), candidates)
 
 
-def classification_examples(rows: Dataset, layouts: Layouts, source: str) -> LabelledExamples:
+def classification_examples(rows: Dataset, layouts: Layouts, classes: list[str], source: str) -> LabelledExamples:
     if not {"text", "label"} <= set(rows.column_names):
         raise UserError(f"{source}: classification rows need the columns text and label")
     vocabulary, laid_out = layouts.vocabulary, []
@@ -48,4 +49,5 @@ def classification_examples(rows: Dataset, layouts: Layouts, source: str) -> Lab
         texts = vocabulary.encode(batch["text"])
         pairs = vocabulary.encode([pair or "" for pair in batch.get("text_pair", [""] * len(texts))])
         laid_out += [layouts.classification(text, pair or None) for text, pair in zip(texts, pairs, strict=True)]
-    return LabelledExamples([example for example, _ in laid_out], labels_of(rows), sum(cut for _, cut in laid_out))
+    examples, cut = [example for example, _ in laid_out], sum(was_cut for _, was_cut in laid_out)
+    return LabelledExamples(examples, labels_of(rows), cut, [classes] * len(rows))

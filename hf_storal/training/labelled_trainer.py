@@ -11,42 +11,46 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.models.batching import IGNORED, stack
 from hf_storal.models.inference import score_examples
+from hf_storal.models.ranking import pick
 from hf_storal.training.base_trainer import DIVERGED, StageTrainer
 from hf_storal.training.labelled import LabelledExamples
 from hf_storal.training.progress import progress_bar
 
 
-def metrics_of(logits: list[np.ndarray], labels: list[int | None]) -> dict[str, float]:
-    known = [(torch.from_numpy(row), label) for row, label in zip(logits, labels, strict=True) if label is not None]
-    if not known:
+def probabilities_of(logits: list[np.ndarray]) -> list[list[float]]:
+    return [torch.from_numpy(row).softmax(-1).tolist() for row in logits]
+
+
+def metrics_of(logits: list[np.ndarray], examples: LabelledExamples) -> dict[str, float]:
+    labels = {row: label for row, label in enumerate(examples.labels) if label is not None}
+    if not labels:
         return {}
-    if not all(row.isfinite().all() for row, _ in known):
+    if not all(np.isfinite(logits[row]).all() for row in labels):
         raise UserError(DIVERGED)
-    loss = fmean(float(-row.log_softmax(-1)[label]) for row, label in known)
-    return {
-        "loss": loss,
-        **accuracy_with_interval([int(row.argmax()) for row, _ in known], [label for _, label in known]),
-    }
+    loss = fmean(float(-torch.from_numpy(logits[row]).log_softmax(-1)[label]) for row, label in labels.items())
+    probabilities = probabilities_of(logits)
+    picks = [pick(examples.answers[row], probabilities[row]) for row in labels]
+    return {"loss": loss, **accuracy_with_interval(picks, list(labels.values()))}
 
 
 class LabelledTrainer(StageTrainer):
     def logits(self, examples: LabelledExamples) -> list[np.ndarray]:
         """Every row's logits, each computed by one process."""
-        self.model.eval()
         rows = self.own_rows(len(examples))
         own = [examples.examples[row] for row in rows]
-        with progress_bar("scoring", len(own), self.args.disable_tqdm or not self.is_world_process_zero()) as bar:
+        hidden = self.args.disable_tqdm or not self.is_world_process_zero()
+        with self.evaluating(), progress_bar("scoring", len(own), hidden) as bar:
             scores = score_examples(self.model, own, self.pad_token_id, self.batch_tokens, bar.update)
         by_row = dict(self.from_all_processes([(row, score.numpy()) for row, score in zip(rows, scores, strict=True)]))
         return [by_row[row] for row in range(len(examples))]
 
     def measure(self, examples: LabelledExamples) -> dict[str, float]:
-        return metrics_of(self.logits(examples), examples.labels)
+        return metrics_of(self.logits(examples), examples)
 
     def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
         examples = self.prepare(test_dataset, metric_key_prefix)
         logits = self.logits(examples)
-        metrics = metrics_of(logits, examples.labels) | {"rows_cut": examples.rows_cut}
+        metrics = metrics_of(logits, examples) | {"rows_cut": examples.rows_cut}
         return PredictionOutput(
             predictions=stack(logits, torch.finfo(torch.float32).min),
             label_ids=np.array([IGNORED if label is None else label for label in examples.labels]),

@@ -14,9 +14,9 @@ from hf_storal.data.overlap import count_seen, story_digests
 from hf_storal.models.backbone import Backbone
 from hf_storal.models.loading import UNTRAINED_SCORINGS
 from hf_storal.models.tokenizer_loading import optional_file
-from hf_storal.records import STAGE_FILE, StageRecord, read_record
-from hf_storal.training.folders import DIGESTS_FILE
+from hf_storal.records import STAGE_FILE, StageRecord
 from hf_storal.training.options import Stage
+from hf_storal.training.outputs import DIGESTS_FILE
 
 logger = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, met
 
 def parent_record(backbone: Backbone) -> StageRecord | None:
     path = optional_file(backbone.name, STAGE_FILE, **backbone.hub)
-    return StageRecord.from_dict(read_record(path)) if path else None
+    return StageRecord.load(path.parent) if path else None
 
 
 def describe(

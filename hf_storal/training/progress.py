@@ -36,6 +36,6 @@ class Progress(TrainerCallback):
         if shown:
             logger.info("step %d: %s", state.global_step, ", ".join(shown))
 
-    def on_train_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+    def close(self) -> None:
         if self.bar is not None:
             self.bar.close()

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import torch
 from datasets import Dataset
 
 from hf_storal.data.loading import StageData
@@ -11,36 +10,34 @@ from hf_storal.evaluation.predictions import predictions_path, write_answers, wr
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.records import SPLIT_PREFIXES
 from hf_storal.training.choice_trainer import ChoiceTrainer
-from hf_storal.training.folders import ANSWERS_FILE
 from hf_storal.training.labelled import LabelledExamples
-from hf_storal.training.labelled_trainer import metrics_of
+from hf_storal.training.labelled_trainer import metrics_of, probabilities_of
+from hf_storal.training.outputs import ANSWERS_FILE
 
 
-def probabilities_of(logits: list[Any]) -> list[list[float]]:
-    return [torch.from_numpy(row).softmax(-1).tolist() for row in logits]
-
-
-def score_choices(trainer: ChoiceTrainer, rows: Dataset, examples: LabelledExamples, split: str) -> dict[str, float]:
+def score_choices(
+    trainer: ChoiceTrainer, rows: Dataset, examples: LabelledExamples, split: str, folder: Path | None
+) -> dict[str, float]:
     logits, blind = trainer.logits(examples), None
     if any(label is not None for label in examples.labels):
         no_story, _ = trainer.processor.encode([""] * len(rows), rows["candidates"][:])
-        blind = probabilities_of(trainer.logits(LabelledExamples(no_story, examples.labels, 0)))
+        blind = probabilities_of(trainer.logits(LabelledExamples(no_story, examples.labels, 0, examples.answers)))
     metrics, predictions = score_split(rows, probabilities_of(logits), blind)
-    if trainer.is_world_process_zero():
-        folder = Path(trainer.args.output_dir)
+    if folder:
         write_predictions(predictions_path(folder, split), predictions)
         if split == "test" and "story_id" in rows.column_names:
             write_answers(folder / ANSWERS_FILE, rows["story_id"], [row["prediction"] for row in predictions])
-    return metrics_of(logits, examples.labels) | metrics
+    return metrics_of(logits, examples) | metrics
 
 
-def final_results(trainer: Any, data: StageData, test_examples: Any) -> dict[str, float]:
+def final_results(trainer: Any, data: StageData, test_examples: Any, folder: Path | None) -> dict[str, float]:
+    """Predictions go into `folder`, which the first process alone has."""
     results: dict[str, float] = {}
     for split, examples in (("validation", trainer.eval_dataset), ("test", test_examples)):
         if examples is None:
             continue
         if data.kind == "choice":
-            metrics = score_choices(trainer, data.splits[split], examples, split)
+            metrics = score_choices(trainer, data.splits[split], examples, split, folder)
         else:
             metrics = trainer.measure(examples)
         if data.kind != "text":

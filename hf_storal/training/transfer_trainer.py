@@ -53,7 +53,7 @@ class TransferTrainer(LabelledTrainer):
     def prepare(self, rows: Dataset, source: str) -> LabelledExamples:
         if isinstance(rows.features.get("label"), ClassLabel) and label_names_of(rows) != self.classes:
             raise UserError(f"{source}: its classes are {label_names_of(rows)}, and the model's are {self.classes}")
-        examples = classification_examples(rows, self.layouts, source)
+        examples = classification_examples(rows, self.layouts, self.classes, source)
         for row, label in enumerate(examples.labels, 1):
             if label not in range(len(self.classes)):
                 raise UserError(f"{source}, row {row}: label {label!r} is not from 0 to {len(self.classes) - 1}")

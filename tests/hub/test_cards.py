@@ -42,10 +42,12 @@ def test_both_forms_of_results_parse_with_the_hubs_parsers_even_from_numpy_value
     "changes", [{"origin": "sample"}, {"origin": "rebuilt"}, {"origin": "user"}, {"benchmark_id": None}]
 )
 def test_only_the_whole_official_data_goes_under_the_benchmarks_id(tmp_path, changes):
-    card, [entry] = parsed(tmp_path, data=replace(OFFICIAL, name="Jiann/STORAL", **changes))
-    assert entry.dataset_id == card.data.eval_results[0].dataset_type
-    assert entry.dataset_id.startswith("unofficial/") and "storal" not in entry.dataset_id.lower()
-    validate_repo_id(entry.dataset_id)
+    write_card(tmp_path, make_record(data=replace(OFFICIAL, name="Jiann/STORAL", **changes)))
+    card = ModelCard.load(tmp_path / "README.md")
+    label = card.data.eval_results[0].dataset_type
+    assert label.startswith("unofficial/") and "storal" not in label.lower()
+    validate_repo_id(label)
+    assert not (tmp_path / ".eval_results").exists()
     assert not card.data.datasets
     assert "can't be set against published" in card.text
 
@@ -86,7 +88,8 @@ def test_names_cannot_change_the_cards_structure(tmp_path):
     def card_for(name):
         data = Provenance(name, config=name, credit=name, terms=name)
         changes = {"data": data, "base_model": name, "settings": {name: name}, "warnings": [name]}
-        return parsed(tmp_path, base_model_is_local=True, **changes)[0]
+        write_card(tmp_path, make_record(base_model_is_local=True, **changes))
+        return ModelCard.load(tmp_path / "README.md")
 
     def structure(card):
         return [(token.type, {child.type for child in token.children or []}) for token in MARKDOWN.parse(card.text)]
@@ -110,4 +113,5 @@ def test_a_slice_of_an_official_split_is_not_filed_under_the_benchmarks_id(tmp_p
     results = accuracy(0.7) | accuracy(0.5, prefix="eval")
     card, entries = parsed(tmp_path, data=replace(OFFICIAL, partial_split="validation"), results=results)
     expected = ["unofficial/other-0123456789ab", "Jiann/STORAL"]
-    assert [entry.dataset_id for entry in entries] == [r.dataset_type for r in card.data.eval_results] == expected
+    assert [result.dataset_type for result in card.data.eval_results] == expected
+    assert [(entry.dataset_id, entry.value) for entry in entries] == [("Jiann/STORAL", 0.7)]

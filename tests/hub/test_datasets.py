@@ -1,5 +1,6 @@
 import shlex
 import shutil
+from dataclasses import replace
 
 import pytest
 import yaml
@@ -8,12 +9,11 @@ from datasets import Dataset, load_dataset
 from hf_storal.cli import main
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.building import build_dataset
-from hf_storal.data.folder import read_built
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.results import result_entries
 from tests.hub.server import Repo
-from tests.hub.stages import contents_of, make_record
+from tests.hub.stages import OFFICIAL, contents_of, make_record
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_eval_yaml_lists_the_choice_tasks_under_the_ids_that_results_use(hub, fo
     assert "sample data" in benchmark["description"]
     ids = {(task["config"], task["split"]): task["id"] for task in benchmark["tasks"]}
     assert ids.keys() == {(config, split) for config in ("cpt", "pref") for split in ("validation", "test")}
-    [entry] = result_entries(make_record(data=read_built(folder).config("cpt").provenance))
+    [entry] = result_entries(make_record(data=replace(OFFICIAL, name="storal-en")))
     assert entry.task_id == ids["cpt", "test"]
 
 

@@ -7,6 +7,7 @@ import pytest
 from huggingface_hub.utils import validate_repo_id
 
 from hf_storal.cli import main
+from hf_storal.data.provenance import Provenance
 from hf_storal.errors import UserError
 from hf_storal.hub.pushing import check_credentials, check_destination, push_stage, stage_repo_id
 from hf_storal.hub.repository import repo_name
@@ -57,12 +58,20 @@ def test_the_pushed_card_names_the_repository_and_keeps_the_users_additions(hub,
 def test_a_later_push_removes_stale_files_and_leaves_the_users_own(hub, stage, tmp_path):
     push_stage(stage, "model")
     repo = hub.models["user/model"]
-    own = {"LICENSE": b"mine", "demo.py": b"mine", ".eval_results/another.yaml": b"[]"}
-    repo.files |= own | {"model-00001-of-00002.safetensors": b"old", "vocab.txt": b"old", "heads.py": b"old"}
+    own = {"LICENSE": b"mine", "heads.py": b"mine", "pytorch_model.bin": b"mine", ".eval_results/another.yaml": b"[]"}
+    repo.files |= own | {"model-00001-of-00002.safetensors": b"old", "vocab.txt": b"old"}
+    repo.files |= {"network.py": b"from .older import Layer\n", "older.py": b""}
     later = make_stage(tmp_path / "later", results={})
     push_stage(later, "model")
     assert repo.files.keys() == contents_of(later).keys() | own.keys()
     assert repo.commits == 2
+
+
+def test_stored_results_on_data_that_is_no_benchmark_are_not_pushed(hub, tmp_path):
+    stage = make_stage(tmp_path / "own", data=Provenance("stories.csv"))
+    (stage / ".eval_results").mkdir()
+    (stage / ".eval_results/hf-storal.yaml").write_text("- {dataset: {id: unofficial/user-0, task_id: t}, value: 1}")
+    assert not any(name.startswith(".eval_results") for name in hub.models[push_stage(stage)].files)
 
 
 def test_a_private_push_never_lands_in_a_public_repository(hub, stage):

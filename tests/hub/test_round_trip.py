@@ -11,7 +11,7 @@ import pytest
 import torch
 import yaml
 from datasets import Dataset
-from huggingface_hub import ModelCard, parse_eval_result_entries
+from huggingface_hub import ModelCard
 from transformers import AutoModel
 
 from hf_storal.cli import main
@@ -183,12 +183,12 @@ def test_a_stage_that_starts_from_a_hub_id_shows_the_whole_chain(pushed):
     assert card_of(pushed, "user/bert-cpt").data.base_model == "lab/bert"
 
 
-def test_results_reach_the_result_files_and_the_leaderboard(pushed, capsys):
+def test_results_reach_the_card_and_the_leaderboard(pushed, capsys):
     files = pushed.hub.models[CHOOSER].files
     results = json.loads(files["all_results.json"])
-    entries = parse_eval_result_entries(yaml.safe_load(files[RESULTS_FILE]))
-    assert [entry.value for entry in entries] == [results["eval_accuracy"], results["test_accuracy"]]
-    assert all(entry.dataset_id.startswith("unofficial/sample-") for entry in entries)
+    listed = [result.metric_value for result in card_of(pushed, CHOOSER).data.eval_results]
+    assert listed == [results["eval_accuracy"], results["test_accuracy"]]
+    assert RESULTS_FILE not in files
     assert main(["leaderboard", str(pushed.folder / "run"), "user/bert-cpt"]) == 0
     tables = capsys.readouterr().out.split("## ")[1:]
     assert len(tables) == 2 and all("user/bert-cpt" in table and "run/cpt" in table for table in tables)

@@ -3,7 +3,7 @@ import yaml
 from filelock import FileLock
 
 from hf_storal.recipes.recipe import bundled_names, load_recipe
-from hf_storal.records import RunRecord
+from hf_storal.records import RunRecord, StageRecord
 from tests.rows import choice_rows, write_jsonl
 
 
@@ -132,7 +132,27 @@ def test_a_mistake_in_a_late_stage_stops_the_run_before_any_training(write_recip
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("stages:\n  a: {kind: choice}\n  a: {kind: choice}", "line 3"), ("stages: [", "broken YAML"), ("", "expected")],
+    [
+        ("stages:\n  a: {kind: choice}\n  a: {kind: choice}", "line 3"),
+        ("stages: [", "broken YAML"),
+        ("", "expected"),
+        ("description: 2026-13-45", "month"),
+        ("description: &a [*a]", "refers to itself"),
+        ("description: " + "[" * 5000 + "]" * 5000, "nested over"),
+        ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(5000)), "nested over"),
+        ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(12)), "multiply"),
+        (
+            "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [{f'*a{n},' * 9}]}}\n" for n in range(12)),
+            "multiply",
+        ),
+        (
+            "stages:\n"
+            + "".join(f" s{n}: {{kind: choice, parent: s{n + 1}}}\n" for n in range(999))
+            + " s999: {kind: choice}",
+            "at most 100",
+        ),
+    ],
+    ids=lambda value: value[:24],
 )
 def test_broken_yaml_is_named(cli_error, tmp_path, text, cause):
     (tmp_path / "recipe.yaml").write_text(text)
@@ -157,3 +177,20 @@ def test_a_result_on_older_rows_leaves_the_table(write_recipe, trained, tmp_path
     write_jsonl(tmp_path / "train.jsonl", choice_rows(6, start=60))
     assert trained(*command, "--only", "after") == {"after"}
     assert [entry.name for entry in RunRecord.load(tmp_path / "run").stages] == ["t", "after"]
+
+
+def test_no_epochs_means_no_training_unless_the_stage_itself_asks_for_steps(write_recipe, cli, tmp_path):
+    cli(*write_recipe(plain={"num_train_epochs": 0}), "--only", "plain", "--max_steps", 2)
+    assert "train" not in StageRecord.load(tmp_path / "run/plain").rows
+    recipe = yaml.safe_load((tmp_path / "recipe.yaml").read_text())
+    cli(*write_recipe({"defaults": recipe["defaults"] | {"num_train_epochs": 0}}, t={"max_steps": 1}), "--only", "t")
+    assert "train_loss" in StageRecord.load(tmp_path / "run/t").results
+
+
+def test_a_report_lasts_only_as_long_as_it_is_current(write_recipe, cli, tmp_path):
+    cli(*write_recipe(), "--only", "plain")
+    cli("report", tmp_path / "run")
+    cli(*write_recipe(), "--only", "plain")
+    assert (tmp_path / "run/report.md").exists()
+    cli(*write_recipe(plain={"seed": 1}), "--only", "plain")
+    assert not list(tmp_path.glob("run/report.*")) and "report was out of date" in cli.stderr

@@ -37,23 +37,6 @@ PROBES = {
 }
 
 
-@pytest.fixture
-def rows(tmp_path):
-    return write_jsonl(tmp_path / "rows.jsonl", ROWS)
-
-
-@pytest.fixture
-def stage(cli, tmp_path):
-    def run(kind, model, name, *flags):
-        defaults = ["--per_device_train_batch_size", 4, "--num_train_epochs", 1, "--learning_rate", 1e-3]
-        run.results = json.loads(
-            cli(kind, "--model_name_or_path", model, "--output_dir", tmp_path / name, *defaults, *flags)
-        )
-        return tmp_path / name
-
-    return run
-
-
 @pytest.mark.parametrize(
     ("name", "objective", "auto"),
     [
@@ -267,4 +250,41 @@ def test_a_trainer_leaves_other_checkpoints_alone(tiny_t5, tmp_path):
     (tmp_path / "checkpoint-500").mkdir()
     args = ChoiceConfig(str(tmp_path), per_device_train_batch_size=6, num_train_epochs=3)
     ChoiceTrainer(tiny_t5, args, Dataset.from_list(ROWS)).train()
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint-4", "checkpoint-500"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["checkpoint-2", "checkpoint-4", "checkpoint-500"]
+
+
+@pytest.mark.parametrize("epochs", [0, 1])
+def test_a_transfer_stages_prompt_stays_with_it_and_a_choice_stages_goes_on(tiny_t5, stage, rows, epochs):
+    flags = ["--train_file", rows, "--test_file", rows, "--scoring", "likelihood"]
+    for kind, inherited in (("transfer", None), ("choice", "and then")):
+        first = stage(kind, tiny_t5, kind, *flags, "--prompt", "and then")
+        second = stage("choice", first, f"after-{kind}", *flags, "--num_train_epochs", epochs)
+        assert load_pipeline(second).processor.prompt == inherited
+
+
+def test_ties_are_broken_alike_everywhere_and_not_by_position(tiny_bert, stage, cli, tmp_path):
+    # The tokenizer knows neither candidate, so they score the same.
+    pairs = [[chr(0x1F600 + index), chr(0x1F680 + index)] for index in range(40)]
+    tied = [{"story": "the fox ran away", "candidates": pair, "label": 0} for pair in pairs]
+    path = write_jsonl(tmp_path / "tied.jsonl", tied)
+    folder = stage("choice", tiny_bert, "c", "--test_file", path, "--scoring", "likelihood")
+    trainer, pipeline = ChoiceTrainer(folder, ChoiceConfig(str(tmp_path))), load_pipeline(folder)
+    assert all(ranking[0]["score"] == 0.5 for ranking in pipeline(tied))
+    (accuracy,) = {
+        stage.results["test_accuracy"],
+        json.loads(cli("evaluate", folder, path))["accuracy"],
+        trainer.predict(Dataset.from_list(tied)).metrics["test_accuracy"],
+        trainer.evaluate(Dataset.from_list(tied))["eval_accuracy"],
+        sum(ranking[0]["index"] == 0 for ranking in pipeline(tied)) / len(tied),
+    }
+    assert 0.25 < accuracy < 0.75
+    mirrored = [row | {"candidates": row["candidates"][::-1]} for row in tied]
+    assert [r[0]["candidate"] for r in pipeline(mirrored)] == [r[0]["candidate"] for r in pipeline(tied)]
+
+
+def test_full_evaluation_in_bf16_places_the_model_and_leaves_its_weights_alone(tiny_t5, tmp_path):
+    exact, rounded = (ChoiceTrainer(tiny_t5, ChoiceConfig(str(tmp_path), bf16_full_eval=on)) for on in (False, True))
+    assert rounded.place_model_on_device
+    losses = [trainer.evaluate(Dataset.from_list(ROWS))["eval_loss"] for trainer in (exact, rounded)]
+    assert losses[0] != losses[1] == pytest.approx(losses[0], rel=0.1)
+    torch.testing.assert_close(rounded.model.state_dict(), exact.model.state_dict(), rtol=0, atol=0)

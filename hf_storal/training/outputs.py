@@ -1,0 +1,79 @@
+"""A stage's files: written all together, and removed only if a record says that they are ours."""
+
+import contextlib
+import itertools
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+from hf_storal.errors import UserError
+from hf_storal.hub.cards import render_card
+from hf_storal.hub.checkpoint_files import CONFIG_FILES, WEIGHTS, model_code
+from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.inventory import fingerprint, fingerprints, read_inventory, write_inventory
+from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
+from hf_storal.writing import files_in, replacing_files
+
+logger = logging.getLogger(__name__)
+
+DIGESTS_FILE = "trained_on.npy"
+ANSWERS_FILE = "test_answers.csv"
+STATE_FILE = "trainer_state.json"
+PREDICTION_FILES = ("validation_predictions.jsonl", "test_predictions.jsonl", ANSWERS_FILE)
+LOCAL_FILES = (DIGESTS_FILE, STATE_FILE, *PREDICTION_FILES)
+LOGS_FOLDER = "runs/hf-storal"
+EVENTS = "events.out.tfevents.*"
+SET_ASIDE_FOLDER = "set-aside"
+TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "added_tokens.json")
+
+
+def written_files(folder: Path) -> dict[str, str]:
+    """The inventory or, for a stage stored without one, what `stage.json` and the configs show that it wrote."""
+    if (inventory := read_inventory(folder)) is not None:
+        return inventory
+    names = [path.relative_to(folder).as_posix() for path in folder.glob(f"runs/???[0-9][0-9]_*/{EVENTS}")]
+    if (folder / STAGE_FILE).exists():
+        names += [STAGE_FILE, RESULTS_FILE, DIGESTS_FILE, STATE_FILE, "all_results.json", "generation_config.json"]
+        names += [*CONFIG_FILES, *TOKENIZER_FILES, *filter(WEIGHTS.fullmatch, (path.name for path in folder.iterdir()))]
+        with contextlib.suppress(UserError, OSError, UnicodeError):  # what can't be shown to be ours stays
+            record = StageRecord.load(folder)
+            names += [f"{split}_predictions.jsonl" for split in record.rows]
+            names += [ANSWERS_FILE] if "test" in record.rows else []
+            names += [CARD_FILE] if (folder / CARD_FILE).read_text("utf-8") == render_card(record, None) else []
+        with contextlib.suppress(UserError, OSError):
+            names += [path.name for path in model_code(folder)]
+    return fingerprints(folder, (name for name in names if (folder / name).is_file()))
+
+
+def clear_away(folder: Path, name: str, written: str | None) -> None:
+    """Delete a file that is as we wrote it. One that the user added or changed is moved instead."""
+    path = folder / name
+    if path.is_file() and fingerprint(path) == written:
+        path.unlink()
+    elif path.exists():
+        places = (folder / SET_ASIDE_FOLDER / str(number) / name for number in itertools.count(1))
+        place = next(place for place in places if not place.exists())
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(place)
+        logger.warning("%s is not as hf-storal wrote it, so it was moved to %s", path, place)
+
+
+def delete_outputs(folder: Path) -> None:
+    written = written_files(folder)
+    write_inventory(folder, written)  # or a kill halfway would lose track of a stage that had none
+    for name in sorted(written, key=STAGE_FILE.__ne__):
+        clear_away(folder, name, written[name])
+    for path in (folder / LOGS_FOLDER).glob(EVENTS):
+        path.unlink()
+    write_inventory(folder, {})
+
+
+@contextlib.contextmanager
+def writing_outputs(folder: Path) -> Iterator[Path]:
+    """A folder to write in. Its files are recorded and then moved in, `stage.json` last."""
+    with replacing_files(folder, last=STAGE_FILE) as scratch:
+        yield scratch
+        earlier, new = written_files(folder), fingerprints(scratch, files_in(scratch))
+        for name in new:
+            clear_away(folder, name, earlier.get(name))
+        write_inventory(folder, earlier | new)
