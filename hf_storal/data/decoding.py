@@ -1,15 +1,17 @@
 """Bytes to text."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import charset_normalizer
+import chardet
 
 from hf_storal.errors import UserError
 
 # What Chinese and English editors save. With every encoding allowed, a short GBK file passes for Korean.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "gb18030", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "gb18030", "big5hkscs", "cp1252"]
 _SAMPLE_BYTES = 1 << 22
+_LONG_ASCII = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{100})[\x01-\x7f]+([\x01-\x7f]{100})")
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
@@ -31,11 +33,18 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
 
 
 def _encoding(path: str | Path) -> str:
-    with Path(path).open("rb") as file:
-        head = file.read(_SAMPLE_BYTES) + file.readline().removesuffix(b"\n")  # whole lines, so whole characters
-    match = charset_normalizer.from_bytes(
-        head, steps=1, chunk_size=len(head), cp_isolation=_ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if match is None:
+    sample = _sample(path)
+    found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1, no_match_encoding=None)
+    if found["encoding"] is None:
         raise UserError(f"{path}: not text in a known encoding; save it as UTF-8, or name one with --encoding")
-    return match.encoding
+    return found["encoding"]
+
+
+def _sample(path: str | Path) -> bytes:
+    """The file without its long stretches of ASCII: chardet weighs the first bytes, and these would tell it nothing."""
+    sample = bytearray()
+    with Path(path).open("rb") as file:
+        while len(sample) < _SAMPLE_BYTES and (block := file.read(1 << 16) + file.readline()):
+            if not block.isascii() or b"\0" in block:  # UTF-16 is ASCII with zeros between
+                sample += block if b"\0" in block else _LONG_ASCII.sub(rb"\1\2", block)
+    return bytes(sample)
