@@ -11,6 +11,7 @@ from hf_storal.data.options import ReadOptions
 from hf_storal.errors import UserError
 
 MAX_CHARACTERS = 1_000_000
+MAX_COLUMNS = 16_384  # as in Excel
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:,00?|\.0+)?(?:[eE]\+?0+)?")  # tools write 1 as 1.0, 1,0 or 1E+00
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -32,7 +33,9 @@ class Record:
     @classmethod
     def of(cls, where: str, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
         headers, cells = [], {}
-        for name, value in items:
+        for count, (name, value) in enumerate(items, 1):
+            if count > MAX_COLUMNS:
+                raise UserError(f"{where}: more than {MAX_COLUMNS:,} columns")
             header = str(name).strip()
             key = column_key(header)
             if key in cells and is_known(header, options):
@@ -81,7 +84,10 @@ class Record:
             raise self.error(f"{self.header(key)!r} {value.cause}")
         if not isinstance(value, str | int | float):
             raise self.error(f"{self.header(key)!r} must be text, not {type(value).__name__}")
-        text = str(value)
+        try:
+            text = str(value)
+        except ValueError:  # Python writes no integer of thousands of digits
+            raise self.error(f"{self.header(key)!r} holds a number that is too long") from None
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"{self.header(key)!r} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
         if broken := _NOT_TEXT.search(text):

@@ -18,8 +18,10 @@ from hf_storal.data.formats.grid import (
     rows_below,
 )
 from hf_storal.data.options import ReadOptions
-from hf_storal.data.record import MAX_CHARACTERS, Record, is_blank
+from hf_storal.data.record import MAX_CHARACTERS, MAX_COLUMNS, Record, is_blank
 from hf_storal.errors import UserError
+
+HEADER_LINE_CHARACTERS = 10_000
 
 _DELIMITERS = ",\t;|"
 _QUOTING_ADVICE = 'put a cell that holds {!r} or a line break in quotes, and write " inside it as ""'
@@ -61,7 +63,7 @@ def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tu
     """The delimiter under which some line names the most known columns, and how many that is."""
 
     def score(delimiter: str) -> int:
-        return max(header_score(line[:10_000].split(delimiter), options) for line in lines)
+        return max(header_score(line[:HEADER_LINE_CHARACTERS].split(delimiter), options) for line in lines)
 
     delimiter = max(usual + _DELIMITERS, key=score)
     return delimiter, score(delimiter)
@@ -75,6 +77,8 @@ def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> It
     number = 0
     try:
         for number, cells in enumerate(reader, 1):
+            if len(cells) > MAX_COLUMNS:
+                raise UserError(f"{path}, row {number}: more than {MAX_COLUMNS:,} columns")
             yield number, cells
     except csv.Error as error:
         cause = f"a quotation mark is unclosed or stray; {_QUOTING_ADVICE.format(delimiter)}"

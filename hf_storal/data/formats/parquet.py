@@ -19,7 +19,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
             rows = (row for batch in file.iter_batches(batch_size=1000) for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
                 yield Record.of(f"{path}, row {number}", row.items(), options)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
         raise UserError(f"{path}: not a readable Parquet file ({error})") from None
 
 

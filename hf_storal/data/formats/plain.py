@@ -31,6 +31,6 @@ def _is_table(head: list[str], options: ReadOptions) -> bool:
     """Prose has commas, and may use a word like "story" between them, so only tabs may follow a title."""
     return (
         delimited.find_delimiter(head[:1], "\t", options)[1] > 1
-        or any(header_score(line.split("\t"), options) > 1 for line in head)
+        or any(header_score(line[: delimited.HEADER_LINE_CHARACTERS].split("\t"), options) > 1 for line in head)
         or all("\t" in line.strip() for line in head)
     )

@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
+from hf_storal.data.columns import is_known
 from hf_storal.data.formats.grid import (
     HEADER_SEARCH_ROWS,
     Row,
-    filled_rows,
     find_header,
     grid_record,
     header_score,
     rows_below,
 )
 from hf_storal.data.options import ReadOptions
-from hf_storal.data.record import Record, Unreadable
+from hf_storal.data.record import Record, Unreadable, is_blank
 from hf_storal.errors import UserError
 
+_USUAL_WIDTH = 100
 _RETYPE = "format the column as Text and type it again"
 
 
@@ -36,7 +37,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
             yield from _book_records(book, path, options)
     except UserError:
         raise
-    except (BadZipFile, zlib.error, KeyError, SyntaxError, ValueError, OSError) as error:
+    except (BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, OverflowError, OSError) as error:
         raise UserError(f"{path}: not a readable .xlsx workbook ({error}); save it again, with no password") from None
 
 
@@ -53,13 +54,32 @@ def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Recor
     rivals = [repr(other.title) for other_score, other, _ in tables if other_score >= min(max(score, 1), 2)]
     if len(rivals) > 1:
         raise UserError(f"{path}: sheets {' and '.join(rivals)} each hold a table; save the one to read on its own")
+    # A table that was stretched across the sheet has thousands of headers over nothing.
+    width = max((place for place, name in enumerate(header[1], 1) if is_known(str(name), options)), default=0)
     for number, names, cells in rows_below(header, _rows(sheet)):
-        yield grid_record(f"{path}, row {number}", names, cells, options)
+        used = names[: max(width, len(cells), _USUAL_WIDTH)]
+        yield grid_record(f"{path}, row {number}", used, cells, options)
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs record too small a range, which would drop rows
-    return filled_rows((number, [_shown(cell) for cell in row]) for number, row in enumerate(sheet.iter_rows(), 1))
+    """The filled rows. Columns are placed in the order that they are first filled, so a far one costs no more."""
+    places: dict[int, int] = {}
+    for number, cells in _stored_rows(sheet):
+        row = {places.setdefault(cell.column, len(places)): _shown(cell) for cell in cells}
+        if not all(map(is_blank, row.values())):
+            yield number, [row.get(place) for place in range(max(row) + 1)]
+
+
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Only the cells with a value. `iter_rows` would make up every cell and row before a far, styled, empty one."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import WorkSheetParser
+
+    book = sheet.parent
+    dates = {"epoch": book.epoch, "date_formats": book._date_formats, "timedelta_formats": book._timedelta_formats}
+    with sheet._get_source() as source:
+        for number, cells in WorkSheetParser(source, sheet._shared_strings, data_only=True, **dates).parse():
+            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] is not None]
 
 
 def _shown(cell: Any) -> str | Unreadable | None:
