@@ -44,7 +44,7 @@ def _sample(path: str | Path) -> bytes:
     """The file without its long stretches of ASCII: chardet weighs the first bytes, and these would tell it nothing."""
     sample = bytearray()
     with Path(path).open("rb") as file:
-        while len(sample) < _SAMPLE_BYTES and (block := file.read(1 << 16) + file.readline()):
+        while len(sample) < _SAMPLE_BYTES and (block := file.read(1 << 16) + file.readline(1 << 16)):
             if not block.isascii() or b"\0" in block:  # UTF-16 is ASCII with zeros between
                 sample += block if b"\0" in block else _LONG_ASCII.sub(rb"\1\2", block)
     return bytes(sample)
