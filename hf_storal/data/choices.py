@@ -5,11 +5,15 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
+from hf_storal.data.candidates import read_candidates
 from hf_storal.data.columns import CLOZE_IDS
 from hf_storal.data.labels import LabelReader
-from hf_storal.data.layout import ChoiceLayout, check_candidate_count, read_story, story_sentences
+from hf_storal.data.layout import ChoiceLayout, check_candidate_count
 from hf_storal.data.options import ReadOptions
+from hf_storal.data.questions import each_question
 from hf_storal.data.record import Record
+from hf_storal.data.story import read_story, story_sentences, with_question
+from hf_storal.data.unread import naming_unread
 from hf_storal.errors import UserError
 
 _NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
@@ -22,26 +26,28 @@ _FEATURES = {
 }
 
 
-def choice_rows(records: Iterable[Record], options: ReadOptions, labelled: bool = False) -> Dataset:
+def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labelled: bool = False) -> Dataset:
     """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
     layouts: dict[tuple[str, ...], ChoiceLayout] = {}
     labels = LabelReader(options)
     rows = []
-    for record in records:
+    questions = (question for record in records for question in each_question(record, options))
+    for record in naming_unread(questions, name):
         if record.headers not in layouts:
             layouts[record.headers] = ChoiceLayout.of(record, options)
         layout = layouts[record.headers]
-        story, candidates = read_story(record, options), layout.read_candidates(record)
+        story = with_question(read_story(record, options), record)
+        candidates = read_candidates(record, layout, story)
         label = labels.read(record, layout, candidates)
         if label is None and labelled:
             raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
-        rows.append({"story": story, "candidates": candidates, "label": label, **_cloze_extras(record, story, options)})
+        extras = _cloze_extras(record, story, options)
+        rows.append({"story": story, "candidates": candidates.texts, "label": label, **extras})
     if options.label_column and not any(layout.label for layout in layouts.values()):
         raise record.missing_role("label", options)
     labels.finish()
-    names = [name for name in _FEATURES if any(row.get(name) is not None for row in rows)]
-    features = Features({name: _FEATURES[name] for name in names})
-    return Dataset.from_dict({name: [row.get(name) for row in rows] for name in names}, features)
+    features = Features({key: kind for key, kind in _FEATURES.items() if any(row[key] is not None for row in rows)})
+    return Dataset.from_dict({key: [row[key] for row in rows] for key in features}, features)
 
 
 def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:
@@ -79,6 +85,8 @@ def _cloze_extras(record: Record, story: str, options: ReadOptions) -> dict[str,
     """The id that the blind test's answer file needs, and the sentences that the ablations choose from."""
     story_id = next((record.as_text(record.cells[key], key) for key in CLOZE_IDS if key in record.cells), None)
     sentences = story_sentences(record, options)
+    if sentences and (question := story.removeprefix(" ".join(sentences)).strip()):
+        sentences.append(question)
     kept = record.cells.get("sentences")  # in rows that were read before and saved
     if isinstance(kept, list) and all(isinstance(part, str) for part in kept) and " ".join(kept) == story:
         sentences = kept

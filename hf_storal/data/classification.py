@@ -11,6 +11,7 @@ from hf_storal.data.columns import column_key, find_column
 from hf_storal.data.labels import UNLABELLED_MARKS
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record, shorten
+from hf_storal.data.unread import naming_unread
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ def classification_rows(
     texts: dict[str, list[str]] = {}
     labels: list[str] = []
     first_seen: dict[str, Record] = {}
-    for record in records:
+    for record in naming_unread(records, name):
         has_pair = options.text_pair_column or find_column("text_pair", record.cells, options)
         if not texts:
             texts = {role: [] for role in ("text", "text_pair")[: 2 if has_pair else 1]}

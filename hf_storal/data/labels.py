@@ -2,8 +2,10 @@
 
 import re
 
+from hf_storal.data.candidates import Candidates
 from hf_storal.data.columns import column_key
 from hf_storal.data.layout import ChoiceLayout
+from hf_storal.data.lettering import without_letters
 from hf_storal.data.options import ReadOptions
 from hf_storal.data.record import Record, shorten
 from hf_storal.data.text import fold, normalize
@@ -22,15 +24,25 @@ class LabelReader:
         self._first_unsure: Record | None = None  # a number under columns that don't say what it counts from
         self._saw_zero = False
 
-    def read(self, record: Record, layout: ChoiceLayout, candidates: list[str]) -> int | None:
+    def read(self, record: Record, layout: ChoiceLayout, offered: Candidates) -> int | None:
         """The right candidate's index, or None for an unlabelled row."""
+        if offered.right is not None:
+            return offered.right
         label = record.label(layout.label)
         if not label or layout.label is None:
             return None
-        cell = record.cells[layout.label]
+        cell, candidates = record.cells[layout.label], offered.texts
         is_number = _NUMBER.fullmatch(label) is not None
+        if offered.signs and label not in UNLABELLED_MARKS and not (is_number and self._base_is_flagged):
+            if column_key(label) in offered.signs:
+                return offered.signs.index(column_key(label))
+            is_like_a_sign = offered.signs[0].isdigit() if is_number else len(label) == len(offered.signs[0]) == 1
+            if is_like_a_sign and label not in candidates:
+                raise record.error(f"label {label!r} is not one of the candidates' ({', '.join(offered.signs)})")
+        if (index := _own_letter(label, offered)) is not None:
+            return index
         surely_a_place = is_number and (self._base_is_flagged or isinstance(cell, int))
-        by_text = None if surely_a_place else _match_text(record.as_text(cell, layout.label), candidates)
+        by_text = None if surely_a_place else _match_any_text(record.as_text(cell, layout.label), offered)
         if label in UNLABELLED_MARKS and by_text is None:
             return None
         place = int(label) - (layout.base or 0) if is_number else _named_place(label, layout)
@@ -55,6 +67,18 @@ class LabelReader:
             raise self._first_unsure.error(
                 "these columns don't say whether labels count from 0 or 1; pass --label_base 0 or --label_base 1"
             )
+
+
+def _own_letter(label: str, offered: Candidates) -> int | None:
+    """A letter that a candidate was written with means that one, even if it is another's text."""
+    letter = _LETTER.fullmatch(fold(label))
+    index = ord(letter[1]) - ord("a") if letter else -1
+    return index if 0 <= index < len(offered.texts) and without_letters(offered.written) else None
+
+
+def _match_any_text(label: str, offered: Candidates) -> int | None:
+    index = _match_text(label, offered.written)
+    return _match_text(label, offered.texts) if index is None else index
 
 
 def _match_text(label: str, candidates: list[str]) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from importlib.metadata import version
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,12 +12,16 @@ from datasets.exceptions import DatasetGenerationError
 
 from hf_storal.data.choices import check_choice_rows, choice_rows
 from hf_storal.data.classification import classification_rows
-from hf_storal.data.columns import PLAIN_TEXT, find_column
+from hf_storal.data.columns import PLAIN_TEXT, find_column, is_answer
 from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.data.formats import checked_path, file_records, memory_records, parquet
-from hf_storal.data.layout import candidate_keys, read_story, story_sentences
+from hf_storal.data.layout import candidate_keys, sure_candidate_keys
+from hf_storal.data.markup import without_markup
 from hf_storal.data.options import ReadOptions
+from hf_storal.data.questions import each_question
 from hf_storal.data.record import Record
+from hf_storal.data.story import read_prose, read_story, story_sentences
+from hf_storal.data.unread import naming_unread
 from hf_storal.errors import UserError
 
 __all__ = [
@@ -25,6 +29,7 @@ __all__ = [
     "check_choice_rows",
     "convert_rows",
     "drop_unlabelled",
+    "has_candidates",
     "loaded_kind",
     "read_choices",
     "read_morals",
@@ -36,6 +41,7 @@ __all__ = [
 ]
 
 RowKind = Literal["text", "pair", "choice", "classification"]
+_ROWS_SEARCHED_FOR_UNREAD = 1000
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) ->
     there is no `label` column.
     """
     settings = ReadOptions(**options)
-    return choice_rows(file_records(path, settings), settings, labelled)
+    return choice_rows(file_records(path, settings), str(path), settings, labelled)
 
 
 def read_pairs(path: str | Path, **options: Any) -> Dataset:
@@ -65,6 +71,9 @@ def read_texts(path: str | Path, **options: Any) -> Dataset:
     settings, path = ReadOptions(**options), checked_path(path)
     content = digest_file(path.with_suffix(".source") if path.suffix == ".target" else path)
     fingerprint = digest_values([content, path.suffix, repr(settings), version("hf-storal")])
+
+    # Outside the generator, which a corpus that is already in the cache never runs.
+    _texts(islice(file_records(path, settings), _ROWS_SEARCHED_FOR_UNREAD), str(path), settings)
 
     def texts() -> Iterator[dict[str, str]]:
         for record in file_records(path, settings):
@@ -82,8 +91,9 @@ def read_stories(path: str | Path, **options: Any) -> Dataset:
     """Choice rows if the file has candidates; otherwise only `story`."""
     settings = ReadOptions(**options)
     first, records = _peek(file_records(path, settings))
-    if candidate_keys(first, settings):
-        return choice_rows(records, settings)
+    if _is_choice(first, settings):
+        return choice_rows(records, str(path), settings)
+    records = naming_unread(records, str(path), is_answer)
     return Dataset.from_dict({"story": [read_story(record, settings) for record in records]})
 
 
@@ -93,7 +103,7 @@ def read_morals(path: str | Path, **options: Any) -> list[str]:
 
     def moral(record: Record) -> str:
         lone_text = record.cells.keys() in ({PLAIN_TEXT}, {"text"})
-        return record.text(next(iter(record.cells)) if lone_text else record.column("moral", settings), "moral")
+        return _moral(record, next(iter(record.cells)) if lone_text else record.column("moral", settings))
 
     return list(dict.fromkeys(map(moral, file_records(path, settings))))
 
@@ -102,6 +112,12 @@ def row_kind(path: str | Path, **options: Any) -> RowKind:
     """Which kind of row a file holds, by its columns."""
     settings = ReadOptions(**options)
     return _kind(next(file_records(path, settings)), settings)
+
+
+def has_candidates(path: str | Path, **options: Any) -> bool:
+    """Whether `read_choices` finds any, as it does in a file of pairs that also has distractors."""
+    settings = ReadOptions(**options)
+    return bool(candidate_keys(next(file_records(path, settings)), settings))
 
 
 def loaded_kind(rows: Iterable[Mapping[str, Any]], name: str, **options: Any) -> RowKind:
@@ -160,35 +176,51 @@ def _rows(
     label_names: Sequence[str] | None,
 ) -> Rows:
     if kind == "choice":
-        return Rows(kind, choice_rows(records, options))
+        return Rows(kind, choice_rows(records, name, options))
     if kind == "classification":
         return Rows(kind, *classification_rows(records, name, options, features, label_names))
     if kind == "pair":
-        return Rows(kind, Dataset.from_list([_pair(record, options) for record in records]))
-    return Rows(kind, Dataset.from_dict({"text": [_text(record, options) for record in records]}))
+        return Rows(kind, Dataset.from_list([_pair(record, options) for record in naming_unread(records, name)]))
+    return Rows(kind, Dataset.from_dict({"text": _texts(records, name, options)}))
 
 
 def _kind(record: Record, options: ReadOptions) -> RowKind:
     if options.moral_column and not options.candidate_columns:
         return "pair"
-    if candidate_keys(record, options):
+    if _is_choice(record, options):
         return "choice"
     if find_column("moral", record.cells, options) and not options.label_column:
         return "pair"
     return "classification" if options.label_column or find_column("class", record.cells, options) else "text"
 
 
+def _is_choice(record: Record, options: ReadOptions) -> bool:
+    """A story with its moral is a pair, unless other columns are surely candidates or a flag names a label."""
+    if find_column("moral", record.cells, options) and not options.label_column:
+        return bool(sure_candidate_keys(record, options))
+    return bool(candidate_keys(each_question(record, options)[0], options))
+
+
+def _moral(record: Record, key: str) -> str:
+    moral = record.text(key, "moral")
+    return without_markup(moral) or moral
+
+
 def _pair(record: Record, options: ReadOptions) -> dict[str, str]:
     moral = record.column("moral", options)
-    return {"story": read_story(record, options), "moral": record.text(moral, "moral")}
+    return {"story": read_story(record, options), "moral": _moral(record, moral)}
+
+
+def _texts(records: Iterable[Record], name: str, options: ReadOptions) -> list[str]:
+    return [_text(record, options) for record in naming_unread(records, name, is_answer)]
 
 
 def _text(record: Record, options: ReadOptions) -> str:
     if options.text_column and PLAIN_TEXT not in record.cells:
-        return record.text(record.column("text", options), "text")
+        return read_prose(record, record.column("text", options), "text")
     has_story = find_column("story", record.cells, options) or story_sentences(record, options)
     if not has_story and not options.story_column and (key := find_column("text", record.cells, options)):
-        return record.text(key, "text")
+        return read_prose(record, key, "text")
     return read_story(record, options)
 
 

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from hf_storal.data.columns import column_key, find_column, flag_name, flagged_column, is_known
@@ -15,6 +15,10 @@ MAX_COLUMNS = 16_384  # as in Excel
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:,00?|\.0+)?(?:[eE]\+?0+)?")  # tools write 1 as 1.0, 1,0 or 1E+00
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+class JsonObject(tuple[tuple[str, Any], ...]):
+    """An object's members in order, so that a repeated key is noticed rather than overwritten."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Record:
     where: str  # the file and the row, as messages name them
     headers: tuple[str, ...]  # as the user wrote them
     cells: dict[str, Any]  # by column key
+    used: set[str] = field(default_factory=set, compare=False)  # the keys whose text a reader has taken
 
     @classmethod
     def of(cls, where: str, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
@@ -78,12 +83,14 @@ class Record:
         return str(int(number[1])) if number else text
 
     def as_text(self, value: Any, key: str) -> str:
+        self.used.add(key)
         if is_blank(value):
             return ""
         if isinstance(value, Unreadable):
             raise self.error(f"{self.header(key)!r} {value.cause}")
         if not isinstance(value, str | int | float):
-            raise self.error(f"{self.header(key)!r} must be text, not {type(value).__name__}")
+            kind = "an object" if isinstance(value, JsonObject | dict) else type(value).__name__
+            raise self.error(f"{self.header(key)!r} must be text, not {kind}")
         try:
             text = str(value)
         except ValueError:  # Python writes no integer of thousands of digits

@@ -19,6 +19,7 @@ from hf_storal.data.reading import (
     Rows,
     convert_rows,
     drop_unlabelled,
+    has_candidates,
     loaded_kind,
     read_choices,
     read_rows,
@@ -40,12 +41,15 @@ _SPLIT_NAMES = {
 def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Stage) -> Corpus:
     """The files of each split, which messages and cards call `name`."""
     options = args.read_options()
-    kind = row_kind(next(iter(files.values())), **options)
+    first = next(iter(files.values()))
+    kind = row_kind(first, **options)
     if stage == "continual":
         kind = _continual_kind(kind, list(files), name, args)
     elif kind == "text" or (stage == "choice" and kind == "classification"):
         # Read it as what the stage needs, so that the message names the missing column.
         kind = "pair" if args.task else "choice" if stage == "choice" else "classification"
+    elif (stage, kind) == ("choice", "pair") and not args.task and has_candidates(first, **options):
+        kind = "choice"
 
     def read(split: str, label_names: list[str] | None) -> Rows:
         path = files[split]

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_storal.data.formats import delimited, json_files, parquet, plain, storal, workbook
 from hf_storal.data.options import ReadOptions
+from hf_storal.data.questions import unpack_question
 from hf_storal.data.record import Record, is_blank
 from hf_storal.errors import UserError
 
@@ -50,6 +51,6 @@ def _filled(records: Iterable[Record], name: str, options: ReadOptions) -> Itera
     for record in records:
         if not all(map(is_blank, record.cells.values())):
             empty = False
-            yield storal.unpack_marked(record, options)
+            yield unpack_question(storal.unpack_marked(record, options), options)
     if empty:
         raise UserError(f"{name}: empty, with no rows of data")

@@ -3,19 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.columns import is_known
 from hf_storal.data.decoding import read_lines, read_text
+from hf_storal.data.formats.json_tables import rows_inside
 from hf_storal.data.options import ReadOptions
-from hf_storal.data.record import Record
+from hf_storal.data.record import JsonObject, Record
 from hf_storal.errors import UserError
-
-
-class JsonObject(tuple[tuple[str, Any], ...]):
-    """An object's members in order, so that a repeated key is noticed rather than overwritten."""
-
 
 # Decimals stay as they were typed: a candidate 1.50 is not 1.5.
 _DECODER = json.JSONDecoder(object_pairs_hook=JsonObject, parse_float=str, strict=False)
@@ -24,8 +20,11 @@ _NOT_SPACE = re.compile(r"\S")
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     count = 0
-    for line, value in _values(path, options.encoding):
-        rows = _rows_inside(value, options)
+    values = _values(path, options.encoding)
+    first = list(islice(values, 2))
+    is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
+    for line, value in chain(first, values):
+        rows = rows_inside(value, f"{path}, line {line}", options, is_whole_file)
         for row in [value] if rows is None else rows:
             count += 1
             where = f"{path}, line {line}" if rows is None else f"{path}, row {count}"
@@ -62,13 +61,3 @@ def _decode(path: Path, text: str, first_line: int) -> Iterator[tuple[int, Any]]
             raise UserError(f"{path}, line {line}: broken JSON (a number too long, or nesting too deep)") from None
         yield line, value
         line += text.count("\n", start.start(), end)
-
-
-def _rows_inside(value: Any, options: ReadOptions) -> list[Any] | None:
-    """The rows of an array, or of a wrapper such as {"data": [...]}. None if the value is itself a row."""
-    if isinstance(value, list):
-        return value
-    if not isinstance(value, JsonObject):
-        return None
-    lists = [item for _, item in value if isinstance(item, list) and all(isinstance(row, JsonObject) for row in item)]
-    return lists[0] if len(lists) == 1 and not any(is_known(key, options) for key, _ in value) else None
