@@ -42,6 +42,7 @@ __all__ = [
 
 RowKind = Literal["text", "pair", "choice", "classification"]
 _ROWS_SEARCHED_FOR_UNREAD = 1000
+_READER_REVISION = 2  # raise it when a file gives other texts than before, or the cache would keep the old ones
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def read_texts(path: str | Path, **options: Any) -> Dataset:
     """Rows of `text`, memory-mapped from the `datasets` cache, so that a corpus need not fit in memory."""
     settings, path = ReadOptions(**options), checked_path(path)
     content = digest_file(path.with_suffix(".source") if path.suffix == ".target" else path)
-    fingerprint = digest_values([content, path.suffix, repr(settings), version("hf-storal")])
+    fingerprint = digest_values([content, path.suffix, repr(settings), version("hf-storal"), _READER_REVISION])
 
     # Outside the generator, which a corpus that is already in the cache never runs.
     _texts(islice(file_records(path, settings), _ROWS_SEARCHED_FOR_UNREAD), str(path), settings)

@@ -4,6 +4,8 @@ import json
 from collections import Counter
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from datasets import Dataset
 
@@ -83,6 +85,12 @@ def test_c3_as_published_gives_a_row_for_each_question(tmp_path):
     text = json.dumps([[PARTS, [ASKED, ASKED | {"question": "Why?", "answer": C}], "7-1"]])
     rows = read_choices(write(tmp_path, "a.json", text))
     assert (rows["story"], rows["label"]) == ([SQ, f"{S} Why?"], [1, 2])
+
+
+def test_a_parquet_map_of_letters(tmp_path):
+    choices = pa.array([[("A", A), ("B", B)]], pa.map_(pa.string(), pa.string()))
+    pq.write_table(pa.table({"story": [S], "choices": choices, "answer": ["B"]}), tmp_path / "a.parquet")
+    assert read_choices(tmp_path / "a.parquet")[0] == {"story": S, "candidates": [A, B], "label": 1}
 
 
 def test_rows_without_names_need_their_places(tmp_path):
