@@ -4,13 +4,15 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
-from hf_storal.data.columns import column_key
 from hf_storal.data.record import Record, shorten
 
 logger = logging.getLogger(__name__)
 
+_BUNDLED = files("hf_storal")  # a user can do nothing about the titles in our own sample
 _ID_HEADER = re.compile(
     r"(?i:(?:^|[\W_])(?:[gu]?u?ids?|idx|ind|index|unnamed)(?:$|[\W_]))|[a-z](?:Id|ID)$|(?i:(?:story|q)id$)|[编序题]号"
 )
@@ -37,7 +39,8 @@ def naming_unread(
                     ignored.add(key)
                 else:
                     unread[key] = header
-    if headers := sorted(header for header in unread.values() if column_key(header) not in read):
+    headers = sorted(header for key, header in unread.items() if key not in read)
+    if headers and not Path(name).is_relative_to(str(_BUNDLED)):
         _warn_once(name, tuple(headers))
 
 

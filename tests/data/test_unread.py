@@ -1,6 +1,7 @@
 import datasets
 import pytest
 
+from hf_storal.data.builders.base import SAMPLE_FOLDER
 from hf_storal.data.reading import read_choices, read_pairs, read_rows, read_texts
 from tests.data.table_files import write_jsonl
 
@@ -23,3 +24,8 @@ def test_an_unread_text_column_is_named_once(tmp_path, monkeypatch, caplog, read
     read(path)
     read(path)
     assert caplog.messages == [f"{path}: the text in columns 'Hint', '注' is not read"]
+
+
+def test_the_bundled_sample_gives_no_warning(caplog):
+    read_pairs(SAMPLE_FOLDER / "fables_en.jsonl")
+    assert not caplog.messages
