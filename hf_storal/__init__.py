@@ -4,17 +4,17 @@ import importlib
 from typing import Any
 
 from hf_storal.errors import UserError
+from hf_storal.inference.loading import load_pipeline
 from hf_storal.models import (
     EncoderForMoralChoice,
     ModelError,
     MoralChoiceProcessor,
     T5ForMoralChoice,
-    load_pipeline,
 )
 
 # Imported on first use, so that picking a moral doesn't wait for the data and training libraries.
 _LAZY = {
-    "read_choices": "data.reading",
+    "read_choices": "data.files.reading",
     "ChoiceConfig": "training.configs",
     "ContinualConfig": "training.configs",
     "TransferConfig": "training.configs",

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import yaml
 from transformers.hf_argparser import HfArgumentParser, string_to_bool
 
-from hf_storal.data.decoding import read_text
+from hf_storal.data.files.decoding import read_text
 from hf_storal.errors import UserError
 
 

@@ -4,7 +4,7 @@ import importlib.util
 import socket
 
 import hf_storal
-from hf_storal.data.reading import read_morals
+from hf_storal.data.files.reading import read_morals
 from hf_storal.errors import UserError
 from hf_storal.parsing import Parser
 
@@ -25,7 +25,7 @@ def main(argv: list[str]) -> None:
     if morals and not pipe.can_suggest:
         raise UserError(f"{args.model} can't suggest from --morals: that needs likelihood or pair scoring")
 
-    from hf_storal.app import build_page, launch
+    from hf_storal.serving.page import build_page, launch
 
     page = build_page(pipe, args.model, morals)
     print(launch(page, args.host, args.port), flush=True)

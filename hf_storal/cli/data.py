@@ -4,10 +4,10 @@ import json
 from typing import Any
 
 from hf_storal.data.arguments import SourceArguments
-from hf_storal.data.building import BUILDERS, build_dataset
-from hf_storal.data.card import describe_counts
-from hf_storal.data.check import check_files
-from hf_storal.data.options import ReadOptions
+from hf_storal.data.builders.building import BUILDERS, build_dataset
+from hf_storal.data.builders.card import describe_counts
+from hf_storal.data.files.check import check_files
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import check_credentials

@@ -3,7 +3,7 @@
 import json
 
 from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
-from hf_storal.data.reading import read_choices
+from hf_storal.data.files.reading import read_choices
 from hf_storal.evaluation.predictions import write_predictions
 from hf_storal.evaluation.scoring import score_split
 

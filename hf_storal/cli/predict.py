@@ -7,8 +7,8 @@ from typing import Any
 
 from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
 from hf_storal.data.bundled import bundled_morals
-from hf_storal.data.reading import read_morals, read_stories
-from hf_storal.data.text import detect_language
+from hf_storal.data.files.reading import read_morals, read_stories
+from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import prediction_rows, row_id, write_predictions
 from hf_storal.training.progress import progress_bar

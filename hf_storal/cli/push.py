@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hf_storal.data.folder import PROVENANCE_FILE, is_built
+from hf_storal.data.builders.folder import PROVENANCE_FILE, is_built
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import push_run, push_stage

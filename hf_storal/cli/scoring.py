@@ -5,9 +5,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.options import ReadOptions
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
-from hf_storal.models import MoralChoicePipeline, load_pipeline
+from hf_storal.inference.loading import load_pipeline
+from hf_storal.models import MoralChoicePipeline
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 

@@ -3,8 +3,8 @@
 import json
 
 from hf_storal.parsing import read_yaml
-from hf_storal.training.options import Stage
-from hf_storal.training.stage import run_stage
+from hf_storal.stages.options import Stage
+from hf_storal.stages.running import run_stage
 
 
 def run_command(kind: str, argv: list[str]) -> None:

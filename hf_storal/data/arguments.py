@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from hf_storal.data.options import ReadOptions, flag
+from hf_storal.data.files.read_options import ReadOptions, flag
 from hf_storal.errors import UserError
 
 Stage = Literal["continual", "transfer", "choice"]

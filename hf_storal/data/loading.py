@@ -5,15 +5,15 @@ from typing import Literal
 
 from datasets import Dataset
 
-from hf_storal.data import ablations
 from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.builders.hub_token import using_hub_token
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus
-from hf_storal.data.held_out import without_held_out
-from hf_storal.data.hub_token import using_hub_token
-from hf_storal.data.pair_tasks import build_task, in_splits
 from hf_storal.data.provenance import Provenance
 from hf_storal.data.sources import find_corpus
+from hf_storal.data.tasks import ablations
+from hf_storal.data.tasks.held_out import without_held_out
+from hf_storal.data.tasks.pair_tasks import build_task, in_splits
 from hf_storal.errors import UserError
 
 Kind = Literal["text", "choice", "classification"]

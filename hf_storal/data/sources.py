@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hf_storal.data import hub_data
 from hf_storal.data.arguments import TASKS, DataArguments, Stage
+from hf_storal.data.builders import hub_data
+from hf_storal.data.builders.building import BUILDERS
+from hf_storal.data.builders.folder import is_built, load_built, read_built
 from hf_storal.data.builders.transfer import TRANSFER_TASKS, Transfer
-from hf_storal.data.building import BUILDERS
 from hf_storal.data.corpus import Corpus
-from hf_storal.data.folder import is_built, load_built, read_built
 from hf_storal.data.user_rows import folder_files, read_files, read_foreign_dataset
 from hf_storal.errors import UserError
 

@@ -8,13 +8,11 @@ from pathlib import Path
 from datasets import Dataset, Value
 
 from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.builders.hub_data import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.digests import digest_splits
-from hf_storal.data.held_out import without_held_out
-from hf_storal.data.hub_data import load_hub_splits
-from hf_storal.data.provenance import Provenance
-from hf_storal.data.reading import (
+from hf_storal.data.files.reading import (
     RowKind,
     Rows,
     convert_rows,
@@ -25,7 +23,9 @@ from hf_storal.data.reading import (
     read_rows,
     row_kind,
 )
-from hf_storal.data.text import detect_language
+from hf_storal.data.provenance import Provenance
+from hf_storal.data.tasks.held_out import without_held_out
+from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hf_storal.data.text import content_words, has_chinese
+from hf_storal.data.text.words import content_words, has_chinese
 from hf_storal.models.ranking import pick
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow.parquet
 import yaml
 
+from hf_storal.data.builders.folder import PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
-from hf_storal.data.folder import PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id
 from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice

@@ -7,9 +7,10 @@ as `from .sibling import name`, each other.
 import transformers
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from hf_storal.moves import moved_names
+
 from .configuration_moral_choice import EncoderMoralChoiceConfig, T5MoralChoiceConfig
 from .errors import ModelError
-from .loading import load_pipeline
 from .modeling_encoder_moral_choice import EncoderForMoralChoice, EncoderForTransfer
 from .modeling_t5_moral_choice import T5ForMoralChoice, T5ForTransfer
 from .pipeline_moral_choice import MoralChoicePipeline
@@ -25,8 +26,10 @@ __all__ = [
     "T5ForMoralChoice",
     "T5ForTransfer",
     "T5MoralChoiceConfig",
-    "load_pipeline",
+    "load_pipeline",  # noqa: F822 - found through the table of moves
 ]
+
+__getattr__ = moved_names(__name__)
 
 for _model in (T5ForMoralChoice, EncoderForMoralChoice, T5ForTransfer, EncoderForTransfer):
     transformers.AutoConfig.register(_model.config_class.model_type, _model.config_class)

@@ -13,7 +13,7 @@ from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import read_yaml
 from hf_storal.records import RunEntry, RunRecord
-from hf_storal.training.options import CONFIGS, INPUT_PATHS, Stage, defaults_of, refuse_unknown
+from hf_storal.stages.options import CONFIGS, INPUT_PATHS, Stage, defaults_of, refuse_unknown
 
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")

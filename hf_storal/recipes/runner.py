@@ -12,13 +12,13 @@ from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report, own_reports
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
-from hf_storal.models import load_pipeline
+from hf_storal.inference.loading import load_pipeline
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.records import RUN_FILE, RunRecord
-from hf_storal.training.folders import locked, refuse_foreign
-from hf_storal.training.options import Stage
-from hf_storal.training.rehearsal import rehearse
-from hf_storal.training.stage import check_stage, claim_of, folder_of, run_stage, stage_data
+from hf_storal.stages.folders import locked, refuse_foreign
+from hf_storal.stages.options import Stage
+from hf_storal.stages.rehearsal import rehearse
+from hf_storal.stages.running import check_stage, claim_of, folder_of, run_stage, stage_data
 
 logger = logging.getLogger(__name__)
 

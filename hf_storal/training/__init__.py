@@ -1,1 +1,1 @@
-"""Objectives, batching, the Trainer subclasses, and the running of one stage."""
+"""The Trainer subclasses, their configs, objectives and fast path."""

@@ -5,15 +5,15 @@ from typing import Any
 
 from datasets import Dataset
 
-from hf_storal.data.reading import check_choice_rows
+from hf_storal.data.files.reading import check_choice_rows
+from hf_storal.inference.backbone import Backbone
 from hf_storal.models import MoralChoiceProcessor
-from hf_storal.models.backbone import Backbone
 from hf_storal.models.processing_moral_choice import MAX_CANDIDATES
+from hf_storal.stages.lineage import parent_record
 from hf_storal.training.base_trainer import open_backbone
 from hf_storal.training.configs import ChoiceConfig, TransferConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
-from hf_storal.training.lineage import parent_record
 from hf_storal.training.negatives import RedrawnExamples
 
 

@@ -8,12 +8,12 @@ import torch
 from datasets import Dataset
 
 from hf_storal.errors import UserError
-from hf_storal.models.backbone import Backbone
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.t5_blocks import use_fused_gelu, use_lean_blocks
 from hf_storal.models.batching import IGNORED
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.modeling_encoder_moral_choice import masked_lm_head_name
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.models.t5_blocks import use_fused_gelu, use_lean_blocks
 from hf_storal.training.base_trainer import StageTrainer, open_backbone
 from hf_storal.training.configs import ContinualConfig
 from hf_storal.training.loader import label_count, micro_batches

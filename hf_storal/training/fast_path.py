@@ -11,7 +11,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import create_position_bias_mask, sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from hf_storal.models.cpu_linear import use_onednn
+from hf_storal.inference.cpu_linear import use_onednn
 
 ATTENTION = "storal_cpu"
 LEVELS = 2**16

@@ -3,8 +3,8 @@
 import numpy as np
 from datasets import Dataset
 
-from hf_storal.data.text import normalize
-from hf_storal.data.topics import topics
+from hf_storal.data.text.topics import topics
+from hf_storal.data.text.words import normalize
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example
 from hf_storal.models.likelihood_layout import are_near_identical

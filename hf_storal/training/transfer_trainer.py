@@ -7,7 +7,7 @@ from typing import Any
 from datasets import ClassLabel, Dataset
 
 from hf_storal.errors import UserError
-from hf_storal.models.backbone import Backbone
+from hf_storal.inference.backbone import Backbone
 from hf_storal.training.base_trainer import open_backbone
 from hf_storal.training.configs import TransferConfig
 from hf_storal.training.labelled import LabelledExamples, classification_examples, labels_of

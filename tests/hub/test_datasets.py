@@ -8,7 +8,7 @@ from datasets import Dataset, load_dataset
 
 from hf_storal.cli import main
 from hf_storal.data.arguments import SourceArguments
-from hf_storal.data.building import build_dataset
+from hf_storal.data.builders.building import build_dataset
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.results import result_entries

@@ -2,7 +2,7 @@ import pytest
 import torch
 import transformers as tf
 
-from hf_storal.models.backbone import Backbone
+from hf_storal.inference.backbone import Backbone
 from tests import tiny_models
 from tests.rows import choice_rows
 

@@ -4,8 +4,8 @@ from datasets import Dataset
 
 from hf_storal import ChoiceConfig, ChoiceTrainer
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.data.tasks import build_cpt, build_pref
-from hf_storal.data.topics import topics
+from hf_storal.data.tasks.cpt_and_pref import build_cpt, build_pref
+from hf_storal.data.text.topics import topics
 
 PAIRS = Dataset.from_list(sample_pairs("en"))
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from hf_storal import ContinualConfig, ContinualTrainer
-from tests.data.building.rows import load, write
+from tests.data.builders.rows import load, write
 
 EVENTS = [f"PersonX counts {number} sheep" for number in range(40)]
 FEELINGS = ("happy", "sad", "tired", "calm", "proud")

@@ -4,7 +4,7 @@ import logging
 import re
 from pathlib import Path
 
-from hf_storal.data.formats import SUFFIXES
+from hf_storal.data.files.formats import SUFFIXES
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import Any
 
 from datasets import Dataset
 
+from hf_storal.data.builders.downloading import download_from_hub
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
-from hf_storal.data.downloading import download_from_hub
-from hf_storal.data.reading import read_choices, read_pairs, row_kind
+from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
 from hf_storal.errors import UserError
 
 HUB_ID, REVISION = "Jiann/STORAL", "5762e46"

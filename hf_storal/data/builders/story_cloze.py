@@ -11,8 +11,8 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders import base
 from hf_storal.data.builders.split_files import data_files
 from hf_storal.data.digests import digest_wording
+from hf_storal.data.files.reading import read_choices
 from hf_storal.data.provenance import Provenance
-from hf_storal.data.reading import read_choices
 from hf_storal.errors import UserError
 
 _ADVICE = (

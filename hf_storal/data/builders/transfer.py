@@ -13,12 +13,12 @@ from datasets import ClassLabel, Dataset
 
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders import base, transfer_files
-from hf_storal.data.classification import NLI_CLASSES
+from hf_storal.data.builders.hub_data import load_hub_splits
+from hf_storal.data.builders.published import count_difference
 from hf_storal.data.corpus import SPLITS
-from hf_storal.data.hub_data import load_hub_splits
+from hf_storal.data.files.classification import NLI_CLASSES
+from hf_storal.data.files.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
 from hf_storal.data.provenance import Provenance
-from hf_storal.data.published import count_difference
-from hf_storal.data.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
 from hf_storal.errors import UserError
 from hf_storal.records import CARD_FILE
 

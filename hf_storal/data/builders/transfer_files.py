@@ -12,11 +12,11 @@ from datasets import ClassLabel, Dataset
 from datasets.info import DatasetInfosDict
 
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
-from hf_storal.data.columns import find_column
 from hf_storal.data.corpus import SPLITS
-from hf_storal.data.formats import file_records
-from hf_storal.data.labels import UNLABELLED_MARKS
-from hf_storal.data.options import ReadOptions
+from hf_storal.data.files.columns import find_column
+from hf_storal.data.files.formats import file_records
+from hf_storal.data.files.labels import UNLABELLED_MARKS
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
 _SHARD = re.compile(r"(?P<name>.+)-(?P<number>\d{5})-of-(?P<count>\d{5})(-\w+)?\.parquet")

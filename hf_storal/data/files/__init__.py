@@ -1,0 +1,1 @@
+"""A user's file to rows: formats, columns and labels."""

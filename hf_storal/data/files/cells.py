@@ -1,0 +1,113 @@
+"""One row of a user's file, and the checks that turn its cells into text."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from hf_storal.data.files.columns import column_key, find_column, flag_name, flagged_column, is_known
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+MAX_CHARACTERS = 1_000_000
+MAX_COLUMNS = 16_384  # as in Excel
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:,00?|\.0+)?(?:[eE]\+?0+)?")  # tools write 1 as 1.0, 1,0 or 1E+00
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+class JsonObject(tuple[tuple[str, Any], ...]):
+    """An object's members in order, so that a repeated key is noticed rather than overwritten."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A cell that is an error only if it is used."""
+
+    cause: str
+
+
+@dataclass(frozen=True)
+class Record:
+    where: str  # the file and the row, as messages name them
+    headers: tuple[str, ...]  # as the user wrote them
+    cells: dict[str, Any]  # by column key
+    used: set[str] = field(default_factory=set, compare=False)  # the keys whose text a reader has taken
+
+    @classmethod
+    def of(cls, where: str, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
+        headers, cells = [], {}
+        for count, (name, value) in enumerate(items, 1):
+            if count > MAX_COLUMNS:
+                raise UserError(f"{where}: more than {MAX_COLUMNS:,} columns")
+            header = str(name).strip()
+            key = column_key(header)
+            if key in cells and is_known(header, options):
+                value = Unreadable("appears twice; rename or remove one of the two columns")
+            if key:
+                headers.append(header)
+                cells[key] = value
+        return cls(where, tuple(headers), cells)
+
+    def error(self, cause: str) -> UserError:
+        return UserError(f"{self.where}: {cause}")
+
+    def missing(self, column: str, flag: str) -> UserError:
+        found = ", ".join(shorten(header) for header in self.headers[:12]) or "none"
+        return self.error(f"no {column} column (found: {found}); add a header for it, or name it with {flag}")
+
+    def missing_role(self, role: str, options: ReadOptions) -> UserError:
+        return self.missing(repr(flagged_column(role, options) or flag_name(role)), f"--{flag_name(role)}_column")
+
+    def column(self, role: str, options: ReadOptions) -> str:
+        key = find_column(role, self.cells, options)
+        if key is None:
+            raise self.missing_role(role, options)
+        return key
+
+    def header(self, key: str) -> str:
+        return next((header for header in self.headers if column_key(header) == key), key)
+
+    def text(self, key: str, what: str) -> str:
+        """The text of a cell that must not be empty."""
+        text = self.as_text(self.cells.get(key), key)
+        if not text:
+            raise self.error(f"empty {what} (column {self.header(key)!r})")
+        return text
+
+    def label(self, key: str | None) -> str:
+        """A label cell's text, with a whole number in its plain form; "" if there is none."""
+        text = self.as_text(self.cells.get(key), key) if key else ""
+        number = _WHOLE_NUMBER.fullmatch(text)
+        return str(int(number[1])) if number else text
+
+    def as_text(self, value: Any, key: str) -> str:
+        self.used.add(key)
+        if is_blank(value):
+            return ""
+        if isinstance(value, Unreadable):
+            raise self.error(f"{self.header(key)!r} {value.cause}")
+        if not isinstance(value, str | int | float):
+            kind = "an object" if isinstance(value, JsonObject | dict) else type(value).__name__
+            raise self.error(f"{self.header(key)!r} must be text, not {kind}")
+        try:
+            text = str(value)
+        except ValueError:  # Python writes no integer of thousands of digits
+            raise self.error(f"{self.header(key)!r} holds a number that is too long") from None
+        if len(text) > MAX_CHARACTERS:
+            raise self.error(f"{self.header(key)!r} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+        if broken := _NOT_TEXT.search(text):
+            raise self.error(f"{self.header(key)!r} holds {broken[0]!a}, which is not a character of text")
+        return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
+
+
+def is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value or value.isspace()
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def shorten(text: str) -> str:
+    """Enough of a user's text to find it by, on one line."""
+    return " ".join(text[:40].split()) + ("..." if len(text) > 40 else "")

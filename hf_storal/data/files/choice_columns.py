@@ -1,0 +1,122 @@
+"""Which columns hold a choice row's candidates and label, and what its labels count from."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from string import ascii_lowercase
+
+from hf_storal.data.files import columns
+from hf_storal.data.files.cells import Record
+from hf_storal.data.files.columns import candidate_place, column_key, find_column, first_of, flagged_candidates
+from hf_storal.data.files.lettering import split_lettered
+from hf_storal.data.files.literals import cell_value
+from hf_storal.data.files.read_options import ReadOptions
+
+MAX_CANDIDATES = 64
+
+# Published sets whose candidate columns don't show what labels count from: those columns, their others, and the base.
+_PUBLISHED_BASES = [
+    (["endings"], {"ctx", "label"}, 0),  # HellaSwag
+    (["choices"], {"question", "subject", "answer"}, 0),  # MMLU
+    (["answers"], {"context", "question", "idstring", "label"}, 0),  # ReClor
+    (["answers"], {"context", "question", "correctanswerid"}, 0),  # QuAIL
+    (["options"], {"context", "query", "correctoption"}, 0),  # LogiQA
+    (["choice1", "choice2"], {"premise", "question", "label"}, 0),  # COPA
+    (["sol1", "sol2"], {"goal", "label"}, 0),  # PIQA
+    (["answera", "answerb", "answerc"], {"context", "question", "label"}, 1),  # SocialIQA
+    ([f"mcanswer{number}" for number in range(1, 5)], {"correctanswernum"}, 1),  # Belebele
+]
+
+
+@dataclass(frozen=True)
+class ChoiceLayout:
+    candidates: list[str]  # column keys; a single column holds a list
+    label: str | None
+    base: int | None  # None when neither the columns nor a flag says
+    has_distractors: bool = False  # then `candidates` are only the wrong ones, and `label` holds the right one
+
+    @classmethod
+    def of(cls, record: Record, options: ReadOptions) -> "ChoiceLayout":
+        keys = candidate_keys(record, options)
+        if not keys:
+            raise record.missing("'candidates' or 'moral1', 'moral2', ...", "--candidate_columns")
+        if columns.is_distractor(keys[0]) and not options.candidate_columns:
+            return cls(keys, _right_text_key(record, options), None, has_distractors=True)
+        label = find_column("label", record.cells, options)
+        return cls(keys, label, _base(record, keys, label) if options.label_base is None else options.label_base)
+
+
+def check_candidate_count(record: Record, count: int) -> None:
+    if count < 2:
+        raise record.error(f"{'only one candidate' if count else 'no candidates'}; a row needs at least two")
+    if count > MAX_CANDIDATES:
+        raise record.error(f"{count:,} candidates; the limit is {MAX_CANDIDATES}")
+
+
+def candidate_keys(record: Record, options: ReadOptions) -> list[str]:
+    """The candidate columns in order, or none if the record is not a choice row."""
+    return sure_candidate_keys(record, options) or _other_candidate_keys(record, options)
+
+
+def sure_candidate_keys(record: Record, options: ReadOptions) -> list[str]:
+    """The columns whose names can only mean candidates."""
+    if flagged := flagged_candidates(options):
+        for name in flagged:
+            if column_key(name) not in record.cells:
+                raise record.missing(repr(name), "--candidate_columns")
+        return [column_key(name) for name in flagged]
+    if "candidates" in record.cells:
+        return ["candidates"]
+    numbered = _numbered_keys(record, columns.CANDIDATE_STEMS)
+    return numbered or [key for key in columns.CANDIDATE_LISTS if key in record.cells][:1]
+
+
+def is_swag(record: Record) -> bool:
+    return all(key in record.cells for key in (columns.SWAG_CONTEXT, columns.SWAG_START, "ending0"))
+
+
+def _other_candidate_keys(record: Record, options: ReadOptions) -> list[str]:
+    if len(numbered := _numbered_keys(record, columns.OTHER_CANDIDATE_STEMS)) > 1:
+        return numbered
+    for key in columns.OTHER_CANDIDATE_LISTS:
+        # With no label, "answers" would be the right ones.
+        if key in record.cells and (key != "answers" or find_column("label", record.cells, options)):
+            value = cell_value(record, key)
+            if isinstance(value, list) or (isinstance(value, str) and split_lettered(value)):
+                return [key]
+    distractors = [key for key in record.cells if columns.is_distractor(key)]
+    return distractors if distractors and _right_text_key(record, options) else []
+
+
+def _right_text_key(record: Record, options: ReadOptions) -> str | None:
+    return first_of([column_key(options.label_column)] if options.label_column else columns.RIGHT_TEXTS, record.cells)
+
+
+def _numbered_keys(record: Record, stems: tuple[str, ...]) -> list[str]:
+    series: dict[tuple[str, bool], dict[int, str]] = defaultdict(dict)
+    for key in record.cells:
+        if (place := candidate_place(key)) and place[0] in stems:
+            stem, mark = place
+            series[stem, mark.isdigit()][int(mark) if mark.isdigit() else ascii_lowercase.index(mark) + 1] = key
+    for stem, numbered in sorted(series, key=lambda name: stems.index(name[0])):
+        keys = series[stem, numbered]
+        if not numbered and not {1, 2} <= keys.keys():
+            continue  # a lone x or n is not a lettered series
+        if not stem:
+            keys = {place: key for place, key in keys.items() if place <= 8 or place <= len(keys)}
+        places = sorted(keys)
+        if len(places) == 1 and stem in columns.OTHER_CANDIDATE_STEMS:
+            continue
+        if places[0] > 1 or places[-1] - places[0] >= len(places):
+            found = ", ".join(record.header(keys[place]) for place in places[:12])
+            raise record.error(f"a candidate column is missing from the series {found}")
+        return [keys[place] for place in places]
+    return []
+
+
+def _base(record: Record, keys: list[str], label: str | None) -> int | None:
+    stem, mark = candidate_place(keys[0]) or ("", "")
+    if label == "answerrightending" or (mark == "1" and stem in columns.MORAL_STEMS + columns.CLOZE_STEMS):
+        return 1
+    if keys == ["candidates"] or mark == "0":
+        return 0
+    return next((base for own, others, base in _PUBLISHED_BASES if keys == own and others <= record.cells.keys()), None)

@@ -1,0 +1,93 @@
+"""Records to choice rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from datasets import Dataset, Features, List, Value
+
+from hf_storal.data.files.candidates import read_candidates
+from hf_storal.data.files.cells import Record
+from hf_storal.data.files.choice_columns import ChoiceLayout, check_candidate_count
+from hf_storal.data.files.columns import CLOZE_IDS
+from hf_storal.data.files.labels import LabelReader
+from hf_storal.data.files.questions import each_question
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.story import read_story, story_sentences, with_question
+from hf_storal.data.files.unread import naming_unread
+from hf_storal.errors import UserError
+
+_NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
+_FEATURES = {
+    "story": Value("string"),
+    "candidates": List(Value("string")),
+    "label": Value("int64"),
+    "story_id": Value("string"),
+    "sentences": List(Value("string")),
+}
+
+
+def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labelled: bool = False) -> Dataset:
+    """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
+    layouts: dict[tuple[str, ...], ChoiceLayout] = {}
+    labels = LabelReader(options)
+    rows = []
+    questions = (question for record in records for question in each_question(record, options))
+    for record in naming_unread(questions, name):
+        if record.headers not in layouts:
+            layouts[record.headers] = ChoiceLayout.of(record, options)
+        layout = layouts[record.headers]
+        story = with_question(read_story(record, options), record)
+        candidates = read_candidates(record, layout, story)
+        label = labels.read(record, layout, candidates)
+        if label is None and labelled:
+            raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
+        extras = _cloze_extras(record, story, options)
+        rows.append({"story": story, "candidates": candidates.texts, "label": label, **extras})
+    if options.label_column and not any(layout.label for layout in layouts.values()):
+        raise record.missing_role("label", options)
+    labels.finish()
+    features = Features({key: kind for key, kind in _FEATURES.items() if any(row[key] is not None for row in rows)})
+    return Dataset.from_dict({key: [row[key] for row in rows] for key in features}, features)
+
+
+def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:
+    """Check rows that come from Python and are used as they are: story, candidates, and a label from 0."""
+    for column in ("story", "candidates", "label")[: 3 if labelled else 2]:
+        if column not in dataset.column_names:
+            raise UserError(f"{name}: no {column!r} column (found: {', '.join(dataset.column_names)})")
+    used = [column for column in ("story", "full_story", "candidates", "label") if column in dataset.column_names]
+    for number, row in enumerate(dataset.select_columns(used).with_format(None), 1):
+        _check_row(Record.of(f"{name}, row {number}", row.items(), ReadOptions()), labelled)
+    if not len(dataset):
+        raise UserError(f"{name}: empty, with no rows of data")
+
+
+def _check_row(record: Record, labelled: bool) -> None:
+    story, candidates, label = (record.cells.get(key) for key in ("story", "candidates", "label"))
+    # An ablation may keep none of a story's sentences; the whole story is then in full_story.
+    record.text("fullstory" if "fullstory" in record.cells else "story", "story")
+    if not isinstance(story, str):
+        raise record.error("'story' must be text")
+    if not isinstance(candidates, list) or not all(isinstance(candidate, str) for candidate in candidates):
+        raise record.error("'candidates' must be a list of texts")
+    check_candidate_count(record, len(candidates))
+    for number, candidate in enumerate(candidates, 1):
+        if not record.as_text(candidate, "candidates"):
+            raise record.error(f"candidate {number} of {len(candidates)} is empty")
+    if label is None:
+        if labelled:
+            raise record.error(_NO_LABEL)
+    elif type(label) is not int or not 0 <= label < len(candidates):
+        raise record.error(f"label {label!r} is out of range: it must be an integer from 0 to {len(candidates) - 1}")
+
+
+def _cloze_extras(record: Record, story: str, options: ReadOptions) -> dict[str, Any]:
+    """The id that the blind test's answer file needs, and the sentences that the ablations choose from."""
+    story_id = next((record.as_text(record.cells[key], key) for key in CLOZE_IDS if key in record.cells), None)
+    sentences = story_sentences(record, options)
+    if sentences and (question := story.removeprefix(" ".join(sentences)).strip()):
+        sentences.append(question)
+    kept = record.cells.get("sentences")  # in rows that were read before and saved
+    if isinstance(kept, list) and all(isinstance(part, str) for part in kept) and " ".join(kept) == story:
+        sentences = kept
+    return {"story_id": story_id, "sentences": sentences}

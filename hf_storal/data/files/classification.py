@@ -1,0 +1,111 @@
+"""Records to classification rows."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from datasets import ClassLabel, Dataset, Features, Value
+
+from hf_storal.data.files.cells import Record, shorten
+from hf_storal.data.files.columns import column_key, find_column
+from hf_storal.data.files.labels import UNLABELLED_MARKS
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.unread import naming_unread
+from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+MAX_CLASSES = 1000
+NLI_CLASSES = ["entailment", "neutral", "contradiction"]
+_SENTIMENT140 = {"0": "negative", "4": "positive"}
+_SENTIMENT140_NEUTRAL = "2"  # only in its test file, so no model has learnt it
+
+
+def classification_rows(
+    records: Iterable[Record],
+    name: str,
+    options: ReadOptions,
+    features: Mapping[str, Any] | None = None,
+    label_names: Sequence[str] | None = None,
+) -> tuple[Dataset, dict[str, int]]:
+    """The labelled rows, and how many were dropped for each reason. `label_names` are the training split's."""
+    texts: dict[str, list[str]] = {}
+    labels: list[str] = []
+    first_seen: dict[str, Record] = {}
+    for record in naming_unread(records, name):
+        has_pair = options.text_pair_column or find_column("text_pair", record.cells, options)
+        if not texts:
+            texts = {role: [] for role in ("text", "text_pair")[: 2 if has_pair else 1]}
+        if has_pair and "text_pair" not in texts:
+            raise record.error("has a second text, but the first row has none")
+        key = record.column("class", options)
+        label = record.label(key) or record.text(key, "label")
+        labels.append(label)
+        first_seen.setdefault(label, record)
+        if len(first_seen) > MAX_CLASSES + len(UNLABELLED_MARKS):
+            raise record.error(f"more than {MAX_CLASSES:,} classes; is {record.header(key)!r} the label column?")
+        for role, column in texts.items():
+            text = "" if label in UNLABELLED_MARKS else record.text(record.column(role, options), role)
+            column.append(text.replace("<br />", " "))  # IMDB's line break
+
+    reasons = dict.fromkeys(UNLABELLED_MARKS, "unlabelled")
+    seen = [label for label in first_seen if label not in reasons]
+    meanings = _stored_meanings(features or {}, key) or _usual_meanings(record, key, seen, label_names)
+    if meanings is _SENTIMENT140:
+        reasons[_SENTIMENT140_NEUTRAL] = "neutral"
+    classes = {label: meanings.get(label, label) for label in seen if label not in reasons}
+    if not classes:
+        raise UserError(f"{name}: every row is marked as unlabelled")
+    names = list(label_names or _ordered([*meanings.values(), *classes.values()], sort=not meanings))
+    if len(names) < 2:
+        raise UserError(f"{name}: every labelled row has the class {shorten(names[0])!r}; -1 and - mean unlabelled")
+
+    ids = {label: _class_id(meaning, label, names, first_seen[label]) for label, meaning in classes.items()}
+    kept = [index for index, label in enumerate(labels) if label in ids]
+    dropped = dict(Counter(reasons[label] for label in labels if label in reasons))
+    for reason, count in dropped.items():
+        logger.warning("%s: dropped %d of %d rows as %s", name, count, len(labels), reason)
+    columns = {role: [column[index] for index in kept] for role, column in texts.items()}
+    schema = Features({**{role: Value("string") for role in texts}, "label": ClassLabel(names=names)})
+    return Dataset.from_dict({**columns, "label": [ids[labels[index]] for index in kept]}, schema), dropped
+
+
+def _stored_meanings(features: Mapping[str, Any], key: str) -> dict[str, str]:
+    for header, feature in features.items():
+        if column_key(header) == key and isinstance(feature, ClassLabel):
+            return {str(number): name for number, name in enumerate(feature.names)}
+    return {}
+
+
+def _usual_meanings(record: Record, key: str, seen: list[str], label_names: Sequence[str] | None) -> dict[str, str]:
+    """What numbers mean under the columns of SNLI, MNLI and Sentiment140."""
+    if "premise" in record.cells and "hypothesis" in record.cells:
+        meanings = {str(number): name for number, name in enumerate(NLI_CLASSES)}
+        # With only 0 and 1, the task may be any two-class one, such as RTE.
+        fits = set(seen) <= meanings.keys() and ("2" in seen or label_names is not None)
+    else:
+        meanings = _SENTIMENT140
+        fits = key == "sentiment" and set(seen) <= {*meanings, _SENTIMENT140_NEUTRAL}
+        fits = fits and ("4" in seen or label_names is not None)
+    return meanings if fits and (label_names is None or set(label_names) <= set(meanings.values())) else {}
+
+
+def _ordered(classes: list[str], sort: bool) -> list[str]:
+    """One name for each class, whatever its case. NLI classes always come in MNLI's order."""
+    names: dict[str, str] = {}
+    for name in classes:
+        names.setdefault(name.casefold(), name)
+    if names.keys() <= set(NLI_CLASSES):
+        return NLI_CLASSES
+    if not sort:
+        return list(names.values())
+    return [names[key] for key in sorted(names, key=lambda key: (len(key) if key.isdigit() else 0, key))]
+
+
+def _class_id(meaning: str, label: str, names: list[str], record: Record) -> int:
+    folded = [name.casefold() for name in names]
+    for spelling in (meaning.casefold(), label):
+        if spelling in folded:
+            return folded.index(spelling)
+    raise record.error(f"class {shorten(meaning)!r} is not among the training classes ({', '.join(names[:12])})")

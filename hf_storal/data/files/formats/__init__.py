@@ -1,0 +1,56 @@
+"""Any supported file, or rows already in memory, as a stream of records."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.files.cells import Record, is_blank
+from hf_storal.data.files.formats import delimited, json_files, parquet, plain, storal, workbook
+from hf_storal.data.files.questions import unpack_question
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+_READERS = {
+    ".csv": delimited.records,
+    ".tsv": delimited.records,
+    ".txt": plain.records,
+    ".xlsx": workbook.records,
+    ".json": json_files.records,
+    ".jsonl": json_files.records,
+    ".ndjson": json_files.records,
+    ".parquet": parquet.records,
+    ".source": storal.line_pair_records,
+    ".target": storal.line_pair_records,
+}
+SUFFIXES = tuple(_READERS)
+
+
+def checked_path(path: str | Path) -> Path:
+    path = Path(path)
+    if not path.is_file():
+        raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
+    if path.suffix.lower() not in _READERS:
+        raise UserError(f"{path}: cannot read this type of file; save it as one of {', '.join(SUFFIXES)}")
+    if not path.stat().st_size:
+        raise UserError(f"{path}: the file is empty")
+    return path
+
+
+def file_records(path: str | Path, options: ReadOptions) -> Iterator[Record]:
+    path = checked_path(path)
+    return _filled(_READERS[path.suffix.lower()](path, options), str(path), options)
+
+
+def memory_records(rows: Iterable[Mapping[str, Any]], name: str, options: ReadOptions) -> Iterator[Record]:
+    records = (Record.of(f"{name}, row {number}", row.items(), options) for number, row in enumerate(rows, 1))
+    return _filled(records, name, options)
+
+
+def _filled(records: Iterable[Record], name: str, options: ReadOptions) -> Iterator[Record]:
+    empty = True
+    for record in records:
+        if not all(map(is_blank, record.cells.values())):
+            empty = False
+            yield unpack_question(storal.unpack_marked(record, options), options)
+    if empty:
+        raise UserError(f"{name}: empty, with no rows of data")

@@ -1,0 +1,112 @@
+"""CSV and TSV. The csv module keeps every cell as text, so "None" and "007" survive."""
+
+import csv
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Record, is_blank
+from hf_storal.data.files.columns import column_key, find_column
+from hf_storal.data.files.decoding import read_lines
+from hf_storal.data.files.formats.grid import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    filled_rows,
+    find_header,
+    grid_record,
+    header_score,
+    rows_below,
+)
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+HEADER_LINE_CHARACTERS = 10_000
+
+_DELIMITERS = ",\t;|"
+_QUOTING_ADVICE = 'put a cell that holds {!r} or a line break in quotes, and write " inside it as ""'
+
+
+def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    encoding = options.encoding
+    head = first_lines(path, encoding)
+    if not head:
+        return
+    delimiter, known_columns = find_delimiter(head, "," if path.suffix.lower() == ".csv" else "\t", options)
+    # Spreadsheets quote tab-separated cells; scripts don't, and a story may well open with a quotation mark.
+    quoted = delimiter != "\t" or _is_well_quoted(path, encoding)
+
+    def rows() -> Iterator[Row]:
+        return filled_rows(_parse(path, read_lines(path, encoding), delimiter, quoted))
+
+    top = list(islice(rows(), HEADER_SEARCH_ROWS))
+    if not top:
+        return
+    header = find_header(top, options)
+    first: tuple[str, int] | None = None
+    for number, names, cells in rows_below(header, rows()):
+        where = f"{path}, row {number}"
+        first = first or (where, len(cells))
+        # Without a known column, the missing header is the better thing to report.
+        if known_columns and _is_ragged(names, cells, first[1], options):
+            raise _ragged(where, len(cells), len(names), delimiter)
+        if len(cells) < first[1] > len(names):
+            raise _ragged(*first, len(names), delimiter)
+        yield grid_record(where, names, cells, options)
+
+
+def first_lines(path: Path, encoding: str | None) -> list[str]:
+    return list(islice((line for line in read_lines(path, encoding) if line.strip()), HEADER_SEARCH_ROWS))
+
+
+def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tuple[str, int]:
+    """The delimiter under which some line names the most known columns, and how many that is."""
+
+    def score(delimiter: str) -> int:
+        return max(header_score(line[:HEADER_LINE_CHARACTERS].split(delimiter), options) for line in lines)
+
+    delimiter = max(usual + _DELIMITERS, key=score)
+    return delimiter, score(delimiter)
+
+
+def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Row]:
+    """Rows, numbered as a spreadsheet shows them."""
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    number = 0
+    try:
+        for number, cells in enumerate(reader, 1):
+            if len(cells) > MAX_COLUMNS:
+                raise UserError(f"{path}, row {number}: more than {MAX_COLUMNS:,} columns")
+            yield number, cells
+    except csv.Error as error:
+        cause = f"a quotation mark is unclosed or stray; {_QUOTING_ADVICE.format(delimiter)}"
+        if "field limit" in str(error):
+            cause = f"a cell is past the limit of {MAX_CHARACTERS:,} characters, or its quotation mark is unclosed"
+        raise UserError(f"{path}, row {number + 1}: {cause}") from None
+
+
+def _is_well_quoted(path: Path, encoding: str | None) -> bool:
+    """Whether a tab-separated file's quotes all close, each within its own cell."""
+    try:
+        rows = _parse(path, read_lines(path, encoding), "\t", quoted=True)
+        return not any(
+            "\t" in cell and "\n" in cell and cell.count("\t") >= len(cells) - 1 > 0
+            for _, cells in rows
+            for cell in cells
+        )
+    except UserError:
+        return False
+
+
+def _is_ragged(names: Sequence[str], cells: Sequence[str], usual_width: int, options: ReadOptions) -> bool:
+    """Whether cells may have slid into the wrong columns. Only empty ones at a row's end may come or go."""
+    if len(cells) > len(names):
+        return len(cells) != usual_width or not all(map(is_blank, cells[len(names) :]))
+    return find_column("class", [column_key(name) for name in names[len(cells) :]], options) is not None
+
+
+def _ragged(where: str, cells: int, columns: int, delimiter: str) -> UserError:
+    advice = _QUOTING_ADVICE.format(delimiter) if cells > columns else "keep a cell for every column, even if empty"
+    return UserError(f"{where}: the header has {columns} cells, but this row has {cells}; {advice}")

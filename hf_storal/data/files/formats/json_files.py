@@ -1,0 +1,63 @@
+"""JSON and JSON Lines, told apart by content: STORAL's .json files hold one object a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.files.cells import JsonObject, Record
+from hf_storal.data.files.decoding import read_lines, read_text
+from hf_storal.data.files.formats.json_tables import rows_inside
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+# Decimals stay as they were typed: a candidate 1.50 is not 1.5.
+_DECODER = json.JSONDecoder(object_pairs_hook=JsonObject, parse_float=str, strict=False)
+_NOT_SPACE = re.compile(r"\S")
+
+
+def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    count = 0
+    values = _values(path, options.encoding)
+    first = list(islice(values, 2))
+    is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
+    for line, value in chain(first, values):
+        rows = rows_inside(value, f"{path}, line {line}", options, is_whole_file)
+        for row in [value] if rows is None else rows:
+            count += 1
+            where = f"{path}, line {line}" if rows is None else f"{path}, row {count}"
+            if not isinstance(row, JsonObject):
+                raise UserError(f'{where}: a row must be a JSON object, such as {{"story": ...}}')
+            yield Record.of(where, row, options)
+
+
+def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
+    """Each top-level value and its line. A file with one value a line is never held whole."""
+    started = False
+    for number, line in enumerate(read_lines(path, encoding), 1):
+        try:
+            values = list(_decode(path, line.rstrip(), number))
+        except UserError:
+            if started:
+                raise
+            yield from _decode(path, read_text(path, encoding), 1)
+            return
+        started = started or bool(values)
+        yield from values
+
+
+def _decode(path: Path, text: str, first_line: int) -> Iterator[tuple[int, Any]]:
+    line, end = first_line, 0
+    while start := _NOT_SPACE.search(text, end):
+        line += text.count("\n", end, start.start())
+        try:
+            value, end = _DECODER.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+            raise UserError(f"{path}, line {line}: broken JSON ({error.msg}: {place})") from None
+        except (ValueError, RecursionError):
+            raise UserError(f"{path}, line {line}: broken JSON (a number too long, or nesting too deep)") from None
+        yield line, value
+        line += text.count("\n", start.start(), end)

@@ -1,0 +1,88 @@
+"""The rows of a JSON value that holds a whole table: an array, a wrapper, or any orient of pandas' `to_json`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from hf_storal.data.files import columns
+from hf_storal.data.files.cells import MAX_COLUMNS, JsonObject
+from hf_storal.data.files.columns import column_key, find_column, is_known
+from hf_storal.data.files.formats.grid import header_score
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+
+def rows_inside(value: Any, where: str, options: ReadOptions, is_whole_file: bool) -> Iterable[Any] | None:
+    """None if the value is itself a row."""
+    if isinstance(value, list):
+        return _from_array(value, where, options)
+    if not isinstance(value, JsonObject) or not value:
+        return None
+    members = dict(value)
+    if all(isinstance(members.get(name), list) for name in ("columns", "data")) and _are(list, members["data"]):
+        return _named(members["columns"], members["data"], where)
+    if _are(JsonObject, members.values()):
+        return _from_objects(value, options)
+    tables = [name for name, item in value if isinstance(item, list) and _are(JsonObject, item)]
+    if len(tables) == 1 and _is_wrapper(members.keys() - tables, tables[0], options):
+        return members[tables[0]]
+    if is_whole_file and _are(list, members.values()) and _are_columns(value, options):
+        if len({len(cells) for cells in members.values()}) > 1:
+            raise UserError(f"{where}: the lists of the columns differ in length")
+        return _named([name for name, _ in value], zip(*(cells for _, cells in value), strict=True), where)
+    return None
+
+
+def _is_wrapper(others: set[str], table: str, options: ReadOptions) -> bool:
+    """Beside "data", a name such as "question" describes the table. Beside another list, it makes this a row."""
+    if table == "data" and not any(find_column(role, set(map(column_key, others)), options) for role in columns.NAMES):
+        return True
+    return not any(is_known(name, options) for name in others)
+
+
+def _from_array(rows: list[Any], where: str, options: ReadOptions) -> Iterable[Any]:
+    if not rows or not _are(list, rows):
+        return rows
+    first = rows[0]
+    if len(first) == 3 and _are(list, first[:2]) and first[1] and _are(JsonObject, first[1]):  # C3 and DREAM
+        return _named(["story", columns.QUESTION_LIST, "id"], rows, where)
+    if _are(str, first) and header_score(first[:MAX_COLUMNS], options) >= min(2, max(len(first), 1)):
+        return _named(first, rows[1:], where)
+    if any(is_known(str(place), options) for place in range(min(len(first), MAX_COLUMNS))):
+        return _named(list(range(len(first))), rows, where)
+    raise UserError(
+        f'{where}: the rows are lists with no column names; save them with orient="records", '
+        "or name columns by their places, as in --story_column 0"
+    )
+
+
+def _from_objects(value: JsonObject, options: ReadOptions) -> Iterable[Any] | None:
+    """An object for each row or for each column: the level that names more known columns says which."""
+    outer, inner = (header_score([name for name, _ in level[:MAX_COLUMNS]], options) for level in (value, value[0][1]))
+    if inner > outer:
+        return [row for _, row in value]
+    if inner == outer > 0:
+        return None
+    rows: dict[str, list[tuple[str, Any]]] = {}
+    for name, cells in value:
+        for index, cell in cells:
+            rows.setdefault(index, []).append((name, cell))
+    return map(JsonObject, rows.values())
+
+
+def _are_columns(value: JsonObject, options: ReadOptions) -> bool:
+    """Lists under known names, unless they are one row's paragraphs and candidates."""
+    lists = {*columns.CANDIDATE_LISTS, *columns.OTHER_CANDIDATE_LISTS}
+    is_row = any(column_key(name) in lists and _are(str, cells) for name, cells in value)
+    has_labels = any(column_key(name) in columns.NAMES["label"] for name, _ in value)  # a row has only one
+    return (has_labels or not is_row) and any(is_known(name, options) for name, _ in value[:MAX_COLUMNS])
+
+
+def _named(names: list[Any], rows: Iterable[Any], where: str) -> Iterable[JsonObject]:
+    for number, cells in enumerate(rows, 1):
+        if len(cells) != len(names):
+            raise UserError(f"{where}: there are {len(names)} columns, but row {number} has {len(cells)} cells")
+        yield JsonObject(zip(names, cells, strict=True))
+
+
+def _are(kind: type, values: Iterable[Any]) -> bool:
+    return all(isinstance(value, kind) for value in values)

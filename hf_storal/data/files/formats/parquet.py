@@ -1,0 +1,30 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from datasets import Features
+
+from hf_storal.data.files.cells import Record
+from hf_storal.data.files.columns import is_known
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+
+def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    try:
+        with pq.ParquetFile(path) as file:
+            rows = (row for batch in file.iter_batches(batch_size=1000) for row in batch.to_pylist())
+            for number, row in enumerate(rows, 1):
+                yield Record.of(f"{path}, row {number}", row.items(), options)
+    except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
+        raise UserError(f"{path}: not a readable Parquet file ({error})") from None
+
+
+def features(path: Path, options: ReadOptions) -> Features:
+    """The known columns' features. A file that `datasets` wrote keeps its class names here."""
+    schema = pq.read_schema(path)
+    known = [column for column in schema if is_known(column.name, options)]
+    return Features.from_arrow_schema(pa.schema(known, schema.metadata))

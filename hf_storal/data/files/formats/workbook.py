@@ -1,0 +1,99 @@
+"""Excel workbooks."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from hf_storal.data.files.cells import Record, Unreadable, is_blank
+from hf_storal.data.files.columns import is_known
+from hf_storal.data.files.formats.grid import (
+    HEADER_SEARCH_ROWS,
+    Row,
+    find_header,
+    grid_record,
+    header_score,
+    rows_below,
+)
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
+
+_USUAL_WIDTH = 100
+_RETYPE = "format the column as Text and type it again"
+
+
+def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
+            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+        with closing(book):
+            yield from _book_records(book, path, options)
+    except UserError:
+        raise
+    except (BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, OverflowError, OSError) as error:
+        raise UserError(f"{path}: not a readable .xlsx workbook ({error}); save it again, with no password") from None
+
+
+def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Record]:
+    """The rows of the one visible sheet whose header names the most known columns."""
+    tables = []
+    for sheet in book.worksheets:
+        if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_SEARCH_ROWS))):
+            header = find_header(top, options)
+            tables.append((header_score(header[1], options), sheet, header))
+    if not tables:
+        return
+    score, sheet, header = max(tables, key=lambda table: table[0])
+    rivals = [repr(other.title) for other_score, other, _ in tables if other_score >= min(max(score, 1), 2)]
+    if len(rivals) > 1:
+        raise UserError(f"{path}: sheets {' and '.join(rivals)} each hold a table; save the one to read on its own")
+    # A table that was stretched across the sheet has thousands of headers over nothing.
+    width = max((place for place, name in enumerate(header[1], 1) if is_known(str(name), options)), default=0)
+    for number, names, cells in rows_below(header, _rows(sheet)):
+        used = names[: max(width, len(cells), _USUAL_WIDTH)]
+        yield grid_record(f"{path}, row {number}", used, cells, options)
+
+
+def _rows(sheet: Any) -> Iterator[Row]:
+    """The filled rows. Columns are placed in the order that they are first filled, so a far one costs no more."""
+    places: dict[int, int] = {}
+    for number, cells in _stored_rows(sheet):
+        row = {places.setdefault(cell.column, len(places)): _shown(cell) for cell in cells}
+        if not all(map(is_blank, row.values())):
+            yield number, [row.get(place) for place in range(max(row) + 1)]
+
+
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Only the cells with a value. `iter_rows` would make up every cell and row before a far, styled, empty one."""
+    from openpyxl.cell.read_only import ReadOnlyCell
+    from openpyxl.worksheet._reader import WorkSheetParser
+
+    book = sheet.parent
+    dates = {"epoch": book.epoch, "date_formats": book._date_formats, "timedelta_formats": book._timedelta_formats}
+    with sheet._get_source() as source:
+        for number, cells in WorkSheetParser(source, sheet._shared_strings, data_only=True, **dates).parse():
+            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] is not None]
+
+
+def _shown(cell: Any) -> str | Unreadable | None:
+    """A cell as the text that its author saw."""
+    value = cell.value
+    if value is None:
+        return None
+    if cell.data_type == "e":
+        return Unreadable(f"holds the spreadsheet error {value}; {_RETYPE}")
+    if isinstance(value, str):
+        return value.replace("_x000D_\n", "\n").replace("_x000D_", "\n")  # how Excel stores a carriage return
+    if isinstance(value, bool):
+        return str(value).upper()
+    if cell.is_date or "%" in cell.number_format:
+        return Unreadable(f"was stored as a date, time or percentage ({value}); {_RETYPE}")
+    number = f"{value:.15g}"
+    return number.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format) else number

@@ -1,0 +1,133 @@
+"""STORAL's two tasks, built from plain pairs of a story and its moral."""
+
+import logging
+import random
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from datasets import Dataset
+
+from hf_storal.data.bundled import LEXICONS
+from hf_storal.data.tasks.antonyms import read_antonyms, swap_antonym
+from hf_storal.data.text.retellings import retelling_groups
+from hf_storal.data.text.topics import topics
+from hf_storal.data.text.words import detect_language, normalize
+from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_CPT_NEGATIVES = 4
+_MAX_DRAWS = 500  # for one story, so that morals which are all alike cost linear time
+
+Item = tuple[str, str, list[str]]  # a story, its moral, and the wrong candidates
+
+
+def split_pairs(pairs: Dataset, seed: int) -> dict[str, Dataset]:
+    """Train, validation and test at 8:1:1, with all tellings of one story in the same split."""
+    members = defaultdict(list)
+    for index, group in enumerate(retelling_groups(pairs["story"][:]) if len(pairs) else []):
+        members[group].append(index)
+    groups = list(members.values())
+    if len(groups) < 3:
+        raise UserError(f"{len(groups)} different stories are too few to split into train, validation and test")
+    random.Random(seed).shuffle(groups)
+    # In a small file a tenth would leave a story fewer than four other morals to be set against.
+    share = max(round(len(pairs) / 10), min(_CPT_NEGATIVES + 1, len(pairs) // 4), 1)
+    held_out = {name: _take(groups, share) for name in ("validation", "test")}
+    splits = {"train": [index for group in groups for index in group], **held_out}
+    return {name: pairs.select(sorted(indices)) for name, indices in splits.items()}
+
+
+def build_cpt(pairs: Dataset, seed: int) -> Dataset:
+    """Each story with its moral and four unrelated morals of other stories in `pairs`."""
+    stories, morals = pairs["story"][:], pairs["moral"][:]
+    rng = random.Random(seed)
+    negatives = list(_deal_negatives(stories, morals, rng)) if stories else []
+    items = [item for item in zip(stories, morals, negatives, strict=True) if item[2]]
+    if not items:
+        raise UserError(f"cannot build CPT from {len(pairs)} pairs: no two of them have morals on unrelated topics")
+    if short := sum(len(wrong) < _CPT_NEGATIVES for wrong in negatives):
+        message = "CPT: too few unrelated morals for %d of %d stories; %d have fewer than five candidates, %d no item"
+        logger.warning(message, short, len(pairs), short - len(pairs) + len(items), len(pairs) - len(items))
+    return _choice_rows(items, rng)
+
+
+def build_pref(pairs: Dataset, seed: int, antonyms: str | Path | None = None) -> Dataset:
+    """Each story with its moral and that moral with one word swapped. A moral with no such word gives no item."""
+    stories, morals = pairs["story"][:], pairs["moral"][:]
+    lexicon = read_antonyms(antonyms or LEXICONS / f"antonyms_{detect_language(morals)}.tsv")
+    rng = random.Random(seed)
+    items = [
+        (story, moral, [opposite])
+        for story, moral in zip(stories, morals, strict=True)
+        if (opposite := swap_antonym(moral, lexicon, rng))
+    ]
+    source = antonyms or "the bundled lexicon"
+    if not items:
+        raise UserError(f"cannot build PREF: none of {len(pairs)} morals has a word in {source}; see --antonyms")
+    if len(items) < len(pairs):
+        logger.info("PREF: %d of %d morals have no word in %s", len(pairs) - len(items), len(pairs), source)
+    return _choice_rows(items, rng)
+
+
+def _take(groups: list[list[int]], share: int) -> list[int]:
+    """Remove whole groups that hold about `share` rows, leaving at least one group for each later split."""
+    taken: list[int] = []
+    for position in reversed(range(len(groups))):
+        if len(taken) + len(groups[position]) <= share and (len(groups) > 2 or not taken):
+            taken += groups.pop(position)
+    return taken or groups.pop(min(range(len(groups)), key=lambda position: len(groups[position])))
+
+
+def _deal_negatives(stories: Sequence[str], morals: Sequence[str], rng: random.Random) -> Iterator[list[str]]:
+    """Deal morals like cards, so that each is wrong about equally often and its frequency is no clue."""
+    keys = [normalize(moral) for moral in morals]
+    about = _telling_topics(morals)
+    groups = retelling_groups(stories)
+    # A retelling's moral fits the story too, whatever its words.
+    group_topics: dict[int, set[str]] = defaultdict(set)
+    for group, moral_topics in zip(groups, about, strict=True):
+        group_topics[group] |= moral_topics
+    deck: deque[int] = deque()
+    for group in groups:
+        chosen: dict[str, str] = {}
+        passed = []
+        for _ in range(min(_MAX_DRAWS, len(deck) + len(morals))):
+            if not deck:
+                deck.extend(rng.sample(range(len(morals)), len(morals)))
+            card = deck.popleft()
+            if keys[card] in chosen or not about[card].isdisjoint(group_topics[group]):
+                passed.append(card)
+                continue
+            chosen[keys[card]] = morals[card]
+            if len(chosen) == _CPT_NEGATIVES:
+                break
+        deck.extendleft(passed[: _MAX_DRAWS // 10])  # they are offered first to the next story
+        yield list(chosen.values())
+
+
+def _telling_topics(morals: Sequence[str]) -> list[frozenset[str]]:
+    """Each moral's topics, less the words of a formula that they all share, such as "The lesson is"."""
+    about = [topics(moral) for moral in morals]
+    if len(set(about)) <= _CPT_NEGATIVES:
+        return about
+    formula = {
+        topic for topic, uses in Counter(topic for each in about for topic in each).items() if uses == len(about)
+    }
+    if shared := sorted(topic for topic in formula if not topic.startswith("#")):
+        logger.warning("CPT: every moral has %s, so that is not taken as a shared topic", ", ".join(shared))
+    return [each - formula for each in about]
+
+
+def _choice_rows(items: Sequence[Item], rng: random.Random) -> Dataset:
+    """Put the right answer in every position equally often, in random order."""
+    turns: dict[int, Iterator[int]] = defaultdict(lambda: count(rng.randrange(60)))
+    rows = {}
+    for index in rng.sample(range(len(items)), len(items)):
+        story, moral, wrong = items[index]
+        wrong = rng.sample(wrong, len(wrong))
+        label = next(turns[len(wrong)]) % (len(wrong) + 1)
+        rows[index] = {"story": story, "candidates": [*wrong[:label], moral, *wrong[label:]], "label": label}
+    return Dataset.from_list([rows[index] for index in range(len(items))])

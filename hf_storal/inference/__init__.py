@@ -1,0 +1,1 @@
+"""Using a model: opening any checkpoint, and making it fast."""

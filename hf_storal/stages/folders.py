@@ -1,0 +1,135 @@
+"""Output folders: whose they are, whether their work is done, and what may be deleted from them."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from accelerate import PartialState
+from filelock import FileLock, Timeout
+
+from hf_storal.data.digests import digest_file, digest_values
+from hf_storal.errors import UserError
+from hf_storal.hub.checkpoint_files import is_checkpoint_file
+from hf_storal.inventory import damaged_files
+from hf_storal.records import STAGE_FILE, reading_record, write_record
+from hf_storal.stages.outputs import LOCAL_FILES, PREDICTION_FILES, delete_outputs
+from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
+from hf_storal.writing import PARTIAL_SUFFIX
+
+CLAIM_FILE = ".hf-storal.json"
+LOCK_FILE = ".hf-storal.lock"
+MODEL_PATTERNS = (
+    "*.safetensors",
+    "pytorch_model*.bin",
+    "*config.json",
+    "tokenizer.*",
+    "*.model",
+    "vocab.*",
+    "merges.txt",
+)
+
+
+@lru_cache(maxsize=512)
+def cached_digest(path: Path, _modified: int, _size: int) -> str:
+    return digest_file(path)
+
+
+def model_digest(name: str) -> str:
+    """Of the folder's content, not its path, so that a run folder can be moved."""
+    paths = sorted({path.resolve() for pattern in MODEL_PATTERNS for path in Path(name).glob(pattern)})
+    return digest_values(sorted(cached_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths))
+
+
+def refuse_foreign(folder: Path, marker: str) -> None:
+    def is_ours(path: Path) -> bool:
+        return path.name == LOCK_FILE or path.match(f".{marker}*{PARTIAL_SUFFIX}")
+
+    is_empty = not folder.exists() or (folder.is_dir() and all(map(is_ours, folder.iterdir())))
+    if not (is_empty or (folder / marker).exists()):
+        raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Held by the first process. The system releases it if that process is killed."""
+    with contextlib.ExitStack() as stack:
+        if PartialState().is_main_process:
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                stack.enter_context(FileLock(folder / LOCK_FILE, timeout=0))
+            except Timeout:
+                raise UserError(f"{folder}: another run is using this folder") from None
+        PartialState().wait_for_everyone()
+        yield
+
+
+@dataclass(frozen=True)
+class Claim:
+    """All that a stage's result depends on."""
+
+    settings: str
+    data: str
+    model: str
+    processes: int
+    # Stages begun before sentinels followed the tokenizer's `extra_ids` lack this, and resume with their old order.
+    follows_extra_ids: bool = False
+
+
+@dataclass(frozen=True)
+class StageFolder:
+    path: Path
+
+    def check(self, model: str, inputs: list[str]) -> None:
+        refuse_foreign(self.path, CLAIM_FILE)
+        here = self.path.resolve()
+        if Path(model).resolve() == here:
+            raise UserError(f"{self.path} holds the model that this stage starts from; choose another output_dir")
+        for path in (Path(name).resolve() for name in inputs):
+            if path.parent == here and self.is_output(path.name):
+                raise UserError(f"{path} is an input, and this stage would replace it; choose another output_dir")
+
+    @staticmethod
+    def is_output(name: str) -> bool:
+        return name in LOCAL_FILES or is_checkpoint_file(name)
+
+    @property
+    def claim(self) -> Claim | None:
+        if not (self.path / CLAIM_FILE).exists():
+            return None
+        with reading_record(self.path / CLAIM_FILE) as fields:
+            return Claim(**fields)
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / STAGE_FILE).exists() and any(self.path.glob("model*.safetensors"))
+
+    def status(self, wanted: Claim) -> str:
+        """new, finished, interrupted, unscored, or what changed or is damaged."""
+        stored = self.claim
+        if stored is None:
+            return "new"
+        changed = [name for name in ("settings", "data", "model") if getattr(stored, name) != getattr(wanted, name)]
+        if changed:
+            return f"{' and '.join(changed)} changed".replace("model", "starting model")
+        if (self.path / STAGE_FILE).exists():
+            damaged = damaged_files(self.path) or ([] if self.is_finished else ["model.safetensors"])
+            if set(damaged) - set(PREDICTION_FILES):
+                return f"{', '.join(damaged)} damaged or missing"
+            return "unscored" if damaged else "finished"
+        if stored.processes != wanted.processes and checkpoints_in(self.path):
+            raise UserError(f"{self.path} was begun with {stored.processes} processes; resume it with as many")
+        return "interrupted"
+
+    def restart(self, claim: Claim) -> None:
+        """Delete what an earlier stage wrote here, and nothing that the user added."""
+        # First a claim that matches nothing, so that a kill halfway leaves nothing that looks finished or resumable.
+        write_record(self.path / CLAIM_FILE, asdict(replace(claim, settings="")))
+        self.delete_checkpoints()
+        delete_outputs(self.path)
+        write_record(self.path / CLAIM_FILE, asdict(claim))
+
+    def delete_checkpoints(self) -> None:
+        for path in checkpoints_in(self.path):
+            delete_checkpoint(path)

@@ -1,0 +1,96 @@
+"""What a stage inherits from the stages before it, and the record that it leaves for the next."""
+
+import logging
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from datasets import Dataset
+
+from hf_storal.data.loading import StageData
+from hf_storal.data.text.overlap import count_seen, story_digests
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading import UNTRAINED_SCORINGS
+from hf_storal.inference.tokenizer_loading import optional_file
+from hf_storal.records import STAGE_FILE, StageRecord
+from hf_storal.stages.options import Stage
+from hf_storal.stages.outputs import DIGESTS_FILE
+
+logger = logging.getLogger(__name__)
+
+LIBRARIES = ("hf-storal", "torch", "transformers", "datasets", "accelerate", "peft")
+ALWAYS_RECORDED = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed", "bf16")
+RECORDED_DATA_OPTIONS = (
+    "task",
+    "build_seed",
+    "max_train_samples",
+    "max_eval_samples",
+    "context_sentences",
+    "nli_classes",
+)
+
+
+def stories_of(rows: Dataset) -> Any:
+    return rows[next(name for name in ("full_story", "story", "text") if name in rows.column_names)]
+
+
+def trained_on(backbone: Backbone, data: StageData) -> np.ndarray:
+    """Digests of the texts that this stage and its local ancestors train on."""
+    inherited = Path(backbone.name) / DIGESTS_FILE
+    own = story_digests(stories_of(data.splits["train"]) if "train" in data.splits else [])
+    return np.union1d(own, np.load(inherited)) if inherited.is_file() else own
+
+
+def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, method: str) -> list[str]:
+    """What makes this stage's figures mean less than they seem to."""
+    warnings = [
+        f"{seen} of {len(rows)} {split} stories occur in what this or an earlier stage trained on"
+        for split, rows in data.splits.items()
+        if split != "train" and (seen := count_seen(stories_of(rows), digests))
+    ]
+    if (
+        data.splits.keys() != {"train"}
+        and parent_record(backbone)
+        and not (Path(backbone.name) / DIGESTS_FILE).exists()
+    ):
+        warnings.append("the earlier stages' training text is not at hand, so it was not checked for these stories")
+    if data.kind == "choice" and "train" not in data.splits and method not in (backbone.scoring, *UNTRAINED_SCORINGS):
+        warnings.append(f"this model was never trained with scoring {method!r}, so its picks are arbitrary")
+    for warning in warnings:
+        logger.warning(warning)
+    return warnings
+
+
+def parent_record(backbone: Backbone) -> StageRecord | None:
+    path = optional_file(backbone.name, STAGE_FILE, **backbone.hub)
+    return StageRecord.load(path.parent) if path else None
+
+
+def describe(
+    stage: Stage, backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
+) -> StageRecord:
+    parent = parent_record(backbone)
+    is_local = Path(backbone.name).is_dir()
+    own_base = Path(backbone.name).resolve().name if is_local else backbone.name
+    args = trainer.args
+    settings = {name: getattr(args, name) for name in ALWAYS_RECORDED}
+    settings |= {"num_train_epochs": args.num_train_epochs} if args.max_steps <= 0 else {}
+    settings |= stage.settings | {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
+    settings |= {"max_seq_length": trainer.layouts.max_length, "processes": args.world_size}
+    settings |= {"first_sentinel": trainer.layouts.first_sentinel} if trainer.layouts.first_sentinel else {}
+    return StageRecord(
+        kind=stage.kind,
+        method=trainer.method,
+        base_model=parent.base_model if parent else own_base,
+        base_model_is_local=parent.base_model_is_local if parent else is_local,
+        architecture=type(trainer.model).__name__,
+        data=data.provenance,
+        rows={split: len(rows) for split, rows in data.splits.items()},
+        settings=settings,
+        versions={library: version(library) for library in LIBRARIES},
+        results=results,
+        warnings=warnings,
+        ancestors=[*parent.ancestors, replace(parent, ancestors=[])] if parent else [],
+    )

@@ -1,0 +1,123 @@
+"""A stage's options, from flags, YAML or Python. All go through one parser, so all are typed and checked alike."""
+
+import contextlib
+import dataclasses
+import difflib
+import enum
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from hf_storal.data.arguments import DataArguments
+from hf_storal.data.digests import digest_file
+from hf_storal.errors import UserError
+from hf_storal.inference.tokenizer_loading import optional_file
+from hf_storal.parsing import Parser, as_flags
+from hf_storal.records import STAGE_FILE
+from hf_storal.training.configs import ChoiceConfig, ContinualConfig, TransferConfig
+
+CONFIGS: dict[str, Any] = {"continual": ContinualConfig, "transfer": TransferConfig, "choice": ChoiceConfig}
+DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
+INPUT_PATHS = (
+    "model_name_or_path",
+    "dataset_name",
+    "data_dir",
+    "train_file",
+    "validation_file",
+    "test_file",
+    "antonyms",
+)
+# Options that change neither the weights nor the results, so changing one redoes nothing.
+INCIDENTAL_PREFIXES = ("hub_", "logging_", "log_", "save_", "dataloader_", "ddp_", "trackio_", "do_")
+INCIDENTAL = {"output_dir", "push_to_hub", "disable_tqdm", "report_to", "run_name", "project", "local_rank", "use_cpu"}
+INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_path"}
+
+
+@cache
+def parser_for(kind: str) -> Parser:
+    parser = Parser([DataArguments, CONFIGS[kind]], prog=f"hf-storal {kind}", usage="%(prog)s [SETTINGS.yaml] [flags]")
+    parser.add_argument("--model_name_or_path", help="A Hub id, a model's folder, or an earlier stage's output_dir.")
+    return parser
+
+
+@cache
+def defaults_of(kind: str) -> dict[str, Any]:
+    return vars(parser_for(kind).parse_args([]))
+
+
+def refuse_unknown(keys: Any, known: Any) -> None:
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            raise UserError(f"unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def expand_home(path: str) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - Path would also drop the `./` that marks a folder
+
+
+def affects_result(key: str) -> bool:
+    return key == "dataloader_drop_last" or not (key in INCIDENTAL or key.startswith(INCIDENTAL_PREFIXES))
+
+
+@dataclass(frozen=True)
+class Stage:
+    kind: str
+    options: dict[str, Any]  # only those that differ from the defaults
+
+    @classmethod
+    def parse(cls, kind: str, settings: Mapping[str, Any], flags: list[str] | None = None) -> "Stage":
+        """Flags overrule settings."""
+        defaults = defaults_of(kind)
+        refuse_unknown(settings, defaults)
+        parsed = vars(parser_for(kind).parse_args([*as_flags(settings), *(flags or [])]))
+        # The shell leaves `~` alone in YAML and after `=`, and Trainer expands it, so the guards must too.
+        parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed[key]}
+        stage = cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
+        for key in ("model_name_or_path", "output_dir"):
+            if not stage.options.get(key):
+                raise UserError(f"{key} is required")
+        if not (stage.data.dataset_name or stage.data.files):
+            raise UserError("no data: give dataset_name, or train_file, validation_file or test_file")
+        return stage
+
+    @property
+    def model(self) -> str:
+        return str(self.options["model_name_or_path"])
+
+    @cached_property
+    def published_identity(self) -> str:
+        """A Hub model's id and, if a stage made it, which push of it this is."""
+        with contextlib.suppress(OSError):  # loading the model reports this better
+            hub = {"revision": self.config.model_revision, "token": self.config.hub_token}
+            if record := optional_file(self.model, STAGE_FILE, **hub):
+                return f"{self.model}@{digest_file(record)}"
+        return self.model
+
+    def source(self, split: str) -> str:
+        """What messages call a split: its file, if its rows are that file's rows."""
+        path = self.data.files.get(split)
+        if path and not (self.data.task or self.data.max_train_samples or self.data.max_eval_samples):
+            return path
+        return f"{path or self.data.dataset_name or self.data.train_file} ({split} split)"
+
+    @cached_property
+    def data(self) -> DataArguments:
+        return DataArguments(**{key: value for key, value in self.options.items() if key in DATA_KEYS})
+
+    @cached_property
+    def config(self) -> Any:
+        """The trainer's arguments. The stage does its own pushing."""
+        others = DATA_KEYS | {"model_name_or_path", "push_to_hub"}
+        return CONFIGS[self.kind](**{key: value for key, value in self.options.items() if key not in others})
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The chosen training options that the result depends on."""
+        return {
+            key: value.value if isinstance(value, enum.Enum) else value
+            for key, value in self.options.items()
+            if key not in DATA_KEYS and affects_result(key)
+        }

@@ -1,0 +1,192 @@
+"""One stage, from its options to a finished folder: a stage reads a checkpoint and writes a checkpoint."""
+
+import contextlib
+import json
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import PartialState
+from transformers.integrations import TensorBoardCallback
+
+from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
+from hf_storal.data.digests import digest_values
+from hf_storal.data.loading import StageData, load_stage_data
+from hf_storal.errors import UserError
+from hf_storal.evaluation.report import delete_report
+from hf_storal.hub.cards import write_card
+from hf_storal.hub.pushing import check_destination, push_stage
+from hf_storal.inventory import damaged_files
+from hf_storal.records import RUN_FILE, STAGE_FILE, StageRecord
+from hf_storal.stages.folders import Claim, StageFolder, locked, model_digest
+from hf_storal.stages.lineage import describe, stage_warnings, trained_on
+from hf_storal.stages.options import Stage
+from hf_storal.stages.outputs import DIGESTS_FILE, LOGS_FOLDER, STATE_FILE, writing_outputs
+from hf_storal.stages.results import final_results
+from hf_storal.training.base_trainer import open_backbone
+from hf_storal.training.choice_trainer import ChoiceTrainer
+from hf_storal.training.continual_trainer import ContinualTrainer
+from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
+from hf_storal.training.transfer_trainer import TransferTrainer
+from hf_storal.writing import write_text
+
+logger = logging.getLogger(__name__)
+
+TRAINERS: dict[str, Any] = {"text": ContinualTrainer, "classification": TransferTrainer, "choice": ChoiceTrainer}
+ATOMIC_NAMES = (AtomicZh.NAME, AtomicEn.NAME)
+
+
+def folder_of(stage: Stage) -> StageFolder:
+    return StageFolder(Path(stage.options["output_dir"]))
+
+
+def hub_options(stage: Stage) -> dict[str, Any]:
+    config = stage.config
+    return {"repo_id": config.hub_model_id, "private": config.hub_private_repo, "token": config.hub_token}
+
+
+def claim_of(stage: Stage, data: StageData | None) -> Claim:
+    return Claim(
+        settings=digest_values([stage.kind, stage.settings]),
+        data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
+        model=model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity,
+        processes=stage.config.world_size,
+        follows_extra_ids=True,
+    )
+
+
+def check_stage(stage: Stage) -> StageData:
+    """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
+    stage.config.check_installed()
+    is_main = stage.config.process_index == 0
+    folder_of(stage).check(stage.model, list(stage.data.files.values()))
+    if stage.options.get("push_to_hub") and is_main:
+        check_destination(folder_of(stage).path, **hub_options(stage))
+    data, folder = stage_data(stage), folder_of(stage)
+    has_record = folder.is_finished and STAGE_FILE not in damaged_files(folder.path)
+    if "train" not in data.splits and has_record and "train" in StageRecord.load(folder.path).rows:
+        raise UserError(
+            f"{folder.path} holds a trained model, which this stage would replace without training; "
+            f"use `hf-storal evaluate {folder.path} FILE`, choose another output_dir, or remove the folder"
+        )
+    return data
+
+
+def stage_data(stage: Stage) -> StageData:
+    with stage.config.main_process_first():
+        data = load_stage_data(stage.data, stage.kind, token=stage.config.hub_token)  # type: ignore[arg-type]
+    if stage.config.num_train_epochs == 0:
+        data = replace(data, splits={split: rows for split, rows in data.splits.items() if split != "train"})
+        if not data.splits:
+            raise UserError("with num_train_epochs 0 and no validation or test data, there is nothing to do")
+    return data
+
+
+def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
+    """Skips a finished stage, resumes an interrupted one, and redoes one whose settings, data or model changed."""
+    data = data or check_stage(stage)
+    folder, claim, processes = folder_of(stage), claim_of(stage, data), PartialState()
+    with locked(folder.path):
+        status = folder.status(claim)
+        processes.wait_for_everyone()
+        if status == "finished":
+            logger.info("%s: already finished", folder.path)
+        elif status == "unscored":
+            logger.warning("%s: its predictions are damaged or missing, so they are made again", folder.path)
+            score_again(stage, data)
+        else:
+            logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
+            resumes = status == "interrupted" and checkpoints_in(folder.path)
+            train_and_save(stage, data, None if resumes else claim)
+        if processes.is_main_process:
+            folder.delete_checkpoints()
+            if stage.options.get("push_to_hub"):
+                logger.info("pushed to %s", push_stage(folder.path, **hub_options(stage)))
+        processes.wait_for_everyone()
+    return StageRecord.load(folder.path)
+
+
+def outputs_of(folder: StageFolder) -> contextlib.AbstractContextManager[Path | None]:
+    return writing_outputs(folder.path) if PartialState().is_main_process else contextlib.nullcontext()
+
+
+def delete_reports(folder: Path) -> None:
+    """The stage's own and its run's, which would pass for current."""
+    delete_report(folder)
+    if (folder.parent / RUN_FILE).is_file():
+        delete_report(folder.parent)
+
+
+def score_again(stage: Stage, data: StageData) -> None:
+    folder = folder_of(stage)
+    trainer = TRAINERS[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
+    test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
+    with outputs_of(folder) as scratch:
+        final_results(trainer, data, test_examples, scratch)
+
+
+def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
+    folder, processes = folder_of(stage), PartialState()
+    for cause, count in data.dropped.items():
+        logger.info("%d rows dropped: %s", count, cause.replace("_", " "))
+    if data.kind == "text" and data.provenance.name in ATOMIC_NAMES and not stage.options.get("shuffle_texts"):
+        logger.warning(
+            "ATOMIC lists an event's sentences together, so a hidden span can be copied from its neighbour; "
+            "pass --shuffle_texts"
+        )
+    claim = new_claim or folder.claim
+    backbone = open_backbone(stage.model, stage.config, ignore_extra_ids=claim and not claim.follows_extra_ids)
+    sources = stage.source("train"), stage.source("validation")
+    trainer = TRAINERS[data.kind](
+        backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
+    )
+    test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
+    digests = trained_on(backbone, data)
+    warnings = stage_warnings(backbone, data, digests, trainer.method)
+    # Only now, when the input has proved good, does an earlier result go.
+    if processes.is_main_process:
+        delete_reports(folder.path)
+        if new_claim:
+            folder.restart(new_claim)
+    processes.wait_for_everyone()
+
+    results = train(trainer, data) if "train" in data.splits else {}
+    with outputs_of(folder) as scratch:
+        results |= final_results(trainer, data, test_examples, scratch)
+        results |= {f"dropped_{cause}": count for cause, count in data.dropped.items()}
+        if scratch:
+            trainer.save_model(scratch)
+            if "train" in data.splits:
+                trainer.state.save_to_json(scratch / STATE_FILE)
+            np.save(scratch / DIGESTS_FILE, digests)
+            write_text(scratch / "all_results.json", json.dumps(results, indent=2, sort_keys=True) + "\n")
+            record = describe(stage, backbone, data, trainer, results, warnings)
+            write_card(scratch, record)
+            record.save(scratch)
+
+
+def train(trainer: Any, data: StageData) -> dict[str, float]:
+    examples, results = trainer.train_dataset, {}
+    if data.kind != "text":
+        results["train_rows_cut"] = examples.rows_cut
+    elif trainer.eval_dataset is not None:
+        results["eval_loss_before"] = trainer.measure(trainer.eval_dataset)["loss"]
+        logger.info("held-out loss before: %.4f", results["eval_loss_before"])
+    for callback in trainer.callback_handler.callbacks:
+        if isinstance(callback, TensorBoardCallback):  # a folder of our own, which a redone stage can empty
+            callback.logging_dir = callback.logging_dir or str(Path(trainer.args.output_dir, LOGS_FOLDER))
+    checkpoint = last_complete_checkpoint(trainer.args.output_dir)
+    if checkpoint:
+        logger.info("resuming from %s", checkpoint.name)
+    earlier_seconds = seconds_before(checkpoint)
+    metrics = trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint)).metrics
+    if data.kind == "text":
+        results["train_tokens"] = round(examples.tokens_per_epoch * trainer.state.epoch)
+    # Trainer's own figures would leave out the steps before a resume.
+    logged = [entry for entry in trainer.state.log_history if "loss" in entry]
+    steps = np.diff([entry["step"] for entry in logged], prepend=0)
+    loss = np.average([entry["loss"] for entry in logged], weights=steps) if logged else metrics["train_loss"]
+    seconds = round(earlier_seconds + metrics["train_runtime"], 1)
+    return results | {"train_loss": float(loss), "train_runtime": seconds, "epoch": metrics["epoch"]}

@@ -1,0 +1,64 @@
+"""Files that are huge in one way are read or refused, without a hang or a traceback."""
+
+import zipfile
+
+import pytest
+from openpyxl.styles import Font
+
+from hf_storal.data.files.reading import convert_rows, read_choices, read_stories
+from hf_storal.errors import UserError
+from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, save, workbook, write
+
+LONG = "a fox ran " * 300_000
+DEEP = "[" * 5000 + "]" * 5000
+
+
+def table(candidates):
+    return csv_text([["story", "candidates"], ["s", candidates]])
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.txt", LONG, "line 1: .* the limit is 1,000,000"),
+        ("a.txt", "a\t" * 20_000, "row 1: more than 16,384 columns"),
+        ("a.csv", "story\n" + "a," * 20_000, "row 2: more than 16,384 columns"),
+        ("a.csv", f"story\n{LONG}", "row 2: a cell is past the limit"),
+        ("a.csv", table(DEEP), "row 2: 'candidates' must be a list"),
+        ("a.csv", table(f"[1, 0x{'f' * 5000}]"), "row 2: 'candidates' (must be a list|holds a number)"),
+        ("a.jsonl", f'{{"story": "{LONG}"}}', "line 1: .* the limit is 1,000,000"),
+        ("a.jsonl", f'{{"story": {DEEP}}}', "line 1: broken JSON"),
+        ("a.jsonl", f'{{"story": {DEEP[4500:-4500]}}}', "line 1: 'story' must be text"),
+        ("a.jsonl", f'{{"story": {"9" * 5000}}}', "line 1: broken JSON"),
+        ("a.jsonl", "{" + '"k": 1, ' * 20_000 + '"story": "s"}', "line 1: more than 16,384 columns"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_is_too_large_is_refused(tmp_path, name, text, cause):
+    with pytest.raises(UserError, match=f"{name}, {cause}"):
+        read_stories(write(tmp_path, name, text))
+
+
+def test_an_integer_too_long_to_print_is_refused():
+    with pytest.raises(UserError, match="row 1: 'label' holds a number that is too long"):
+        convert_rows([CLEAN[0] | {"label": 10**5000}], "rows")
+
+
+def test_far_cells_of_a_workbook_cost_nothing(tmp_path):
+    book = workbook([HEADER, *TABLE])
+    for row in [*range(1, 2000), 1_048_576]:
+        book.active.cell(row, 16_384).font = Font(bold=True)
+    book.active["XFC2"] = "aside"
+    assert read_choices(save(book, tmp_path)).to_list() == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b'ref="A1:E4"', b'ref="A1:XFD1048576"'), (b"</sheetData>", b'<row r="9999999999"/></sheetData>')]
+)
+def test_a_workbook_may_claim_any_size(tmp_path, old, new):
+    path = tmp_path / "huge.xlsx"
+    with zipfile.ZipFile(save(workbook([HEADER, *TABLE]), tmp_path)) as source, zipfile.ZipFile(path, "w") as copy:
+        assert old in source.read("xl/worksheets/sheet1.xml")
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+    assert read_choices(path).to_list() == CLEAN

@@ -1,0 +1,86 @@
+"""Runs that are killed, and runs in several processes."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from hf_storal.records import StageRecord
+from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
+
+ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "function", "call", "flags"),
+    [
+        ("continual", "hf_storal.training.base_trainer:StageTrainer.training_step", 16, []),
+        ("choice", "transformers:Trainer._save_rng_state", 4, ["--use_peft"]),  # while saving
+        ("choice", "hf_storal.stages.running.final_results", 1, []),
+    ],
+)
+def test_a_killed_run_resumes_to_the_same_weights(tiny_t5, cli, tmp_path, kind, function, call, flags):
+    rows = write_jsonl(tmp_path / "rows.jsonl", choice_rows(11))
+    command = [kind, "--model_name_or_path", tiny_t5, "--train_file", rows, "--validation_file", rows, *flags]
+    command += [
+        "--per_device_train_batch_size",
+        2,
+        "--gradient_accumulation_steps",
+        2,
+        "--learning_rate",
+        1e-2,
+        "--logging_steps",
+        1,
+    ]
+    command += [
+        "--save_steps",
+        1 if kind == "continual" else 2,
+        "--max_steps",
+        9,
+        "--max_seq_length",
+        160,
+        "--output_dir",
+    ]
+    cli(*command, tmp_path / "whole")
+    script = [sys.executable, Path(__file__).with_name("killed_run.py"), function, call, *command, tmp_path / "killed"]
+    killed = subprocess.run(list(map(str, script)), env=ONE_THREAD, capture_output=True, text=True)
+    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    cli(*command, tmp_path / "killed")
+    assert "resuming from checkpoint-" in cli.stderr
+    assert_same_weights(tmp_path / "killed", tmp_path / "whole")
+    assert not list((tmp_path / "killed").glob("checkpoint-*"))
+    losses = [StageRecord.load(tmp_path / name).results["train_loss"] for name in ("killed", "whole")]
+    assert losses[0] == pytest.approx(losses[1])
+
+
+def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp_path):
+    # Nine rows leave the second process without one in the last batch, and the budget gives unequal micro-batches.
+    write_jsonl(tmp_path / "train.jsonl", choice_rows(9))
+    write_jsonl(tmp_path / "test.jsonl", choice_rows(7, start=20))
+    defaults = {"train_file": "train.jsonl", "validation_file": "test.jsonl", "dropout": 0, "num_train_epochs": 2}
+    defaults |= {"optim": "sgd", "learning_rate": 0.1, "max_batch_tokens": 250}
+    stages = {
+        "t": {"kind": "continual", "model_name_or_path": str(tiny_t5), "objective": "mix", "max_seq_length": 48},
+        "c": {"kind": "choice", "parent": "t", "test_file": "test.jsonl"},
+    }
+    recipe = tmp_path / "recipe.yaml"
+    recipe.write_text(yaml.safe_dump({"defaults": defaults, "stages": stages}))
+    one, two = tmp_path / "one", tmp_path / "two"
+    table = cli("run", recipe, "--output_dir", one, "--per_device_train_batch_size", 4)
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
+    command = ["--nproc_per_node", 2, "-m", "hf_storal", "run", recipe, "--output_dir", two]
+    command += ["--per_device_train_batch_size", 2]
+    run = subprocess.run([*launcher, *map(str, command)], env=ONE_THREAD, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stderr
+    assert run.stdout == table
+    for name in stages:
+        assert_same_weights(two / name, one / name, tolerance=1e-5)
+    assert StageRecord.load(two / "c").settings["processes"] == 2
+    assert json.loads((two / "c" / "all_results.json").read_text())["test_n"] == 7
+    ids = [[row["id"] for row in read_jsonl(folder / "c" / "test_predictions.jsonl")] for folder in (one, two)]
+    assert ids[0] == ids[1]
