@@ -17,7 +17,8 @@ from benchmarks.stock import StockMarkers, stock_trainer
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer, read_choices
 from hf_storal.data.loading import DataArguments, load_stage_data
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.cpu_linear import product, use_onednn
+from hf_storal.inference.cpu_linear import product
+from hf_storal.inference.speed import speed_up
 from hf_storal.models.batching import collate
 from hf_storal.models.inference import score_examples
 from hf_storal.training.labelled import choice_examples
@@ -129,7 +130,7 @@ def inference(scoring, setting, data, steps):
     rows, backbone = drawn(data / "storal-en/cpt/train.jsonl", BATCH * steps), Backbone(T5)
     if setting == "ours":
         model, examples = backbone.choice_model(scoring), choice_examples(rows, backbone.processor(scoring), "rows")
-        use_onednn(model)
+        speed_up(model)
         return {"seconds": timed(lambda: score_examples(model, examples.examples, 0))}
     model, examples = StockMarkers(T5, scoring).eval(), stock_examples(rows, T5, scoring, 1024)
     batches = [collate(examples[start : start + BATCH], 0) for start in range(0, len(examples), BATCH)]

@@ -6,27 +6,31 @@ from typing import Any
 from hf_storal.errors import UserError
 from hf_storal.inference.loading import load_pipeline
 from hf_storal.models import (
+    CausalLMForMoralChoice,
     EncoderForMoralChoice,
     ModelError,
     MoralChoiceProcessor,
+    Scorer,
     T5ForMoralChoice,
 )
 
 # Imported on first use, so that picking a moral doesn't wait for the data and training libraries.
 _LAZY = {
     "read_choices": "data.files.reading",
-    "ChoiceConfig": "training.configs",
-    "ContinualConfig": "training.configs",
-    "TransferConfig": "training.configs",
+    "ChoiceConfig": "training.choice_config",
+    "ContinualConfig": "training.continual_config",
+    "TransferConfig": "training.transfer_config",
     "ChoiceTrainer": "training.choice_trainer",
     "ContinualTrainer": "training.continual_trainer",
     "TransferTrainer": "training.transfer_trainer",
 }
 
 __all__ = [
+    "CausalLMForMoralChoice",
     "EncoderForMoralChoice",
     "ModelError",
     "MoralChoiceProcessor",
+    "Scorer",
     "T5ForMoralChoice",
     "UserError",
     "load_pipeline",

@@ -13,6 +13,9 @@ PACKAGE = "hf_storal."
 # A released path, and the places that hold its names now, between spaces.
 MOVES = {
     "app": "serving.page",
+    "cli.choice": "cli.stage:commands.choice",
+    "cli.continual": "cli.stage:commands.continual",
+    "cli.transfer": "cli.stage:commands.transfer",
     "data.ablations": "data.tasks.ablations",
     "data.antonyms": "data.tasks.antonyms",
     "data.builders.atomic_en": "data.builders.atomic.english",
@@ -53,14 +56,23 @@ MOVES = {
     "data.topics": "data.text.topics",
     "models": "inference.loading",
     "models.backbone": "inference.backbone",
+    "models.causal": "models.modeling_causal_moral_choice",
+    "models.configuration_moral_choice": (
+        "models models.modeling_t5_moral_choice models.modeling_encoder_moral_choice models.scorer_nli"
+    ),
     "models.cpu_linear": "inference.cpu_linear",
+    "models.likelihood_layout": "models.scorer_likelihood models.layouts",
     "models.loading": "inference.loading",
     "models.t5_blocks": "inference.t5_blocks",
     "models.tokenizer_loading": "inference.tokenizer_loading",
-    "training.folders": "stages.folders",
+    "training.base_trainer": "training.stage_trainer training.starting",
+    "training.configs": (
+        "training.stage_config training.choice_config training.continual_config training.transfer_config"
+    ),
+    "training.folders": "stages.folders stages.outputs",
     "training.lineage": "stages.lineage",
     "training.options": "stages.options",
-    "training.rehearsal": "stages.rehearsal",
+    "training.rehearsal": "recipes.runner",
     "training.results": "stages.results",
     "training.stage": "stages.running stages.options",
 }

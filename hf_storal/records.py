@@ -36,6 +36,7 @@ class StageRecord:
     results: dict[str, float]  # the same as all_results.json
     warnings: list[str] = field(default_factory=list)
     ancestors: list["StageRecord"] = field(default_factory=list)  # oldest first; their own lists are empty
+    description: str = ""  # of the stage's kind, for the card
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "StageRecord":

@@ -11,6 +11,7 @@ import torch
 import transformers as tf
 
 SAMPLE = Path(__file__).parents[1] / "hf_storal" / "data" / "sample"
+OF_FAMILY = {"t5": "tiny_t5", "encoder": "tiny_bert", "causal": "tiny_gpt2"}
 T5_SHAPE = {"d_model": 32, "d_kv": 8, "d_ff": 48, "num_layers": 2, "num_heads": 2}
 ENCODER_SHAPE = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 

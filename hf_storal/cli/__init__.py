@@ -1,10 +1,11 @@
-"""The `hf-storal` command. Each subcommand is a module here with a `main(argv)`."""
+"""The `hf-storal` command. A subcommand is a stage kind, or a module here with a `main(argv)`."""
 
 import importlib
 import io
 import logging
 import os
 import sys
+from typing import Any
 
 import datasets
 import transformers
@@ -16,9 +17,6 @@ from hf_storal.models.processing_moral_choice import logger as processor_logger
 
 COMMANDS = {
     "run": "run a recipe: a tree of stages",
-    "continual": "continue pre-training on unlabelled text",
-    "transfer": "train on a supervised transfer task",
-    "choice": "train and evaluate on a choice task",
     "predict": "pick a candidate for each story",
     "evaluate": "measure accuracy on a labelled file",
     "compare": "test two stages or prediction files against each other",
@@ -30,8 +28,18 @@ COMMANDS = {
 }
 
 
+def stage_kinds() -> dict[str, Any]:
+    from hf_storal.stages.kinds import KINDS  # slow to import, and picking a moral doesn't need it
+
+    return KINDS
+
+
+def summaries() -> dict[str, str]:
+    return {name: kind.summary for name, kind in stage_kinds().items()} | COMMANDS
+
+
 def usage() -> str:
-    lines = [f"  {name:<12} {summary}" for name, summary in COMMANDS.items()]
+    lines = [f"  {name:<12} {summary}" for name, summary in summaries().items()]
     return "\n".join(["usage: hf-storal COMMAND [--help] ...", "", *lines])
 
 
@@ -60,9 +68,12 @@ def main(argv: list[str] | None = None) -> int:
         return 0
     show_progress()
     try:
-        if argv[0] not in COMMANDS:
-            raise UserError(f"unknown command {argv[0]!r}; choose from {', '.join(COMMANDS)}")
-        importlib.import_module(f"hf_storal.cli.{argv[0]}").main(argv[1:])
+        if argv[0] in COMMANDS:
+            importlib.import_module(f"hf_storal.cli.{argv[0]}").main(argv[1:])
+        elif argv[0] in stage_kinds():
+            importlib.import_module("hf_storal.cli.stage").run_command(argv[0], argv[1:])
+        else:
+            raise UserError(f"unknown command {argv[0]!r}; choose from {', '.join(summaries())}")
     except (UserError, ModelError, OSError) as error:
         print("hf-storal: error:", *str(error).split(), file=sys.stderr)
         return 1

@@ -3,16 +3,17 @@
 import importlib.util
 import socket
 
-import hf_storal
+from hf_storal.cli.scoring import add_model_options, open_pipeline
 from hf_storal.data.files.reading import read_morals
 from hf_storal.errors import UserError
+from hf_storal.models.pipeline_moral_choice import bank_scorings
 from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:
     parser = Parser(prog="hf-storal app", description="Serve a page that ranks candidate morals for a story.")
     parser.add_argument("model", metavar="MODEL", help="a checkpoint's folder or Hub id")
-    parser.add_argument("--scoring", help="`likelihood` for a plain pre-trained model; a checkpoint knows its own")
+    add_model_options(parser)
     parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; the page has no login")
     parser.add_argument("--port", type=int, help="by default, the first free one from 7860")
@@ -21,9 +22,9 @@ def main(argv: list[str]) -> None:
         raise UserError("the app needs Gradio: pip install 'hf-storal[app]'")
     _check_address(args.host, args.port)
     morals = read_morals(args.morals) if args.morals else None
-    pipe = hf_storal.load_pipeline(args.model, scoring=args.scoring)
+    pipe = open_pipeline(args)
     if morals and not pipe.can_suggest:
-        raise UserError(f"{args.model} can't suggest from --morals: that needs likelihood or pair scoring")
+        raise UserError(f"{args.model} can't suggest from --morals: that needs scoring {bank_scorings()}")
 
     from hf_storal.serving.page import build_page, launch
 

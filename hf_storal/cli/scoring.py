@@ -7,20 +7,26 @@ from typing import Any
 
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
-from hf_storal.inference.loading import load_pipeline
-from hf_storal.models import MoralChoicePipeline
+from hf_storal.inference.loading import PLAIN_SCORING, load_pipeline
+from hf_storal.models import SCORERS, MoralChoicePipeline
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 
 
 def scoring_parser(command: str, output_help: str) -> Parser:
     parser = Parser([ReadOptions], prog=f"hf-storal {command}")
-    parser.add_argument("model", help="A choice stage's folder or Hub id, or a plain pre-trained model.")
+    parser.add_argument("model", help="A choice stage's folder or Hub id, a plain model, or a peft adapter.")
     parser.add_argument("file")
     parser.add_argument("--output", help=output_help)
-    parser.add_argument("--scoring", help="By default the checkpoint's own, and likelihood for a plain model.")
-    parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
+    add_model_options(parser)
     return parser
+
+
+def add_model_options(parser: Parser) -> None:
+    scorings = ", ".join(SCORERS)
+    parser.add_argument("--scoring", help=f"{scorings}. By default the checkpoint's own, or {PLAIN_SCORING}.")
+    parser.add_argument("--prompt", help="The words between story and candidate, for a scoring that takes them.")
+    parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
 
 
 def read_options(args: Namespace) -> dict[str, Any]:
@@ -28,7 +34,7 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 
 def open_pipeline(args: Namespace) -> MoralChoicePipeline:
-    return load_pipeline(args.model, args.scoring, max_seq_length=args.max_seq_length)
+    return load_pipeline(args.model, args.scoring, max_seq_length=args.max_seq_length, prompt=args.prompt)
 
 
 def check_output(args: Namespace) -> None:

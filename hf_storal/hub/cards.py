@@ -16,16 +16,9 @@ from hf_storal.hub.results import (
     result_entries,
     scores_of,
 )
-from hf_storal.hub.usage import task_type, usage_example
+from hf_storal.hub.usage import task_of, usage_example
 from hf_storal.records import CARD_FILE, CONTROL_LABELS, SPLIT_PREFIXES, StageRecord
 from hf_storal.writing import write_text
-
-SUMMARIES = {
-    "multiple-choice": "This model reads a story and picks one of several candidates, such as its moral or its ending.",
-    "text-classification": "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",
-    "text-generation": "This encoder-decoder language model was further pre-trained, as a middle stage.",
-    "fill-mask": "This masked language model was further pre-trained, as a middle stage.",
-}
 
 
 class Verbatim(str):
@@ -49,7 +42,7 @@ def render_results(record: StageRecord) -> str:
 
 
 def render_card(record: StageRecord, repo_id: str | None) -> str:
-    task, chain = task_type(record), [*record.ancestors, record]
+    task, chain = task_of(record), [*record.ancestors, record]
     title = one_line(f"{record.base_model.rpartition('/')[2]}: {record.kind} stage on {record.data.describe()}")
     in_accuracy_table = {
         f"{prefix}_{key}"
@@ -61,11 +54,9 @@ def render_card(record: StageRecord, repo_id: str | None) -> str:
         record=record,
         chain=chain,
         title=title,
-        metadata=_metadata(chain, title, task).to_yaml(),
-        summary=SUMMARIES[task],
+        metadata=_metadata(chain, title, task.name).to_yaml(),
+        task=task,
         usage=usage_example(record, repo_id),
-        carries_code=task in ("multiple-choice", "text-classification"),
-        is_choice=task == "multiple-choice",
         is_benchmark=benchmark_id(record.data) is not None,
         scores=scores_of(record),
         prefixes=SPLIT_PREFIXES,

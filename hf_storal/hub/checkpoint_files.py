@@ -21,6 +21,7 @@ NAMED_FILES = (
     "generation_config.json",
     "model.safetensors.index.json",
     "tokenizer.json",
+    "chat_template.jinja",
     "tokenizer.model",
     "spiece.model",
     "sentencepiece.bpe.model",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import dataclass
 from string import Template
 
 from hf_storal.records import StageRecord
@@ -61,21 +62,48 @@ $checkpoint
 fill = pipeline("fill-mask", model=checkpoint)
 print(fill(f"$before_gap{fill.tokenizer.mask_token}$after_gap"))"""
 
-EXAMPLES = {
-    "multiple-choice": CHOICE,
-    "text-classification": CLASSIFICATION,
-    "text-generation": INFILLING,
-    "fill-mask": MASKED_WORD,
+CONTINUATION = """\
+from transformers import pipeline
+
+$checkpoint
+write = pipeline("text-generation", model=checkpoint)
+print(write("$before_gap", max_new_tokens=10))"""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a checkpoint does. A transfer stage may leave a choice model or a classifier."""
+
+    name: str  # the Hub's
+    summary: str
+    example: str
+    is_language_model: bool = False
+
+
+def language_model(name: str, kind: str, example: str) -> Task:
+    return Task(name, f"This {kind} language model was further pre-trained, as a middle stage.", example, True)
+
+
+# By how the name of the checkpoint's class ends.
+TASKS = {
+    ("ForMoralChoice",): Task(
+        "multiple-choice",
+        "This model reads a story and picks one of several candidates, such as its moral or its ending.",
+        CHOICE,
+    ),
+    ("ForTransfer",): Task(
+        "text-classification",
+        "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",
+        CLASSIFICATION,
+    ),
+    ("ForConditionalGeneration",): language_model("text-generation", "encoder-decoder", INFILLING),
+    ("ForCausalLM", "LMHeadModel"): language_model("text-generation", "decoder-only", CONTINUATION),
+    ("",): language_model("fill-mask", "masked", MASKED_WORD),
 }
 
 
-def task_type(record: StageRecord) -> str:
-    """The Hub's name for what the checkpoint does. A transfer stage may leave a choice model or a classifier."""
-    if record.architecture.endswith("ForMoralChoice"):
-        return "multiple-choice"
-    if record.architecture.endswith("ForTransfer"):
-        return "text-classification"
-    return "text-generation" if record.architecture.endswith("ForConditionalGeneration") else "fill-mask"
+def task_of(record: StageRecord) -> Task:
+    return next(task for endings, task in TASKS.items() if record.architecture.endswith(endings))
 
 
 def checkpoint_line(repo_id: str | None) -> str:
@@ -83,7 +111,7 @@ def checkpoint_line(repo_id: str | None) -> str:
 
 
 def usage_example(record: StageRecord, repo_id: str | None) -> str:
-    return Template(EXAMPLES[task_type(record)]).substitute(
+    return Template(task_of(record).example).substitute(
         TEXTS["zh" if record.data.language == "zh" else "en"],
         checkpoint=checkpoint_line(repo_id),
         first_sentinel=int(record.settings.get("first_sentinel") or 0),

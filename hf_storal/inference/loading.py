@@ -3,22 +3,44 @@
 from pathlib import Path
 
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.cpu_linear import use_onednn
-from hf_storal.models.errors import ModelError
-from hf_storal.models.pipeline_moral_choice import MoralChoicePipeline
+from hf_storal.inference.speed import speed_up
+from hf_storal.models import ModelError, MoralChoicePipeline
 
-UNTRAINED_SCORINGS = ("likelihood", "nli")
+PLAIN_SCORING = "likelihood"
 
 
 def load_pipeline(
-    model: str | Path, scoring: str | None = None, *, max_seq_length: int | None = None, device: str | None = None
+    model: str | Path,
+    scoring: str | None = None,
+    *,
+    max_seq_length: int | None = None,
+    device: str | None = None,
+    prompt: str | None = None,
 ) -> MoralChoicePipeline:
-    """A `moral-choice` pipeline for a choice checkpoint or, with `likelihood` scoring, for a plain model."""
+    """A `moral-choice` pipeline.
+
+    Args:
+        model: The folder or Hub id of a choice checkpoint, a plain model or a peft adapter.
+        scoring: By default the checkpoint's own, and `likelihood` for a plain model.
+        max_seq_length: By default the length that the model was trained with.
+        device: By default a GPU, if there is one.
+        prompt: The words between story and candidate, for a scoring that takes them.
+
+    Example:
+        ```python
+        choose = load_pipeline("google/flan-t5-small")
+        choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
+        ```
+    """
     backbone = Backbone(model)
-    scoring = scoring or backbone.scoring or "likelihood"
-    processor = backbone.processor(scoring, max_seq_length)
-    if scoring not in (backbone.scoring, *UNTRAINED_SCORINGS):
-        raise ModelError(f"{model} was not trained with scoring {scoring!r}; train it, or use scoring 'likelihood'")
-    scorer = backbone.choice_model(scoring)
-    use_onednn(scorer)
-    return MoralChoicePipeline(scorer, processor=processor, task="moral-choice", device=device)
+    scoring = scoring or backbone.scoring or PLAIN_SCORING
+    processor = backbone.processor(scoring, max_seq_length, prompt)
+    if processor.scorer.needs_training and scoring != backbone.scoring:
+        raise ModelError(
+            f"{model} was not trained with scoring {scoring!r}; train it, or use scoring {PLAIN_SCORING!r}"
+        )
+    if prompt and not processor.scorer.takes_prompt:
+        raise ModelError(f"scoring {scoring!r} takes no prompt")
+    network = backbone.choice_model(scoring).eval()
+    speed_up(network)
+    return MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
-from transformers.models.t5.modeling_t5 import T5Block
+from transformers.models.t5.modeling_t5 import T5Block, T5Stack
 
 from hf_storal.models.heads import rows_at
 
@@ -45,14 +45,17 @@ class LeanEncoderBlock(T5Block):
         return self.layer[-1](states), position_bias, None
 
 
-def use_lean_blocks(encoder: Any) -> None:
+def use_lean_blocks(model: nn.Module) -> None:
     # The subclass adds no state, so weights, their names and saved checkpoints stay those of stock T5.
-    for block in encoder.block:
-        block.__class__ = LeanEncoderBlock
+    for stack in model.modules():
+        if isinstance(stack, T5Stack) and not stack.config.is_decoder:
+            stack.takes_wanted_positions = True
+            for block in stack.block:
+                block.__class__ = LeanEncoderBlock
 
 
 def use_fused_gelu(model: nn.Module) -> None:
-    """Gated T5s, such as Flan-T5, spell the same function out in eight passes over their widest activations."""
+    """Flan-T5 and GPT-2 spell the same function out in eight passes over their widest activations."""
     for module in list(model.modules()):
         if isinstance(getattr(module, "act", None), NewGELUActivation):
             module.act = nn.GELU(approximate="tanh")

@@ -23,20 +23,20 @@ def optional_file(name: str, filename: str, **hub: Any) -> Path | None:
     return Path(path) if path else None
 
 
-def read_optional_json(name: str, filename: str, **hub: Any) -> dict[str, Any]:
+def read_optional_json(name: str, filename: str, any_shape: bool = False, **hub: Any) -> Any:
     path = optional_file(name, filename, **hub)
     try:
         content = json.loads(path.read_bytes()) if path else {}
     except (ValueError, RecursionError) as error:
         raise ModelError(f"{path}: broken JSON ({error})") from None
-    if not isinstance(content, dict):
+    if not (any_shape or isinstance(content, dict)):
         raise ModelError(f"{path}: not a JSON object")
     return content
 
 
-def load_tokenizer(name: str, is_t5: bool, stated: dict[str, Any], config: dict[str, Any], **hub: Any) -> Any:
+def load_tokenizer(name: str, reads_pieces: bool, stated: dict[str, Any], config: dict[str, Any], **hub: Any) -> Any:
     """`stated` holds what the user says of a sentencepiece checkpoint: token ids and `sentinel_order`."""
-    pieces_file = optional_file(name, "spiece.model", **hub) if is_t5 else None
+    pieces_file = optional_file(name, "spiece.model", **hub) if reads_pieces else None
     if pieces_file:
         try:
             pieces = sentencepiece.SentencePieceProcessor(model_file=str(pieces_file))

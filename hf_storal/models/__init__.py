@@ -1,42 +1,58 @@
-"""Models, their processor and their pipeline. Importing this registers them with the Auto classes.
+"""What travels with a checkpoint: families, scorers, the processor and the pipeline.
 
-The modeling files and all that they import are copied into checkpoints. So they import only torch, transformers and,
-as `from .sibling import name`, each other.
+These files are copied into checkpoints, which must outlive today's libraries. So they import only public names of
+torch, transformers and numpy and, as `from .sibling import name`, each other. Importing this registers them.
 """
 
 import transformers
+from transformers import AutoConfig, AutoModelForMultipleChoice, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from hf_storal.moves import moved_names
 
-from .configuration_moral_choice import EncoderMoralChoiceConfig, T5MoralChoiceConfig
 from .errors import ModelError
-from .modeling_encoder_moral_choice import EncoderForMoralChoice, EncoderForTransfer
-from .modeling_t5_moral_choice import T5ForMoralChoice, T5ForTransfer
+from .family import FAMILIES, Family
+from .layouts import Layouts, Row
+from .modeling_causal_moral_choice import CausalLMForMoralChoice, CausalLMForTransfer, CausalLMMoralChoiceConfig
+from .modeling_encoder_moral_choice import EncoderForMoralChoice, EncoderForTransfer, EncoderMoralChoiceConfig
+from .modeling_t5_moral_choice import T5ForMoralChoice, T5ForTransfer, T5MoralChoiceConfig
 from .pipeline_moral_choice import MoralChoicePipeline
 from .processing_moral_choice import MoralChoiceProcessor
+from .scorer import Scorer
+from .scorers import SCORERS
 
 __all__ = [
+    "FAMILIES",
+    "SCORERS",
+    "CausalLMForMoralChoice",
+    "CausalLMForTransfer",
+    "CausalLMMoralChoiceConfig",
     "EncoderForMoralChoice",
     "EncoderForTransfer",
     "EncoderMoralChoiceConfig",
+    "Family",
+    "Layouts",
     "ModelError",
     "MoralChoicePipeline",
     "MoralChoiceProcessor",
+    "Row",
+    "Scorer",
     "T5ForMoralChoice",
     "T5ForTransfer",
     "T5MoralChoiceConfig",
     "load_pipeline",  # noqa: F822 - found through the table of moves
 ]
-
 __getattr__ = moved_names(__name__)
 
-for _model in (T5ForMoralChoice, EncoderForMoralChoice, T5ForTransfer, EncoderForTransfer):
-    transformers.AutoConfig.register(_model.config_class.model_type, _model.config_class)
-    for _auto_class in _model.auto_classes:
-        getattr(transformers, _auto_class).register(_model.config_class, _model)
-for _config in (T5MoralChoiceConfig, EncoderMoralChoiceConfig):
-    transformers.AutoProcessor.register(_config, MoralChoiceProcessor)
+# The scorings that suit each family.
+SCORINGS = {name: family.scorings() for name, family in FAMILIES.items()}
+
+for _family in FAMILIES.values():
+    for _model in (_family.choice_class, _family.transfer_class):
+        AutoConfig.register(_model.config_class.model_type, _model.config_class)
+        for _auto_class in _model.auto_classes:
+            getattr(transformers, _auto_class).register(_model.config_class, _model)
+    AutoProcessor.register(_family.choice_class.config_class, MoralChoiceProcessor)
 PIPELINE_REGISTRY.register_pipeline(
-    "moral-choice", pipeline_class=MoralChoicePipeline, pt_model=transformers.AutoModelForMultipleChoice, type="text"
+    "moral-choice", pipeline_class=MoralChoicePipeline, pt_model=AutoModelForMultipleChoice, type="text"
 )

@@ -1,17 +1,15 @@
 """Loading that leaves no weight random unnoticed, and saving that brings the code along."""
 
+import re
+from pathlib import Path
 from typing import Any, ClassVar
 
-from transformers.dynamic_module_utils import custom_object_save
-from transformers.utils import logging
+from transformers import logging
 
 from .errors import ModelError
 from .pipeline_moral_choice import MoralChoicePipeline
-from .processing_moral_choice import MoralChoiceProcessor
 
-HEADS = ("choice_head.", "classifier.")
-POOLERS = ("bert.pooler.", "roberta.pooler.")
-ENCODER_LM_HEADS = ("cls.", "lm_head.")
+SIBLING_IMPORT = re.compile(r"^from \.(\w+) import", re.MULTILINE)
 
 
 def load_quietly(load: Any, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any], list[str]]:
@@ -33,8 +31,21 @@ def refuse_unloaded(name: object, weights: list[str]) -> None:
         )
 
 
-def reference(code: type) -> str:
-    return f"{code.__module__.rpartition('.')[2]}.{code.__name__}"
+def module_of(code: type) -> str:
+    return code.__module__.rpartition(".")[2]
+
+
+def copy_code(module: str, folder: Path, copied: set[str]) -> None:
+    if module not in copied:
+        copied.add(module)
+        source = Path(__file__).with_name(f"{module}.py").read_bytes()
+        (folder / f"{module}.py").write_bytes(source)
+        for sibling in SIBLING_IMPORT.findall(source.decode()):
+            copy_code(sibling, folder, copied)
+
+
+def keys_under(model: Any, modules: list[Any]) -> tuple[str, ...]:
+    return tuple(f"{name}." for name, module in model.named_modules() if module in modules)
 
 
 class CheckpointMixin:
@@ -49,30 +60,38 @@ class CheckpointMixin:
         load = super().from_pretrained  # type: ignore[misc]
         model, report, unloaded = load_quietly(load, pretrained_model_name_or_path, *args, **kwargs)
         is_own = cls.__name__ in (model.config.architectures or ()) and "scoring" not in kwargs
-        scoring = getattr(model.config, "scoring", None)
-        may_be_new: tuple[str, ...] = HEADS + POOLERS if new_head or not (is_own or scoring == "nli") else ()
+        is_borrowed = hasattr(model, "scorer") and model.scorer.borrows_head
+        may_be_new = keys_under(model, model.head_modules()) if new_head or not (is_own or is_borrowed) else ()
         if hasattr(model.config, "has_lm_head") and not is_own:
-            model.config.has_lm_head &= not any(key.startswith(ENCODER_LM_HEADS) for key in unloaded)
-            may_be_new += ENCODER_LM_HEADS
+            lm_head = keys_under(model, model.lm_head_modules())
+            for key in (key for key in unloaded if key.startswith(lm_head)):
+                model.config.has_lm_head = False
+                if key.endswith("bias"):  # a bare one would hold whatever was in its memory
+                    model.get_parameter(key).data.zero_()
+            may_be_new += lm_head
         refuse_unloaded(pretrained_model_name_or_path, [key for key in unloaded if not key.startswith(may_be_new)])
-        if scoring == "likelihood" and not getattr(model.config, "has_lm_head", True):
-            raise ModelError(f"{pretrained_model_name_or_path}: 'likelihood' needs a pre-trained language-model head")
+        if "log_likelihoods" in model.needs and not getattr(model.config, "has_lm_head", True):
+            raise ModelError(
+                f"{pretrained_model_name_or_path}: {model.config.scoring!r} needs a pre-trained language-model head"
+            )
         if new_head:
             model.reset_head()
         return (model, report) if kwargs.get("output_loading_info") else model
 
     def save_pretrained(self, save_directory: Any, is_main_process: bool = True, **kwargs: Any) -> None:
+        # All through the family's own file, so that no other family's has to travel.
+        ours = next(base for base in type(self).__mro__ if base.__module__.rpartition(".")[0] == __package__)
+        module = module_of(ours)
         self.config.auto_map = {
-            "AutoConfig": reference(type(self.config)),
-            **dict.fromkeys(self.auto_classes, reference(type(self))),
+            "AutoConfig": f"{module}.{type(self.config).__name__}",
+            **dict.fromkeys(self.auto_classes, f"{module}.{ours.__name__}"),
         }
-        if hasattr(self.config, "scoring"):
-            self.config.auto_map["AutoProcessor"] = reference(MoralChoiceProcessor)
-            self.config.custom_pipelines = {
-                "moral-choice": {"impl": reference(MoralChoicePipeline), "pt": ["AutoModelForMultipleChoice"]}
-            }
+        if hasattr(self, "scorer"):
+            self.config.auto_map["AutoProcessor"] = f"{module}.MoralChoiceProcessor"
+            pipeline = f"{module_of(MoralChoicePipeline)}.{MoralChoicePipeline.__name__}"
+            self.config.custom_pipelines = {"moral-choice": {"impl": pipeline, "pt": ["AutoModelForMultipleChoice"]}}
         # The original format would bring back old names, such as BERT's `gamma` and `beta`.
         kwargs.setdefault("save_original_format", False)
         super().save_pretrained(save_directory, is_main_process=is_main_process, **kwargs)  # type: ignore[misc]
         if is_main_process:
-            custom_object_save(self, save_directory)
+            copy_code(module, Path(save_directory), set())

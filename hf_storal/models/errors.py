@@ -2,4 +2,16 @@
 
 
 class ModelError(ValueError):
-    """A checkpoint or a row that the model cannot use."""
+    """A checkpoint or a row that the model cannot use.
+
+    Args:
+        message: One line that names the row or the checkpoint, and the cause.
+
+    Example:
+        ```python
+        try:
+            pipeline({"story": "", "candidates": ["Keep going.", "Share."]})
+        except ModelError as error:
+            print(error)
+        ```
+    """

@@ -1,13 +1,13 @@
-"""Scoring and classification, for any backbone that can give hidden states and token log-probabilities."""
+"""Scoring and classification, on the primitives that each family's network supplies."""
 
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import MultipleChoiceModelOutput, SequenceClassifierOutput
 
-from .configuration_moral_choice import check_scoring, entailment_index
+from .family import FAMILIES
+from .scorer import Scorer
 
 HEAD_INIT_STD = 0.02
 
@@ -20,14 +20,24 @@ def token_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
     return -nn.functional.cross_entropy(logits.float(), targets, reduction="none")
 
 
+def sum_by_candidate(log_probs: Tensor, owners: Tensor) -> Tensor:
+    """[rows, candidates], from a value for each token that has an owner."""
+    is_real, sums = owners >= 0, log_probs.new_zeros(len(owners), int(owners.max()) + 1)
+    return sums.index_put((is_real.nonzero()[:, 0], owners[is_real]), log_probs, accumulate=True)
+
+
 class Heads(nn.Module):
-    """A backbone's class supplies the four methods that raise here."""
+    """A family's network supplies the methods that raise here."""
 
     config: Any
     family: str
 
-    def marker_states(self, positions: Tensor, **inputs: Tensor) -> Tensor:
+    def hidden_states(self, **inputs: Tensor) -> Tensor:
+        """[sequences, tokens, state_size]"""
         raise NotImplementedError
+
+    def marker_states(self, positions: Tensor, **inputs: Tensor) -> Tensor:
+        return rows_at(self.hidden_states(**inputs), positions)
 
     def pooled(self, **inputs: Tensor) -> Tensor:
         raise NotImplementedError
@@ -36,68 +46,71 @@ class Heads(nn.Module):
         """Of each candidate, given the story if `context` is "", and given none if it is "prior_"."""
         raise NotImplementedError
 
-    def unused_modules(self, scoring: str) -> list[nn.Module]:
+    def parts(self) -> list[tuple[nn.Module, set[str]]]:
+        """The modules that only some primitives use, with those primitives."""
         raise NotImplementedError
+
+    @property
+    def state_size(self) -> int:
+        return int(self.config.hidden_size)
+
+    @property
+    def needs(self) -> set[str]:
+        return {"pooled"}
+
+    @property
+    def head_name(self) -> str | None:
+        return "classifier"
+
+    def unused_modules(self, scoring: str) -> list[nn.Module]:
+        return [part for part, users in self.parts() if users.isdisjoint(FAMILIES[self.family].scorer(scoring).needs)]
 
     def freeze_unused(self) -> None:
         """They stay in the checkpoint, so that any stage can follow."""
         embeddings = self.get_input_embeddings().weight
-        for module in self.unused_modules(getattr(self.config, "scoring", "pair")):
-            for parameter in module.parameters():
+        for part in (part for part, users in self.parts() if users.isdisjoint(self.needs)):
+            for parameter in part.parameters():
                 if parameter is not embeddings:
                     parameter.requires_grad_(False)
 
     def head_modules(self) -> list[nn.Module]:
-        return [getattr(self, name) for name in ("choice_head", "classifier") if hasattr(self, name)]
+        return [getattr(self, self.head_name)] if self.head_name else []
 
     def reset_head(self) -> None:
-        for head in Heads.head_modules(self):
-            nn.init.normal_(head.weight, std=HEAD_INIT_STD)
-            nn.init.zeros_(head.bias)
+        for layer in (layer for head in Heads.head_modules(self) for layer in head.modules()):
+            if isinstance(layer, nn.Linear):
+                nn.init.normal_(layer.weight, std=HEAD_INIT_STD)
+                if layer.bias is not None:
+                    nn.init.zeros_(layer.bias)
 
 
 class ChoiceHeads(Heads):
     auto_classes: ClassVar[tuple[str, ...]] = ("AutoModel", "AutoModelForMultipleChoice")
     accepts_loss_kwargs = False  # the loss is a mean over rows, which Trainer must scale under accumulation
 
+    @property
+    def scorer(self) -> Scorer:
+        return FAMILIES[self.family].scorer(self.config.scoring)
+
+    @property
+    def needs(self) -> set[str]:
+        return self.scorer.needs
+
+    @property
+    def head_name(self) -> str | None:
+        return self.scorer.head_name
+
     def add_head(self) -> None:
-        check_scoring(self.family, self.config.scoring)
-        if self.config.scoring == "pair":
-            self.choice_head = nn.Linear(self.config.hidden_size, 1)
-        elif self.config.scoring == "nli":
-            self.classifier = nn.Linear(self.config.hidden_size, self.config.num_labels)
+        if self.head_name:
+            self.add_module(self.head_name, self.scorer.make_head(self))
 
     def forward(
         self, input_ids: Tensor, candidate_mask: Tensor, labels: Tensor | None = None, **inputs: Any
     ) -> MultipleChoiceModelOutput:
         """Takes the processor's output. `logits` is [rows, candidates]; a padded candidate has the dtype's minimum."""
         inputs.pop("return_dict", None)
-        scorers: dict[str, Callable[..., Tensor]] = dict.fromkeys(("pair", "nli"), self._pair_scores)
-        scorers["likelihood"] = self._likelihood_scores
-        scores = scorers.get(self.config.scoring, self._marker_scores)(candidate_mask, input_ids=input_ids, **inputs)
-        logits = scores.masked_fill(~candidate_mask, torch.finfo(scores.dtype).min)
-        loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
+        logits, loss = self.scorer.logits_and_loss(self, candidate_mask, labels, input_ids=input_ids, **inputs)
         return MultipleChoiceModelOutput(loss=loss, logits=logits)
-
-    def _marker_scores(self, _: Tensor, marker_positions: Tensor, query_position: Tensor, **inputs: Tensor) -> Tensor:
-        states = self.marker_states(torch.cat([query_position[:, None], marker_positions], 1), **inputs).float()
-        # Not a matrix product, which autocast would round to bf16: the scores are large and their gaps small.
-        return (states[:, :1] * states[:, 1:]).sum(-1)
-
-    def _pair_scores(self, is_real: Tensor, **inputs: Tensor) -> Tensor:
-        pooled = self.pooled(**{key: value[is_real] for key, value in inputs.items()})
-        if self.config.scoring == "nli":
-            scores = self.classifier(pooled).float().log_softmax(-1)[:, entailment_index(self.config.id2label)]
-        else:
-            scores = self.choice_head(pooled).float()[:, 0]
-        return scores.new_zeros(is_real.shape).masked_scatter(is_real, scores)
-
-    def _likelihood_scores(self, _: Tensor, **inputs: Tensor) -> Tensor:
-        scores, groups = self.log_likelihoods(inputs, ""), inputs["prior_groups"]
-        if groups.any():
-            priors = torch.where(groups, self.log_likelihoods(inputs, "prior_")[:, None], -torch.inf).max(-1).values
-            scores = scores - torch.where(groups.any(-1), priors, 0.0)
-        return scores * inputs["score_weight"][:, None]
 
 
 class ClassificationHead(Heads):
@@ -105,10 +118,11 @@ class ClassificationHead(Heads):
     accepts_loss_kwargs = False
 
     def add_head(self) -> None:
-        self.classifier = nn.Linear(self.config.hidden_size, self.config.num_labels)
+        self.classifier = nn.Linear(self.state_size, self.config.num_labels)
 
     def forward(self, input_ids: Tensor, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
         inputs.pop("return_dict", None)
+        inputs.setdefault("attention_mask", torch.ones_like(input_ids))
         logits = self.classifier(self.pooled(input_ids=input_ids, **inputs)).float()
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
         return SequenceClassifierOutput(loss=loss, logits=logits)

@@ -1,15 +1,20 @@
-"""How a story and its candidates are laid out as token sequences, for the marker and pair scorings."""
+"""How texts are laid out as token sequences. Each family fills in its own frame, markers and continuations."""
 
-from dataclasses import dataclass
-from itertools import accumulate
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Any, ClassVar
 
 import numpy as np
 
 from .batching import Example, merge
 from .errors import ModelError
+from .texts import is_chinese
 from .vocabulary import Vocabulary
 
 Ids = list[int]
+
+MAX_CANDIDATES = 64
+NEAR_IDENTICAL_SHARE = 0.5
 
 
 def array(values: list[int]) -> np.ndarray:
@@ -20,24 +25,141 @@ def sequence(ids: Ids) -> Example:
     return {"input_ids": array(ids), "attention_mask": np.ones(len(ids), dtype=np.int64)}
 
 
+def as_prior(example: Example) -> Example:
+    return {f"prior_{key}": value for key, value in example.items()}
+
+
+def shared_ends(sequences: list[Ids]) -> tuple[int, int]:
+    """How many tokens all share at the start and at the end, leaving each at least one of its own."""
+    limit = min(map(len, sequences)) - 1
+    front = min(len(commonprefix(sequences)), limit)  # type: ignore[type-var]
+    back = len(commonprefix([ids[::-1] for ids in sequences]))  # type: ignore[type-var]
+    return front, min(back, limit - front)
+
+
+def are_near_identical(sequences: list[Ids]) -> bool:
+    return sum(shared_ends(sequences)) >= NEAR_IDENTICAL_SHARE * max(map(len, sequences))
+
+
+def end_to_end(first: int, candidates: list[Ids]) -> Example:
+    """Continuations of one context, each of which begins after the token `first`."""
+    return {
+        "decoder_input_ids": array([token for ids in candidates for token in (first, *ids[:-1])]),
+        "target_ids": array([token for ids in candidates for token in ids]),
+        "target_owners": np.repeat(np.arange(len(candidates)), list(map(len, candidates))),
+    }
+
+
+@dataclass(frozen=True)
+class Row:
+    """What a scorer lays out.
+
+    Args:
+        story: It may be empty, as a control.
+        candidates: The texts to score.
+        prompt: The user's own words between story and candidate, if any.
+        independent: Whether each score must depend on its own candidate alone, as in a bank.
+        settings: What the scorer's `read_settings` gave.
+
+    Example:
+        ```python
+        example, was_cut = SCORERS["pair"].lay_out(processor.layouts, Row("A fox ran.", ["Be quick.", "Be kind."]))
+        ```
+    """
+
+    story: str
+    candidates: list[str]
+    prompt: str = ""
+    independent: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_chinese(self) -> bool:
+        return is_chinese(self.story or " ".join(self.candidates))
+
+
+@dataclass(frozen=True)
+class Prompt:
+    question: str  # for a model that answers
+    lead: str  # for one that goes on with the text
+    is_chinese: bool = False
+
+    @property
+    def space(self) -> str:
+        """Byte-level vocabularies spell a word differently after a space."""
+        return "" if self.is_chinese else " "
+
+
 @dataclass
 class Layouts:
-    """Each method returns the example, and whether the story was cut."""
+    """One family's token sequences, as `processor.layouts` gives them.
+
+    Args:
+        vocabulary: The tokenizer, wrapped so that no text becomes a control token.
+        backbone_type: The family's name or, for an encoder, its `model_type`.
+        max_length: The most tokens in a sequence.
+        first_sentinel: The first `<extra_id_N>` that the model uses.
+        decoder_start_token_id: What a decoder reads first.
+
+    Example:
+        ```python
+        layouts = processor.layouts
+        example, was_cut = layouts.pairs(*layouts.encode(Row("A fox ran.", ["Be quick.", "Be kind."])))
+        ```
+    """
 
     vocabulary: Vocabulary
-    backbone_type: str  # t5, bert, roberta, xlm-roberta or causal
+    backbone_type: str
     max_length: int
     first_sentinel: int = 0
     decoder_start_token_id: int = 0
 
+    looks_ahead: ClassVar[bool] = True  # whether a token's state depends on the tokens after it
+    averages_tokens: ClassVar[bool] = False  # whether a candidate's log-likelihood is a mean, not a sum
+
     def __post_init__(self) -> None:
-        tokenizer = self.vocabulary.tokenizer
-        self.is_t5 = self.backbone_type == "t5"
-        self.pad: int = tokenizer.pad_token_id or 0
-        self.start: Ids = [] if self.is_t5 else [tokenizer.cls_token_id]
-        self.end: Ids = [tokenizer.eos_token_id if self.is_t5 else tokenizer.sep_token_id]
-        self.separator = self.end * (2 if "roberta" in self.backbone_type else 1)
+        self.tokenizer = self.vocabulary.tokenizer
+        self.pad: int = self.tokenizer.pad_token_id or 0
         self.sentinels = self.vocabulary.sentinels[self.first_sentinel :]
+        self.start, self.separator, self.end, self.has_segments = self.frame()
+
+    def frame(self) -> tuple[Ids, Ids, Ids, bool]:
+        """The tokens before, between and after two texts, and whether the second has a segment id of its own."""
+        (word,), pair = self.vocabulary.encode(["a"]), self.tokenizer("a", "a")
+        ids, segments = pair["input_ids"], pair.get("token_type_ids", [0])
+        first, second = [at for at in range(len(ids)) if ids[at : at + len(word)] == word][:2]
+        return ids[:first], ids[first + len(word) : second], ids[second + len(word) :], segments[-1] == 1
+
+    def markers(self, count: int) -> Ids:
+        raise NotImplementedError
+
+    def trained_markers(self) -> Ids:
+        return []
+
+    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
+        """One sequence of the story, its marker and the marked candidates, and where the last two begin."""
+        raise NotImplementedError
+
+    def continuations(
+        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
+    ) -> tuple[Example, Ids]:
+        """The input of the family's `log_likelihoods`, and what is kept of the story."""
+        raise NotImplementedError
+
+    def space_before_answer(self, prompt: Prompt) -> str:
+        return prompt.space
+
+    @property
+    def text_frame(self) -> tuple[Ids, Ids, int]:
+        """For pre-training: the tokens before and after a block, and the one between its texts."""
+        return self.start, self.end, self.end[0]
+
+    def encode(self, row: Row, before_candidate: str = "") -> tuple[Ids, list[Ids]]:
+        story, *candidates = self.vocabulary.encode([row.story, *(before_candidate + text for text in row.candidates)])
+        for number, (text, ids) in enumerate(zip(row.candidates, candidates, strict=True), 1):
+            if not (text and ids):
+                raise ModelError(f"candidate {number} is empty")
+        return story, candidates
 
     def keep_ending(self, story: Ids, reserved: int) -> Ids:
         room = self.max_length - reserved
@@ -48,13 +170,6 @@ class Layouts:
             )
         return story[max(len(story) - room, 0) :]
 
-    def markers(self, count: int) -> Ids:
-        if not self.is_t5:
-            return [self.vocabulary.tokenizer.mask_token_id] * count
-        if count > len(self.sentinels):
-            raise ModelError(f"{count - 1} candidates need {count} sentinels, and the model has {len(self.sentinels)}")
-        return self.sentinels[:count]
-
     def two_segments(self, first: Ids, second: Ids | None) -> Example:
         """The sequence that the tokenizer itself makes of one text or two."""
         if second is None:
@@ -62,40 +177,12 @@ class Layouts:
         else:
             head = self.start + first + self.separator
             example, boundary = sequence(head + second + self.end), len(head)
-        if self.backbone_type == "bert":
+        if self.has_segments:
             example["token_type_ids"] = (np.arange(example["input_ids"].size) >= boundary).astype(np.int64)
         return example
 
-    def marker(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
-        query, *markers = self.markers(len(candidates) + 1)
-        marked = [i for marker, candidate in zip(markers, candidates, strict=True) for i in (marker, *candidate)]
-        offsets = array([0, *accumulate(len(candidate) + 1 for candidate in candidates[:-1])])
-        if self.is_t5:
-            kept = self.keep_ending(story, len(marked) + 2)
-            example = sequence([query, *kept, *marked, *self.end])
-            query_position, first_marker = 0, len(kept) + 1
-        else:
-            kept = self.keep_ending(story, len(marked) + len(self.separator) + 3)
-            example = self.two_segments(marked, [query, *kept])
-            query_position, first_marker = 1 + len(marked) + len(self.separator), 1
-        example |= {"marker_positions": offsets + first_marker, "query_position": np.array(query_position)}
-        return example, len(kept) < len(story)
-
-    def marker_decoder(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
-        query, *markers = self.markers(len(candidates) + 1)
-        marked = [i for marker, candidate in zip(markers, candidates, strict=True) for i in (*candidate, marker)]
-        decoder_ids = [self.decoder_start_token_id, *marked, query]
-        self.keep_ending([], len(decoder_ids))
-        kept = self.keep_ending(story, 1)
-        example = sequence(kept + self.end) | {
-            "decoder_input_ids": array(decoder_ids),
-            "marker_positions": array(list(accumulate(len(candidate) + 1 for candidate in candidates))),
-            "query_position": np.array(len(decoder_ids) - 1),
-        }
-        return example, len(kept) < len(story)
-
-    def pair(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
-        # Each pair is cut by itself, so that a score never depends on the other candidates.
+    def pairs(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
+        """A sequence for each candidate. Each is cut by itself, so that a score never depends on the others."""
         frame = len(self.start + self.separator + self.end)
         kept = [self.keep_ending(story, len(candidate) + frame) for candidate in candidates]
         pairs = [self.two_segments(*texts) for texts in zip(kept, candidates, strict=True)]

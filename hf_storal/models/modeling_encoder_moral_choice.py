@@ -1,53 +1,158 @@
-"""BERT and RoBERTa with a choice or classification head. Weights keep their stock names."""
+"""The encoder family: BERT, RoBERTa, DistilBERT, ELECTRA, and any other that `AutoModel` loads."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import BertForMaskedLM, PreTrainedModel, RobertaForMaskedLM
-from transformers.models.bert.modeling_bert import BertPooler
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_MAPPING,
+    AutoModel,
+    AutoModelForMaskedLM,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
 
-from .batching import IGNORED
-from .checkpoints import CheckpointMixin
-from .configuration_moral_choice import EncoderMoralChoiceConfig, EncoderTransferConfig
-from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at
+from .batching import IGNORED, Example, merge, stack
+from .errors import ModelError
+from .family import Family
+from .heads import ChoiceHeads, ClassificationHead, rows_at
+from .layouts import Ids, Layouts, Prompt, are_near_identical, array, as_prior, sequence, shared_ends
+from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
+from .wrapping import WrappingBackbone, WrappingConfig
+
+BAG_MASKS = 4
+# Stored checkpoints were trained with these, whatever their tokenizers do: separators, and segment ids or none.
+STORED_FRAMES = {"bert": (1, True), "roberta": (2, False), "xlm-roberta": (2, False)}
 
 
-def masked_lm_head_name(backbone_type: str) -> str:
-    return "cls" if backbone_type == "bert" else "lm_head"
+class EncoderConfig(WrappingConfig):
+    backbone_type: str = "bert"
 
 
-class EncoderBackbone(CheckpointMixin, PreTrainedModel, Heads):
+class EncoderMoralChoiceConfig(EncoderConfig):
+    """An encoder's settings, and how its candidates are scored.
+
+    Args:
+        scoring: A name in `SCORERS`.
+        backbone_type: The `model_type` of the architecture.
+        has_lm_head: Whether its language-model head is pre-trained.
+        **kwargs: That architecture's own settings.
+
+    Example:
+        ```python
+        model = EncoderForMoralChoice(EncoderMoralChoiceConfig(backbone_type="distilbert", n_layers=2))
+        ```
+    """
+
+    model_type = "encoder_moral_choice"
+
+    scoring: str = "marker"
+
+
+class EncoderTransferConfig(EncoderConfig):
+    model_type = "encoder_transfer"
+
+
+class EncoderLayouts(Layouts):
+    averages_tokens = True
+
+    def frame(self) -> tuple[Ids, Ids, Ids, bool]:
+        if self.backbone_type not in STORED_FRAMES:
+            return super().frame()
+        (separators, has_segments), end = STORED_FRAMES[self.backbone_type], [self.tokenizer.sep_token_id]
+        return [self.tokenizer.cls_token_id], end * separators, end, has_segments
+
+    def markers(self, count: int) -> Ids:
+        if self.tokenizer.mask_token_id is None:
+            raise ModelError("this needs a mask token, and the model's tokenizer has none")
+        return [self.tokenizer.mask_token_id] * count
+
+    def trained_markers(self) -> Ids:
+        return self.markers(1)
+
+    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
+        return self.two_segments(marked, [query, *story]), len(self.start + marked + self.separator), len(self.start)
+
+    def continuations(
+        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
+    ) -> tuple[Example, Ids]:
+        """Variants have their differing words masked in place. Others are read off a few masks, as a bag of words."""
+        (mask,) = self.markers(1)
+        lead, full_stop = self.vocabulary.encode([prompt.space + prompt.lead, "。" if prompt.is_chinese else "."])
+        bag = [mask] * BAG_MASKS + full_stop
+        if not independent and are_near_identical(candidates):
+            front, back = shared_ends(candidates)
+            targets = [ids[front : len(ids) - back] for ids in candidates]
+            before, after = candidates[0][:front], candidates[0][front + len(targets[0]) :]
+            sizes = sorted(set(map(len, targets)))
+            endings = [before + [mask] * size + after for size in sizes]
+            sources = [sizes.index(len(ids)) for ids in targets]
+            reads = [np.eye(len(ids), dtype=bool) for ids in targets]
+        else:
+            targets, endings, sources = candidates, [bag], [0] * len(candidates)
+            reads = [np.ones((len(ids), BAG_MASKS), dtype=bool) for ids in targets]
+        kept = self.keep_ending(story, len(self.start + lead + endings[-1] + self.end))
+
+        def cloze(story: Ids, ending: Ids) -> Example:
+            example = sequence(self.start + story + lead + ending + self.end)
+            return example | {"mask_positions": np.flatnonzero(example["input_ids"] == mask)}
+
+        example = merge([cloze(kept, ending) for ending in endings], self.pad) | as_prior(cloze([], bag))
+        example["target_ids"] = stack([array(ids) for ids in targets], IGNORED)
+        example["target_sequences"] = array(sources)
+        example["target_masks"] = stack(reads, False)  # for each candidate's token, the masks that predict it
+        return example, kept
+
+
+class GivenStates(tuple[Tensor]):
+    """An encoder's output that holds only its last states."""
+
+    def __getattr__(self, name: str) -> Tensor | None:
+        return self[0] if name == "last_hidden_state" else None
+
+
+class Passthrough(nn.Module):
+    """Stands in for the encoder, so that the stock model applies its own head, whatever that is made of."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.embeddings = getattr(encoder, "embeddings", None)  # DeBERTa's head reads them
+
+    def forward(self, *_: Any, inputs_embeds: Tensor, **__: Any) -> GivenStates:
+        return GivenStates([inputs_embeds])
+
+
+class EncoderBackbone(WrappingBackbone):
     family = "encoder"
-    supports_gradient_checkpointing = True
-    _supports_sdpa = True
-    _supports_attention_backend = True
 
-    def __init__(self, config: Any) -> None:
-        super().__init__(config)
-        stock = (BertForMaskedLM if config.backbone_type == "bert" else RobertaForMaskedLM)(config)
-        self.base_model_prefix = stock.base_model_prefix
-        self._tied_weights_keys = stock._tied_weights_keys
-        for name, module in stock.named_children():
-            self.add_module(name, module)
-        if getattr(config, "scoring", "pair") in ("pair", "nli"):
-            self.base_model.pooler = BertPooler(config)
-        self.dropout = nn.Dropout(config.hidden_dropout_prob)
-        self.add_head()
-        self.post_init()
+    def build(self, config: PreTrainedConfig, options: dict[str, Any]) -> PreTrainedModel:
+        if type(config) not in MODEL_FOR_MASKED_LM_MAPPING:
+            return AutoModel.from_config(config, **options)
+        stock = AutoModelForMaskedLM.from_config(config, **options)
+        if "pooled" in self.needs and hasattr(stock.base_model, "pooler"):  # a masked language model leaves it out
+            setattr(stock, stock.base_model_prefix, AutoModel.from_config(config, **options))
+        return stock
 
     @property
-    def masked_lm_head(self) -> nn.Module:
-        return getattr(self, masked_lm_head_name(self.config.backbone_type))
+    def poolers(self) -> list[nn.Module]:
+        return list(filter(None, [getattr(self.base_model, "pooler", None)]))
 
-    def _init_weights(self, module: nn.Module) -> None:
-        self.base_model._init_weights(module)
-
-    def marker_states(self, positions: Tensor, **inputs: Tensor) -> Tensor:
-        return rows_at(self.base_model(**inputs).last_hidden_state, positions)
+    @property
+    def masked_lm_head(self) -> Any:
+        """A function from hidden states to logits."""
+        return lambda states: self.language_model(Passthrough(self.base_model))(inputs_embeds=states).logits
 
     def pooled(self, **inputs: Tensor) -> Tensor:
-        return self.dropout(self.base_model(**inputs).pooler_output)
+        output = self.base_model(**inputs)
+        pooled = output.pooler_output if self.poolers else output.last_hidden_state[:, 0]
+        return self.dropout(pooled)
+
+    def add_head(self) -> None:
+        self.dropout = nn.Dropout(getattr(self.config, "hidden_dropout_prob", getattr(self.config, "dropout", 0.0)))
+        super().add_head()
 
     def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
         """Means over tokens, since masks say nothing of how long a candidate should be."""
@@ -57,7 +162,7 @@ class EncoderBackbone(CheckpointMixin, PreTrainedModel, Heads):
             ids, attention, positions, sources = ids[:, None], attention[:, None], positions[:, None], sources * 0
             reads = reads.new_ones(1, 1, 1, positions.shape[-1])
         is_real = attention.any(-1).bool()
-        states = self.base_model(ids[is_real], attention[is_real]).last_hidden_state
+        states = self.hidden_states(input_ids=ids[is_real], attention_mask=attention[is_real])
         log_probs = self.masked_lm_head(rows_at(states, positions[is_real])).float().log_softmax(-1)
         sequences = (is_real.flatten().cumsum(0).view_as(is_real) - 1).gather(1, sources)
         at_masks = log_probs[sequences[..., None], :, inputs["target_ids"].clamp(min=0)]
@@ -66,21 +171,67 @@ class EncoderBackbone(CheckpointMixin, PreTrainedModel, Heads):
         return (tokens * is_token).sum(-1) / is_token.sum(-1).clamp(min=1)
 
     def head_modules(self) -> list[nn.Module]:
-        return [*super().head_modules(), *filter(None, [self.base_model.pooler])]
+        return [*super().head_modules(), *self.poolers]
 
-    def unused_modules(self, scoring: str) -> list[nn.Module]:
-        return [] if scoring == "likelihood" else [self.masked_lm_head]
+    def parts(self) -> list[tuple[nn.Module, set[str]]]:
+        return [*super().parts(), *((pooler, {"pooled"}) for pooler in self.poolers)]
 
 
 class EncoderForMoralChoice(EncoderBackbone, ChoiceHeads):
-    """Scores a story's candidates with BERT or RoBERTa, in the way that `config.scoring` names."""
+    """Scores a story's candidates with an encoder, in the way that `config.scoring` names.
+
+    Args:
+        config: A `EncoderMoralChoiceConfig`. `from_pretrained` also takes a plain checkpoint, with `scoring=`.
+
+    Example:
+        ```python
+        model = EncoderForMoralChoice.from_pretrained("runs/cloze")
+        processor = AutoProcessor.from_pretrained("runs/cloze")
+        logits = model(**processor("A hare slept, and lost the race.", ["Keep going.", "Share."])).logits
+        ```
+    """
 
     config: EncoderMoralChoiceConfig
     config_class = EncoderMoralChoiceConfig
 
 
 class EncoderForTransfer(EncoderBackbone, ClassificationHead):
-    """Classifies a text, or a pair of texts, from the pooled output."""
+    """Classifies a text, or a pair of texts, from the pooled output.
+
+    Args:
+        config: The backbone's settings, with the classes in `id2label`.
+
+    Example:
+        ```python
+        model = EncoderForTransfer.from_pretrained("runs/mnli")
+        tokenizer = AutoTokenizer.from_pretrained("runs/mnli")
+        logits = model(**tokenizer("A hare slept.", "It was awake.", return_tensors="pt")).logits
+        ```
+    """
 
     config: EncoderTransferConfig
     config_class = EncoderTransferConfig
+
+
+class EncoderFamily(Family):
+    name, title = "encoder", "encoders"
+    primitives = {"hidden_states", "pooled", "log_likelihoods"}
+    layouts = EncoderLayouts
+    choice_class, transfer_class, language_model_class = EncoderForMoralChoice, EncoderForTransfer, AutoModelForMaskedLM
+    objectives = ("mlm", "wwm")
+
+    def claims(self, config: PreTrainedConfig) -> bool:
+        kind = type(config)
+        is_bare = kind in MODEL_MAPPING and kind not in MODEL_FOR_CAUSAL_LM_MAPPING and hasattr(config, "vocab_size")
+        return not config.is_encoder_decoder and (kind in MODEL_FOR_MASKED_LM_MAPPING or is_bare)
+
+    def backbone_type(self, model_type: str) -> str:
+        return model_type
+
+    def position_limit(self, config: PreTrainedConfig) -> int | None:
+        """RoBERTa and its like count positions from after their padding's."""
+        limit = super().position_limit(config)
+        with torch.device("meta"):
+            tables = [table for name, table in AutoModel.from_config(config).named_modules() if "position_emb" in name]
+        skipped = [table.padding_idx + 1 for table in tables if getattr(table, "padding_idx", None) is not None]
+        return limit and limit - max(skipped, default=0)

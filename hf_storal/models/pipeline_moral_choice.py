@@ -4,15 +4,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from numbers import Integral
 from typing import Any
 
-import torch
 from transformers import Pipeline
 
 from .errors import ModelError
 from .inference import score_examples
 from .ranking import Ranking, rank
+from .scorers import SCORERS
 from .texts import as_list
-
-BANK_CHUNK = 32
 
 
 def check_story(story: Any, row: int) -> None:
@@ -27,13 +25,30 @@ def check_top_k(top_k: Any) -> None:
         raise ModelError(f"top_k must be a whole number from 1, not {top_k!r}")
 
 
+def bank_scorings() -> str:
+    return " or ".join(repr(name) for name, scorer in SCORERS.items() if scorer.compares_across_rows)
+
+
 def is_row(value: Any) -> bool:
     """A dict, or one row of a pandas table."""
     return isinstance(value, Mapping) or (hasattr(value, "keys") and value.ndim == 1 and "story" in value)
 
 
 class MoralChoicePipeline(Pipeline):
-    """Takes `{"story", "candidates"}`, or many of them, and ranks each row's candidates, best first."""
+    """Takes `{"story", "candidates"}`, or many of them, and ranks each row's candidates, best first.
+
+    Args:
+        model: A choice model.
+        processor: Its `MoralChoiceProcessor`.
+        top_k: How many candidates to keep of each row, here or in a call. By default all.
+        **kwargs: Those of `transformers.Pipeline`, such as `device`.
+
+    Example:
+        ```python
+        choose = pipeline("moral-choice", model="runs/cpt", trust_remote_code=True)
+        choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
+        ```
+    """
 
     _load_processor = True
     _load_tokenizer = False
@@ -49,14 +64,14 @@ class MoralChoicePipeline(Pipeline):
 
     @property
     def can_suggest(self) -> bool:
-        return self.processor.scoring in ("likelihood", "pair")
+        return bool(self.processor.scorer.compares_across_rows)
 
     def suggest(self, story: Any, morals: Iterable[str], top_k: int | None = 5) -> Any:
         """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank."""
         if not self.can_suggest:
             raise ModelError(
                 f"{self.processor.scoring!r} scores can't be compared across a bank of morals; "
-                "give candidates, or use scoring 'likelihood' or 'pair'"
+                f"give candidates, or use scoring {bank_scorings()}"
             )
         check_top_k(top_k)
         bank, stories = as_list(morals), as_list(story)
@@ -68,18 +83,18 @@ class MoralChoicePipeline(Pipeline):
             return self._rank_bank(story, bank)[:top_k]
         return [self._rank_bank(text, bank)[:top_k] for text in stories]
 
-    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
-        examples, cut = [], []
-        for start in range(0, len(morals), BANK_CHUNK):
-            chunk = morals[start : start + BANK_CHUNK]
-            source = f"the bank's morals {start + 1} to {start + len(chunk)}"
-            (example,), (was_cut,) = self.processor.encode([story], [chunk], source=source, independent=True)
-            examples.append(example)
-            cut.append(was_cut)
+    def bank_logits(self, story: str, morals: list[str]) -> Any:
+        """What can be worked out for the bank alone is kept until another bank comes."""
+        kept = getattr(self, "_bank", None)
+        if kept is None or kept[0] != morals:
+            kept = self._bank = list(morals), self.processor.scorer.for_bank(self.model, self.processor, morals)
+        logits, was_cut = kept[1](story)
         self.processor.check_coverage([story], [[]], "input")
-        self.processor.report_cut(int(any(cut)), 1)
-        logits = torch.cat(score_examples(self.model, examples, self.processor.layouts.pad))
-        return rank(morals, logits.softmax(-1).tolist())
+        self.processor.report_cut(int(was_cut), 1)
+        return logits
+
+    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
+        return rank(morals, self.bank_logits(story, morals).softmax(-1).tolist())
 
     def probabilities(
         self,

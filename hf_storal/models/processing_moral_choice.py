@@ -4,23 +4,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from transformers import BatchEncoding, ProcessorMixin
-from transformers.utils import logging
+from transformers import BatchEncoding, ProcessorMixin, logging
 
 from .batching import Example, collate
 from .errors import ModelError
-from .layouts import Layouts
-from .likelihood_layout import LikelihoodLayout
-from .texts import as_list, is_chinese, tidy
+from .family import family_of
+from .layouts import MAX_CANDIDATES, Layouts, Row
+from .scorer import Scorer
+from .texts import as_list, tidy
 from .vocabulary import Vocabulary
 
 logger = logging.get_logger("transformers.moral_choice")
 
-MAX_CANDIDATES = 64
 MAX_CHARACTERS = 1_000_000
 COVERAGE_ROWS = 200
-CHINESE_PROMPT = "这个故事告诉我们："
-ENGLISH_PROMPTS = {"t5": "What is the moral of this story?", "other": "The moral of the story is:"}
 
 
 def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
@@ -35,7 +32,24 @@ def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
 
 
 class MoralChoiceProcessor(ProcessorMixin):
-    """`model(**processor(story, candidates))` scores one row. Lists of both score a batch."""
+    """Lays out one row, or lists of stories and of candidates, as a choice model's input.
+
+    Args:
+        tokenizer: The backbone's.
+        scoring: A name in `SCORERS`.
+        backbone_type: The family's name or, for an encoder, its `model_type`.
+        max_length: The most tokens in a sequence. A longer story keeps its ending.
+        first_sentinel: The first `<extra_id_N>` that a T5 uses.
+        decoder_start_token_id: What a T5's decoder reads first.
+        prompt: The words between story and candidate, for a scorer that takes them. By default they ask for a moral.
+        scorer_settings: What the scorer took from the plain checkpoint's files.
+
+    Example:
+        ```python
+        processor = AutoProcessor.from_pretrained("runs/cpt")
+        logits = model(**processor("A hare slept, and lost the race.", ["Keep going.", "Share."])).logits
+        ```
+    """
 
     def __init__(
         self,
@@ -46,6 +60,7 @@ class MoralChoiceProcessor(ProcessorMixin):
         first_sentinel: int = 0,
         decoder_start_token_id: int = 0,
         prompt: str | None = None,
+        scorer_settings: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(tokenizer)
         self.scoring = scoring
@@ -54,12 +69,22 @@ class MoralChoiceProcessor(ProcessorMixin):
         self.first_sentinel = first_sentinel
         self.decoder_start_token_id = decoder_start_token_id
         self.prompt = prompt
-        self.auto_map = {"AutoProcessor": "processing_moral_choice.MoralChoiceProcessor"}
+        self.scorer_settings = scorer_settings or {}
+        module = type(family_of(backbone_type)).__module__.rpartition(".")[2]
+        self.auto_map = {"AutoProcessor": f"{module}.MoralChoiceProcessor"}
         self.vocabulary = Vocabulary(tokenizer)
+
+    @classmethod
+    def register_for_auto_class(cls, auto_class: str = "AutoProcessor") -> None:
+        """The model saves the code. Saving it from here would point `auto_map` past the family's file."""
+
+    @property
+    def scorer(self) -> Scorer:
+        return family_of(self.backbone_type).scorer(self.scoring)
 
     @property
     def layouts(self) -> Layouts:
-        return Layouts(
+        return family_of(self.backbone_type).layouts(
             self.vocabulary, self.backbone_type, self.max_length, self.first_sentinel, self.decoder_start_token_id
         )
 
@@ -87,13 +112,13 @@ class MoralChoiceProcessor(ProcessorMixin):
         independent: bool = False,
     ) -> tuple[list[Example], list[bool]]:
         """Unpadded examples, and whether each one's story was cut. Errors name `source` and the row."""
-        layouts, examples, cut = self.layouts, [], []
+        layouts, scorer, prompt, examples, cut = self.layouts, self.scorer, tidy(self.prompt or ""), [], []
         for row, (story, texts) in enumerate(zip(stories, candidates, strict=True), 1):
             try:
                 story, texts = clean_row(story, texts)
                 if len(texts) < 2 and not independent:
                     raise ModelError("a choice needs two or more candidates")
-                example, was_cut = self._lay_out(layouts, story, texts, independent)
+                example, was_cut = scorer.lay_out(layouts, Row(story, texts, prompt, independent, self.scorer_settings))
             except ModelError as error:
                 raise ModelError(f"{source}: {error}" if independent else f"{source}, row {row}: {error}") from None
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
@@ -107,21 +132,3 @@ class MoralChoiceProcessor(ProcessorMixin):
     def report_cut(self, cut: int, rows: int, source: str = "input") -> None:
         if cut:
             logger.warning(f"{source}: {cut} of {rows} rows were cut to {self.max_length} tokens, keeping the ending")
-
-    def _lay_out(self, layouts: Layouts, story: str, texts: Sequence[str], independent: bool) -> tuple[Example, bool]:
-        if self.scoring == "likelihood":
-            # Byte-level vocabularies spell a word differently after a space.
-            space = "" if is_chinese(story or " ".join(texts)) else " "
-            english = ENGLISH_PROMPTS["t5" if layouts.is_t5 else "other"]
-            prompt = (self.prompt or "").strip() or (english if space else CHINESE_PROMPT)
-            (full_stop,) = self.vocabulary.encode(["." if space else "。"])
-            story_ids, prompt_ids, *encoded = self.vocabulary.encode([story, *(space + t for t in (prompt, *texts))])
-        else:
-            story_ids, *encoded = self.vocabulary.encode([story, *texts])
-        for number, (text, ids) in enumerate(zip(texts, encoded, strict=True), 1):
-            if not ids or not text.strip():
-                raise ModelError(f"candidate {number} is empty")
-        if self.scoring == "likelihood":
-            return LikelihoodLayout(layouts, story_ids, encoded, prompt_ids, full_stop, independent).lay_out()
-        lay_out = {"marker": layouts.marker, "marker_decoder": layouts.marker_decoder}.get(self.scoring, layouts.pair)
-        return lay_out(story_ids, encoded)

@@ -8,6 +8,7 @@ from typing import Any
 from .errors import ModelError
 
 SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")
+TAG = re.compile(r"<\S+>")
 
 
 def fold_unknown_capitals(tokenizer: Any) -> None:
@@ -22,6 +23,11 @@ def fold_unknown_capitals(tokenizer: Any) -> None:
         tokenizer.init_kwargs.update(settings)  # so that the saved tokenizer reads as the model was trained
 
 
+def is_control(added_token: Any, tokenizer: Any) -> bool:
+    """A chat model also obeys tags that are not marked as special, such as <think>."""
+    return bool(added_token.special or (tokenizer.chat_template and TAG.fullmatch(added_token.content)))
+
+
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
         fold_unknown_capitals(tokenizer)
@@ -30,7 +36,7 @@ class Vocabulary:
         by_number = {int(match[1]): index for match, index in matches if match}
         # Looked up by name: most T5s number their sentinels downwards, and some upwards.
         self.sentinels = [by_number[number] for number in sorted(by_number)]
-        added = {index for index, token in tokenizer.added_tokens_decoder.items() if token.special}
+        added = {index for index, token in tokenizer.added_tokens_decoder.items() if is_control(token, tokenizer)}
         self.control_ids = {*tokenizer.all_special_ids, *added, *self.sentinels} - {tokenizer.unk_token_id}
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:

@@ -13,7 +13,8 @@ from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import read_yaml
 from hf_storal.records import RunEntry, RunRecord
-from hf_storal.stages.options import CONFIGS, INPUT_PATHS, Stage, defaults_of, refuse_unknown
+from hf_storal.stages.kinds import KINDS
+from hf_storal.stages.options import INPUT_PATHS, Stage, defaults_of, refuse_unknown
 
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")
@@ -109,8 +110,8 @@ def mapping(value: Any, name: str) -> dict[str, Any]:
 def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> dict[str, dict[str, Any]]:
     """Each stage's whole settings: the defaults, those for its kind, its own, and then the overrides."""
     defaults = mapping(content.get("defaults") or {}, "defaults")
-    by_kind = {kind: mapping(defaults.pop(kind, {}), f"defaults.{kind}") for kind in CONFIGS}
-    known = {key for kind in CONFIGS for key in defaults_of(kind)}
+    by_kind = {kind: mapping(defaults.pop(kind, {}), f"defaults.{kind}") for kind in KINDS}
+    known = {key for kind in KINDS for key in defaults_of(kind)}
     refuse_unknown([*defaults, *overrides.everywhere], known)
     stages = {}
     for name, given in mapping(content.get("stages") or None, "stages").items():
@@ -119,8 +120,8 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
             if not STAGE_NAME.fullmatch(name):
                 raise UserError("a name takes only letters, digits, _, + and -")
             kind = str(own.get("kind"))
-            if kind not in CONFIGS:
-                raise UserError(f"kind must be one of {', '.join(CONFIGS)}")
+            if kind not in KINDS:
+                raise UserError(f"kind must be one of {', '.join(KINDS)}")
             if own.get("parent") and own.get("model_name_or_path"):
                 raise UserError("it has both a parent and a model_name_or_path")
             settings = layered(applicable(defaults, kind), by_kind[kind], own)

@@ -16,9 +16,10 @@ from hf_storal.inference.loading import load_pipeline
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.records import RUN_FILE, RunRecord
 from hf_storal.stages.folders import locked, refuse_foreign
+from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
-from hf_storal.stages.rehearsal import rehearse
 from hf_storal.stages.running import check_stage, claim_of, folder_of, run_stage, stage_data
+from hf_storal.training.starting import open_backbone
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +64,15 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
     owner = namespace or check_credentials(stage.config.hub_token)
     repo_id = stage_repo_id(owner, recipe.record(recipe.steps), step.entry)
     return Stage(stage.kind, stage.options | {"hub_model_id": repo_id})
+
+
+def rehearse(stage: Stage, data: StageData, root: Stage, parent_data: StageData | None) -> None:
+    """Before any earlier stage trains. `root` starts the chain, all of whose checkpoints share its tokenizer."""
+    backbone = open_backbone(root.model, root.config)
+    if parent_data:  # what the parent's checkpoint will say of its head
+        backbone.stored = {"id2label": dict(enumerate(parent_data.label_names or []))}
+    sources = {stage.source(split): rows for split, rows in data.splits.items()}
+    KINDS[stage.kind].trainers[data.kind].rehearse(backbone, stage.config, sources, "train" in data.splits)
 
 
 def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> list[tuple[Stage, StageData]]:

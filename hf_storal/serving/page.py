@@ -113,9 +113,7 @@ def _check(story: str, candidates: list[str], can_suggest: bool) -> None:
     if len(candidates) == 1:
         raise UserError("Enter at least two candidates, one a line. 请输入至少两条候选寓意，每行一条。")
     if not candidates and not can_suggest:
-        raise UserError(
-            "Enter candidates: only likelihood and pair scoring can suggest. 请输入候选寓意：此模型无法自动推荐。"
-        )
+        raise UserError("Enter candidates: this model can't suggest. 请输入候选寓意：此模型无法自动推荐。")
 
 
 def _bars(ranking: list[dict[str, Any]], caption: str) -> str:

@@ -28,6 +28,8 @@ MODEL_PATTERNS = (
     "*.model",
     "vocab.*",
     "merges.txt",
+    "adapter_model.bin",
+    "chat_template.jinja",
 )
 
 

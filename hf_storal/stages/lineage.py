@@ -12,9 +12,9 @@ from datasets import Dataset
 from hf_storal.data.loading import StageData
 from hf_storal.data.text.overlap import count_seen, story_digests
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.loading import UNTRAINED_SCORINGS
-from hf_storal.inference.tokenizer_loading import optional_file
-from hf_storal.records import STAGE_FILE, StageRecord
+from hf_storal.models import SCORERS
+from hf_storal.records import StageRecord
+from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE
 
@@ -50,28 +50,24 @@ def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, met
         for split, rows in data.splits.items()
         if split != "train" and (seen := count_seen(stories_of(rows), digests))
     ]
-    if (
-        data.splits.keys() != {"train"}
-        and parent_record(backbone)
-        and not (Path(backbone.name) / DIGESTS_FILE).exists()
-    ):
+    if data.splits.keys() != {"train"} and backbone.record and not (Path(backbone.name) / DIGESTS_FILE).exists():
         warnings.append("the earlier stages' training text is not at hand, so it was not checked for these stories")
-    if data.kind == "choice" and "train" not in data.splits and method not in (backbone.scoring, *UNTRAINED_SCORINGS):
+    if (
+        "train" not in data.splits
+        and method in SCORERS
+        and SCORERS[method].needs_training
+        and method != backbone.scoring
+    ):
         warnings.append(f"this model was never trained with scoring {method!r}, so its picks are arbitrary")
     for warning in warnings:
         logger.warning(warning)
     return warnings
 
 
-def parent_record(backbone: Backbone) -> StageRecord | None:
-    path = optional_file(backbone.name, STAGE_FILE, **backbone.hub)
-    return StageRecord.load(path.parent) if path else None
-
-
 def describe(
     stage: Stage, backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
 ) -> StageRecord:
-    parent = parent_record(backbone)
+    parent = backbone.record
     is_local = Path(backbone.name).is_dir()
     own_base = Path(backbone.name).resolve().name if is_local else backbone.name
     args = trainer.args
@@ -92,5 +88,6 @@ def describe(
         versions={library: version(library) for library in LIBRARIES},
         results=results,
         warnings=warnings,
+        description=KINDS[stage.kind].card,
         ancestors=[*parent.ancestors, replace(parent, ancestors=[])] if parent else [],
     )

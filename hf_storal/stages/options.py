@@ -16,9 +16,8 @@ from hf_storal.errors import UserError
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, as_flags
 from hf_storal.records import STAGE_FILE
-from hf_storal.training.configs import ChoiceConfig, ContinualConfig, TransferConfig
+from hf_storal.stages.kinds import KINDS
 
-CONFIGS: dict[str, Any] = {"continual": ContinualConfig, "transfer": TransferConfig, "choice": ChoiceConfig}
 DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
 INPUT_PATHS = (
     "model_name_or_path",
@@ -37,7 +36,9 @@ INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_
 
 @cache
 def parser_for(kind: str) -> Parser:
-    parser = Parser([DataArguments, CONFIGS[kind]], prog=f"hf-storal {kind}", usage="%(prog)s [SETTINGS.yaml] [flags]")
+    parser = Parser(
+        [DataArguments, KINDS[kind].config], prog=f"hf-storal {kind}", usage="%(prog)s [SETTINGS.yaml] [flags]"
+    )
     parser.add_argument("--model_name_or_path", help="A Hub id, a model's folder, or an earlier stage's output_dir.")
     return parser
 
@@ -64,12 +65,27 @@ def affects_result(key: str) -> bool:
 
 @dataclass(frozen=True)
 class Stage:
+    """One stage's settings, typed and checked. `Stage.parse` makes one.
+
+    Args:
+        kind: A name in `KINDS`.
+        options: The settings that differ from the defaults, by their flags' names.
+
+    Example:
+        ```python
+        settings = {"model_name_or_path": "google-t5/t5-small", "train_file": "train.csv", "output_dir": "runs/cpt"}
+        record = run_stage(Stage.parse("choice", settings))
+        ```
+    """
+
     kind: str
-    options: dict[str, Any]  # only those that differ from the defaults
+    options: dict[str, Any]
 
     @classmethod
     def parse(cls, kind: str, settings: Mapping[str, Any], flags: list[str] | None = None) -> "Stage":
         """Flags overrule settings."""
+        if kind not in KINDS:
+            raise UserError(f"kind must be one of {', '.join(KINDS)}")
         defaults = defaults_of(kind)
         refuse_unknown(settings, defaults)
         parsed = vars(parser_for(kind).parse_args([*as_flags(settings), *(flags or [])]))
@@ -111,7 +127,7 @@ class Stage:
     def config(self) -> Any:
         """The trainer's arguments. The stage does its own pushing."""
         others = DATA_KEYS | {"model_name_or_path", "push_to_hub"}
-        return CONFIGS[self.kind](**{key: value for key, value in self.options.items() if key not in others})
+        return KINDS[self.kind].config(**{key: value for key, value in self.options.items() if key not in others})
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -21,20 +21,17 @@ from hf_storal.hub.pushing import check_destination, push_stage
 from hf_storal.inventory import damaged_files
 from hf_storal.records import RUN_FILE, STAGE_FILE, StageRecord
 from hf_storal.stages.folders import Claim, StageFolder, locked, model_digest
+from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.lineage import describe, stage_warnings, trained_on
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE, LOGS_FOLDER, STATE_FILE, writing_outputs
 from hf_storal.stages.results import final_results
-from hf_storal.training.base_trainer import open_backbone
-from hf_storal.training.choice_trainer import ChoiceTrainer
-from hf_storal.training.continual_trainer import ContinualTrainer
 from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
-from hf_storal.training.transfer_trainer import TransferTrainer
+from hf_storal.training.starting import open_backbone
 from hf_storal.writing import write_text
 
 logger = logging.getLogger(__name__)
 
-TRAINERS: dict[str, Any] = {"text": ContinualTrainer, "classification": TransferTrainer, "choice": ChoiceTrainer}
 ATOMIC_NAMES = (AtomicZh.NAME, AtomicEn.NAME)
 
 
@@ -60,6 +57,7 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
 def check_stage(stage: Stage) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
     stage.config.check_installed()
+    stage.config.check_metric()
     is_main = stage.config.process_index == 0
     folder_of(stage).check(stage.model, list(stage.data.files.values()))
     if stage.options.get("push_to_hub") and is_main:
@@ -76,7 +74,7 @@ def check_stage(stage: Stage) -> StageData:
 
 def stage_data(stage: Stage) -> StageData:
     with stage.config.main_process_first():
-        data = load_stage_data(stage.data, stage.kind, token=stage.config.hub_token)  # type: ignore[arg-type]
+        data = load_stage_data(stage.data, KINDS[stage.kind].reads, token=stage.config.hub_token)
     if stage.config.num_train_epochs == 0:
         data = replace(data, splits={split: rows for split, rows in data.splits.items() if split != "train"})
         if not data.splits:
@@ -85,7 +83,18 @@ def stage_data(stage: Stage) -> StageData:
 
 
 def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
-    """Skips a finished stage, resumes an interrupted one, and redoes one whose settings, data or model changed."""
+    """Skips a finished stage, resumes an interrupted one, and redoes one whose settings, data or model changed.
+
+    Args:
+        stage: Its settings.
+        data: Its rows, if they have been loaded and checked already.
+
+    Example:
+        ```python
+        settings = {"model_name_or_path": "google-t5/t5-small", "train_file": "train.csv", "output_dir": "runs/cpt"}
+        print(run_stage(Stage.parse("choice", settings)).results)
+        ```
+    """
     data = data or check_stage(stage)
     folder, claim, processes = folder_of(stage), claim_of(stage, data), PartialState()
     with locked(folder.path):
@@ -121,7 +130,7 @@ def delete_reports(folder: Path) -> None:
 
 def score_again(stage: Stage, data: StageData) -> None:
     folder = folder_of(stage)
-    trainer = TRAINERS[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
+    trainer = KINDS[stage.kind].trainers[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
     with outputs_of(folder) as scratch:
         final_results(trainer, data, test_examples, scratch)
@@ -139,7 +148,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
     claim = new_claim or folder.claim
     backbone = open_backbone(stage.model, stage.config, ignore_extra_ids=claim and not claim.follows_extra_ids)
     sources = stage.source("train"), stage.source("validation")
-    trainer = TRAINERS[data.kind](
+    trainer = KINDS[stage.kind].trainers[data.kind](
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
     )
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None

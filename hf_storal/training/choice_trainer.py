@@ -1,75 +1,100 @@
 """Fine-tuning on a choice task."""
 
-from pathlib import Path
+import logging
 from typing import Any
 
 from datasets import Dataset
 
 from hf_storal.data.files.reading import check_choice_rows
 from hf_storal.inference.backbone import Backbone
-from hf_storal.models import MoralChoiceProcessor
-from hf_storal.models.processing_moral_choice import MAX_CANDIDATES
-from hf_storal.stages.lineage import parent_record
-from hf_storal.training.base_trainer import open_backbone
-from hf_storal.training.configs import ChoiceConfig, TransferConfig
+from hf_storal.models import SCORERS, MoralChoiceProcessor
+from hf_storal.training.choice_config import ChoiceConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.negatives import RedrawnExamples
+from hf_storal.training.starting import open_backbone
+
+logger = logging.getLogger(__name__)
 
 
 def follows_transfer(backbone: Backbone) -> bool:
-    parent = parent_record(backbone)
-    return bool(parent and parent.kind == "transfer")
+    return bool(backbone.record and backbone.record.kind == "transfer")
 
 
 def starts_afresh(backbone: Backbone, args: ChoiceConfig) -> bool:
     """A head, with its scoring, length and prompt, goes on only from one choice stage to the next."""
-    return isinstance(args, TransferConfig) or backbone.scoring == "nli" or follows_transfer(backbone)
+    has_borrowed_head = backbone.scoring in SCORERS and SCORERS[backbone.scoring].borrows_head
+    return args.IS_TRANSFER or has_borrowed_head or follows_transfer(backbone)
 
 
 def choice_processor(backbone: Backbone, args: ChoiceConfig, afresh: bool) -> MoralChoiceProcessor:
-    is_transfer = isinstance(args, TransferConfig)
-    usual = "pair" if is_transfer else "marker"
+    asked = args.scoring or getattr(backbone.given_processor, "scoring", None)
+    usual = args.USUAL_SCORING or backbone.family.usual_scoring
     if afresh:
-        return backbone.processor(args.scoring or usual, backbone.length(args.max_seq_length), args.prompt or "")
+        return backbone.processor(asked or usual, backbone.length(args.max_seq_length), args.prompt or "")
     # Even a stage that only evaluates has another task than the transfer stage before it.
-    prompt = args.prompt or ("" if not is_transfer and follows_transfer(backbone) else None)
-    return backbone.processor(args.scoring or backbone.scoring or usual, args.max_seq_length, prompt)
+    prompt = args.prompt or ("" if not args.IS_TRANSFER and follows_transfer(backbone) else None)
+    return backbone.processor(asked or backbone.scoring or usual, args.max_seq_length, prompt)
 
 
 class ChoiceTrainer(LabelledTrainer):
-    """Takes a model's name or folder, and Datasets of `story`, `candidates` and `label`.
+    """Trains a model to pick a story's candidate. With validation rows, it ends with the most accurate weights.
 
-    With validation rows, `train()` ends with the weights of the best validation accuracy.
+    Args:
+        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
+            trained in place.
+        args: A `ChoiceConfig`, or plain `TrainingArguments`.
+        train_dataset: A `Dataset` of `story`, `candidates` and `label`.
+        eval_dataset: The same, or a dict of them by name.
+        sources: What messages call those two.
+        processing_class: A tokenizer or processor. By default the checkpoint's.
+        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+
+    Example:
+        ```python
+        args = ChoiceConfig(output_dir="runs/cpt", learning_rate=3e-4)
+        trainer = ChoiceTrainer("google-t5/t5-small", args, read_choices("train.csv"), read_choices("valid.csv"))
+        trainer.train()
+        trainer.save_model()
+        ```
     """
 
     def __init__(
         self,
-        model: str | Path | Backbone,
+        model: Any,
         args: ChoiceConfig | None = None,
         train_dataset: Dataset | None = None,
-        eval_dataset: Dataset | None = None,
+        eval_dataset: Any = None,
         sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
+        processing_class: Any = None,
         **kwargs: Any,
     ) -> None:
-        args = args or ChoiceConfig()
-        backbone = open_backbone(model, args)
+        args = ChoiceConfig.of(args)
+        backbone = open_backbone(model, args, processing_class)
         afresh = train_dataset is not None and starts_afresh(backbone, args)
         self.processor = choice_processor(backbone, args, afresh)
-        self.layouts, self.method = self.processor.layouts, self.processor.scoring
-        train = None if train_dataset is None else self.prepare(train_dataset, sources[0], labelled=True)
+        self.layouts, self.method, scorer = self.processor.layouts, self.processor.scoring, self.processor.scorer
+        if args.prompt and not scorer.takes_prompt:
+            logger.warning("prompt has no effect here: scoring %r takes none", self.method)
+        train = self.prepare_all(train_dataset, sources[0], labelled=True)
         if train and args.fresh_negatives:
             train = RedrawnExamples(train, train_dataset, self.processor, args.hard_negatives, args.seed)
-        validation = None if eval_dataset is None else self.prepare(eval_dataset, sources[1], labelled=True)
-        scorer = backbone.choice_model(self.processor.scoring, new_head=afresh)
-        scorer.freeze_unused()
-        markers: list[int] = []
-        if self.processor.scoring.startswith("marker"):
-            markers = self.layouts.sentinels[: MAX_CANDIDATES + 1] if self.layouts.is_t5 else self.layouts.markers(1)
-        super().__init__(scorer, args, train, validation, self.processor, markers, **kwargs)
+        validation = self.prepare_all(eval_dataset, sources[1], labelled=True)
+        network = backbone.choice_model(self.method, new_head=afresh)
+        network.freeze_unused()
+        markers = scorer.marker_ids(self.layouts)
+        super().__init__(network, args, train, validation, self.processor, backbone, model, markers, **kwargs)
+        self.splits_batches &= not scorer.needs_whole_batch
 
     def prepare(self, rows: Dataset, source: str, labelled: bool = False) -> LabelledExamples:
         check_choice_rows(rows, source, labelled=labelled)
         examples = choice_examples(rows, self.processor, source)
         self.processor.report_cut(examples.rows_cut, len(rows), source)
         return examples
+
+    @staticmethod
+    def rehearse(backbone: Backbone, args: ChoiceConfig, sources: dict[str, Dataset], trains: bool) -> None:
+        processor = choice_processor(backbone, args, trains and starts_afresh(backbone, args))
+        processor.scorer.check_start(backbone.stored)
+        for source, rows in sources.items():
+            choice_examples(rows, processor, source)

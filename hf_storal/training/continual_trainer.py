@@ -1,33 +1,32 @@
-"""Continual pre-training. The result is an ordinary seq2seq or masked language model."""
+"""Continual pre-training. The result is a stock language model."""
 
-import logging
-from pathlib import Path
+from functools import reduce
 from typing import Any
 
 import torch
 from datasets import Dataset
+from transformers.trainer_pt_utils import nested_concat
 
 from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.t5_blocks import use_fused_gelu, use_lean_blocks
 from hf_storal.models.batching import IGNORED
 from hf_storal.models.layouts import Layouts
-from hf_storal.models.modeling_encoder_moral_choice import masked_lm_head_name
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.training.base_trainer import StageTrainer, open_backbone
-from hf_storal.training.configs import ContinualConfig
+from hf_storal.training.continual_config import ContinualConfig
 from hf_storal.training.loader import label_count, micro_batches
-from hf_storal.training.objectives import TextExamples, block_length, choose_objective
+from hf_storal.training.objectives import OBJECTIVES, TextExamples, block_length, choose_objective
+from hf_storal.training.stage_config import StageConfig
+from hf_storal.training.stage_trainer import StageTrainer
+from hf_storal.training.starting import open_backbone
 from hf_storal.training.token_stream import build_streams
-
-logger = logging.getLogger(__name__)
 
 MAX_HELD_OUT_TEXTS = 500
 ROWS_AT_ONCE = 64
 
 
-def continual_layouts(backbone: Backbone, args: ContinualConfig) -> Layouts:
-    return backbone.processor("marker", backbone.length(args.max_seq_length)).layouts
+def plain_layouts(backbone: Backbone, args: StageConfig) -> Layouts:
+    """For text with no candidates, where the scoring makes no difference."""
+    return backbone.processor(backbone.family.usual_scoring, backbone.length(args.max_seq_length)).layouts
 
 
 def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:
@@ -38,22 +37,42 @@ def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:
 
 
 class ContinualTrainer(StageTrainer):
-    """Takes a model's name or folder, and Datasets of `text`. Without `eval_dataset`, it holds some text out."""
+    """Goes on pre-training a model. Without `eval_dataset`, it holds some text out.
+
+    Args:
+        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
+            trained in place.
+        args: A `ContinualConfig`, or plain `TrainingArguments`.
+        train_dataset: A `Dataset` of `text`.
+        eval_dataset: The same, or a dict of them by name.
+        sources: What messages call those two.
+        processing_class: A tokenizer or processor. By default the checkpoint's.
+        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+
+    Example:
+        ```python
+        texts = Dataset.from_dict({"text": stories})
+        trainer = ContinualTrainer("google-t5/t5-small", ContinualConfig(output_dir="runs/t"), texts)
+        trainer.train()
+        trainer.save_model()
+        ```
+    """
 
     keeps_best = False
 
     def __init__(
         self,
-        model: str | Path | Backbone,
+        model: Any,
         args: ContinualConfig | None = None,
         train_dataset: Dataset | None = None,
-        eval_dataset: Dataset | None = None,
+        eval_dataset: Any = None,
         sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
+        processing_class: Any = None,
         **kwargs: Any,
     ) -> None:
-        args = args or ContinualConfig()
-        backbone = open_backbone(model, args)
-        self.layouts = continual_layouts(backbone, args)
+        args = ContinualConfig.of(args)
+        backbone = open_backbone(model, args, processing_class)
+        self.layouts = plain_layouts(backbone, args)
         self.method = choose_objective(args.objective, self.layouts)
         self.mask_seed = args.seed
         self.shuffle_texts = args.shuffle_texts
@@ -63,22 +82,18 @@ class ContinualTrainer(StageTrainer):
             if eval_dataset is None and args.validation_split_percentage:
                 every = max(round(100 / args.validation_split_percentage), len(train_dataset) // MAX_HELD_OUT_TEXTS)
             train, held_out = self._examples(train_dataset, sources[0], every)
-        if eval_dataset is not None:
-            held_out = self.prepare(eval_dataset, sources[1])
-        language_model = backbone.language_model()
-        if self.layouts.is_t5:
-            use_lean_blocks(language_model.encoder)
-            use_fused_gelu(language_model)
-        super().__init__(language_model, args, train, held_out or None, backbone.tokenizer, **kwargs)
+        held_out = self.prepare_all(eval_dataset, sources[1]) or held_out or None
+        super().__init__(
+            backbone.language_model(), args, train, held_out, backbone.tokenizer, backbone, model, **kwargs
+        )
 
     def _examples(self, rows: Dataset, source: str, hold_out_every: int | None) -> list[TextExamples]:
         layouts = self.layouts
         check_texts(rows, layouts, source)
         if self.shuffle_texts:
             rows = rows.shuffle(seed=0, keep_in_memory=True)  # one order, so that all seeds hold out the same texts
-        streams = build_streams(
-            rows, layouts.vocabulary, layouts.end[0], block_length(layouts), self.method == "wwm", hold_out_every
-        )
+        separator, by_word = layouts.text_frame[2], OBJECTIVES[self.method].by_word
+        streams = build_streams(rows, layouts.vocabulary, separator, block_length(layouts), by_word, hold_out_every)
         if not streams[0].length:
             raise UserError(f"{source}: there is no text")
         return [TextExamples(stream, layouts, self.method, self.mask_seed) for stream in streams]
@@ -87,23 +102,31 @@ class ContinualTrainer(StageTrainer):
         return self._examples(rows, source, None)[0]
 
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
-        if self.layouts.is_t5:
-            return model(**batch, use_cache=False).loss
-        # The vocabulary projection is wasted on the 85% of positions that have no label.
-        is_hidden = batch["labels"] != IGNORED
-        head = getattr(self.model, masked_lm_head_name(self.layouts.backbone_type))
-        with head.register_forward_pre_hook(lambda _, inputs: (inputs[0][is_hidden],)):
-            output = model(**batch | {"labels": batch["labels"][is_hidden]})
-        return output.loss if is_hidden.any() else output.logits.sum()
+        return OBJECTIVES[self.method].mean_loss(model, self.model, batch)
 
     @torch.no_grad()
     def measure(self, examples: TextExamples) -> dict[str, float]:
         """The loss per predicted token, always under the same masks."""
-        rows, losses = self.own_rows(len(examples)), []
+        rows, losses, outputs = self.own_rows(len(examples)), [], []
         for start in range(0, len(rows), ROWS_AT_ONCE):
             group = [examples.example(row, epoch=0) for row in rows[start : start + ROWS_AT_ONCE]]
-            for batch in micro_batches(group, self.pad_token_id, self.batch_tokens):
+            for batch in map(self._prepare_inputs, micro_batches(group, self.pad_token_id, self.batch_tokens)):
                 with self.evaluating():
-                    losses.append((float(self.mean_loss(self.model, self._prepare_inputs(batch))), label_count(batch)))
-        losses = self.from_all_processes(losses)
-        return {"loss": sum(loss * count for loss, count in losses) / max(sum(count for _, count in losses), 1)}
+                    loss = self.compute_loss(self.model, batch, self.wants_predictions, label_count(batch))
+                if self.wants_predictions:
+                    loss, output = loss
+                    outputs.append((self.for_metrics(output.logits, batch["labels"]), batch["labels"].cpu().numpy()))
+                losses.append((float(loss), label_count(batch)))
+                self.on_rows_scored()
+        losses, outputs = self.from_all_processes(losses), self.from_all_processes(outputs)
+        metrics = {"loss": sum(loss * count for loss, count in losses) / max(sum(count for _, count in losses), 1)}
+        if outputs:
+            metrics |= self.own_metrics(*reduce(lambda all_, more: nested_concat(all_, more, IGNORED), outputs))
+        return metrics
+
+    @staticmethod
+    def rehearse(backbone: Backbone, args: ContinualConfig, sources: dict[str, Dataset], trains: bool) -> None:
+        layouts = plain_layouts(backbone, args)
+        choose_objective(args.objective, layouts)
+        for source, rows in sources.items():
+            check_texts(rows, layouts, source)

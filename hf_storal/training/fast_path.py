@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from transformers import AttentionInterface, AttentionMaskInterface
+from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.integrations.sdpa_attention import create_position_bias_mask, sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from hf_storal.inference.cpu_linear import use_onednn
+from hf_storal.inference.speed import speed_up
 
 ATTENTION = "storal_cpu"
 LEVELS = 2**16
@@ -41,16 +41,19 @@ def cpu_attention(
     value: Tensor,
     attention_mask: Tensor | None,
     dropout: float = 0.0,
-    scaling: float = 1.0,
+    scaling: float | None = None,
     position_bias: Tensor | None = None,
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
     """PyTorch's fused kernel takes neither dropout nor a trained bias on the CPU, and its fallback is slow."""
     trains_bias = position_bias is not None and position_bias.requires_grad
-    if not (query.is_cpu and (dropout or trains_bias)):
+    # Shared key heads and a cached story are left to the stock kernel.
+    is_plain = query.shape[1] == key.shape[1] and not (module.is_causal and query.shape[2] != key.shape[2])
+    if not (query.is_cpu and is_plain and (dropout or trains_bias)):
         return sdpa_attention_forward(
             module, query, key, value, attention_mask, dropout, scaling, position_bias=position_bias, **kwargs
         )
+    scaling = query.shape[-1] ** -0.5 if scaling is None else scaling
     scores = (query if scaling == 1 else query * scaling) @ key.mT
     bias = scores.new_zeros(1, 1, 1, 1) if position_bias is None else position_bias.to(scores.dtype)
     scores += create_position_bias_mask(bias, attention_mask, module.is_causal, query, key)
@@ -83,9 +86,14 @@ def sparse_embedding_gradients(model: Any) -> Iterator[None]:
             module.sparse = False
 
 
-def use_fast_path(model: Any) -> None:
-    use_onednn(model)
-    model.set_attn_implementation(ATTENTION)
-    for module in model.modules():
+def use_fast_path(model: Any, device: torch.device) -> None:
+    speed_up(model)
+    for module in model.modules() if device.type == "cpu" else ():
         if type(module) is nn.Dropout:
             module.__class__ = FastDropout
+        elif isinstance(module, PreTrainedModel) and takes_other_attention(module):
+            module.config._attn_implementation = ATTENTION
+
+
+def takes_other_attention(model: Any) -> bool:
+    return bool(model.config._attn_implementation == "sdpa" and model._can_set_attn_implementation())

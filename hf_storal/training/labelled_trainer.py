@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.modeling_outputs import MultipleChoiceModelOutput
 from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
@@ -12,9 +13,9 @@ from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.models.batching import IGNORED, stack
 from hf_storal.models.inference import score_examples
 from hf_storal.models.ranking import pick
-from hf_storal.training.base_trainer import DIVERGED, StageTrainer
 from hf_storal.training.labelled import LabelledExamples
 from hf_storal.training.progress import progress_bar
+from hf_storal.training.stage_trainer import DIVERGED, StageTrainer
 
 
 def probabilities_of(logits: list[np.ndarray]) -> list[list[float]]:
@@ -40,19 +41,34 @@ class LabelledTrainer(StageTrainer):
         own = [examples.examples[row] for row in rows]
         hidden = self.args.disable_tqdm or not self.is_world_process_zero()
         with self.evaluating(), progress_bar("scoring", len(own), hidden) as bar:
-            scores = score_examples(self.model, own, self.pad_token_id, self.batch_tokens, bar.update)
+
+            def on_rows_done(count: int) -> None:
+                bar.update(count)
+                self.on_rows_scored()
+
+            scores = score_examples(self.model, own, self.pad_token_id, self.batch_tokens, on_rows_done)
         by_row = dict(self.from_all_processes([(row, score.numpy()) for row, score in zip(rows, scores, strict=True)]))
         return [by_row[row] for row in range(len(examples))]
 
     def measure(self, examples: LabelledExamples) -> dict[str, float]:
-        return metrics_of(self.logits(examples), examples)
+        return self._judge(examples).metrics
 
     def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
         examples = self.prepare(test_dataset, metric_key_prefix)
+        output = self._judge(examples)
+        metrics = output.metrics | {"rows_cut": examples.rows_cut}
+        metrics = {f"{metric_key_prefix}_{key}": value for key, value in metrics.items()}
+        self.control = self.callback_handler.on_predict(self.args, self.state, self.control, metrics)
+        return output._replace(metrics=metrics)
+
+    def _judge(self, examples: LabelledExamples) -> PredictionOutput:
         logits = self.logits(examples)
-        metrics = metrics_of(logits, examples) | {"rows_cut": examples.rows_cut}
-        return PredictionOutput(
-            predictions=stack(logits, torch.finfo(torch.float32).min),
-            label_ids=np.array([IGNORED if label is None else label for label in examples.labels]),
-            metrics={f"{metric_key_prefix}_{key}": value for key, value in metrics.items()},
-        )
+        metrics, padded = metrics_of(logits, examples), torch.from_numpy(stack(logits, torch.finfo(torch.float32).min))
+        labels = torch.tensor([IGNORED if label is None else label for label in examples.labels])
+        predictions, known = self.for_metrics(padded, labels), labels != IGNORED
+        if metrics and self.compute_loss_func:
+            output = MultipleChoiceModelOutput(logits=padded[known])
+            metrics["loss"] = float(self.compute_loss_func(output, labels[known], num_items_in_batch=known.sum()))
+        if metrics:
+            metrics |= self.own_metrics(predictions, labels.numpy())
+        return PredictionOutput(predictions, labels.numpy(), metrics)

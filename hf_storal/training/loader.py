@@ -59,6 +59,8 @@ class Loader:
             batch_size=None,
             sampler=range(self.first_batch, len(self)),
             num_workers=self.args.dataloader_num_workers,
+            prefetch_factor=self.args.dataloader_prefetch_factor,
+            multiprocessing_context=self.args.dataloader_multiprocessing_context,
             pin_memory=self.args.dataloader_pin_memory,
             generator=torch.Generator(),  # or it would draw from the generator that dropout uses
         )

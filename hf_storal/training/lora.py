@@ -2,14 +2,14 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from hf_storal.errors import UserError
 from hf_storal.training.fast_path import embedding_readers
-
-TARGETS = r"(encoder|decoder)\.block\..*\.(q|k|v|o|wi|wi_0|wi_1|wo)|.*\.encoder\.layer\..*\.(query|key|value|dense)"
 
 
 class MarkerOffsets(nn.Module):
@@ -32,18 +32,10 @@ class MarkerOffsets(nn.Module):
             hook.remove()
 
 
+@dataclass
 class Lora:
-    def __init__(self, model: Any, rank: int, alpha: int, marker_ids: Sequence[int]) -> None:
-        from peft import LoraConfig, LoraModel  # slow to import, and most runs don't need it
-
-        self.model = model
-        self.tuner = LoraModel(model, LoraConfig(r=rank, lora_alpha=alpha, target_modules=TARGETS), "default")
-        if hasattr(model, "head_modules"):
-            for head in model.head_modules():
-                head.requires_grad_(True)
-            model.freeze_unused()
-        if marker_ids:
-            model.marker_offsets = MarkerOffsets(model, marker_ids)
+    model: Any
+    tuner: Any  # peft's, whose layers are already inside the model
 
     def merge(self) -> None:
         with warnings.catch_warnings():
@@ -53,3 +45,21 @@ class Lora:
         if hasattr(self.model, "marker_offsets"):
             self.model.marker_offsets.merge_into(self.model)
             del self.model.marker_offsets
+
+
+def add_lora(model: Any, targets: list[str], rank: int, alpha: int, marker_ids: Sequence[int]) -> Lora:
+    from peft import LoraConfig, LoraModel  # slow to import, and most runs don't need it
+
+    is_transposed = not isinstance(model.get_submodule(targets[0]), nn.Linear)
+    config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=targets, fan_in_fan_out=is_transposed)
+    try:
+        tuner = LoraModel(model, config, "default")
+    except ValueError as error:
+        raise UserError(f"LoRA does not suit this model ({error})") from error
+    if hasattr(model, "head_modules"):
+        for head in model.head_modules():
+            head.requires_grad_(True)
+        model.freeze_unused()
+    if marker_ids:
+        model.marker_offsets = MarkerOffsets(model, marker_ids)
+    return Lora(model, tuner)

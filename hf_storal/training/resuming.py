@@ -74,8 +74,8 @@ def delete_checkpoint(path: Path) -> None:
 class ResumePoints(TrainerCallback):
     """A step is validated before it is saved, so resuming never skips a validation."""
 
-    def __init__(self, save_strategy: str) -> None:
-        self.save_strategy = save_strategy
+    def __init__(self, save_strategy: str, limit: int | None) -> None:
+        self.save_strategy, self.limit = save_strategy, limit or POINTS_KEPT
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         resumed = Path(args.output_dir) / f"checkpoint-{state.global_step}"
@@ -101,6 +101,6 @@ class ResumePoints(TrainerCallback):
             newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
             write_inventory(newest, fingerprints(newest, set(files_in(newest)) - {INVENTORY_FILE}))
             write_text(newest / COMPLETE, str(time.monotonic() - self.started))
-            self.kept = [*self.kept, needed_with(newest)][-POINTS_KEPT:]
+            self.kept = [*self.kept, needed_with(newest)][-self.limit :]
             for path in set(checkpoints_in(args.output_dir)).difference(*self.kept):
                 delete_checkpoint(path)

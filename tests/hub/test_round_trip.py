@@ -38,6 +38,9 @@ MODELS = {
     "user/bert-t": ("bert-t", "AutoModelForMaskedLM"),
     "user/bert-match": ("bert-match", "AutoModelForSequenceClassification"),
     "user/bert-cpt": ("bert-cpt", "AutoModel"),
+    "user/gpt-t": ("gpt-t", "AutoModelForCausalLM"),
+    "user/gpt-match": ("gpt-match", "AutoModelForSequenceClassification"),
+    "user/gpt-cpt": ("gpt-cpt", "AutoModel"),
 }
 
 
@@ -71,7 +74,7 @@ def python(*arguments, folder, environment, stdin=""):
 
 
 @pytest.fixture(scope="module")
-def pushed(tmp_path_factory, tiny_t5, tiny_longlm, tiny_bert):
+def pushed(tmp_path_factory, tiny_t5, tiny_longlm, tiny_bert, tiny_gpt2):
     folder = tmp_path_factory.mktemp("pushed")
     write_inputs(folder, tiny_t5)
     with use_loopback_hub(folder / "home") as hub:
@@ -92,6 +95,9 @@ def pushed(tmp_path_factory, tiny_t5, tiny_longlm, tiny_bert):
             ("continual", "lab/bert", "bert-t", text),
             ("transfer", "user/bert-t", "bert-match", {"train_file": folder / "match.jsonl"}),
             ("choice", "user/bert-match", "bert-cpt", cpt),
+            ("continual", tiny_gpt2, "gpt-t", text),
+            ("transfer", "user/gpt-t", "gpt-match", {"train_file": folder / "match.jsonl"}),
+            ("choice", "user/gpt-match", "gpt-cpt", cpt),
         ]:
             assert main(stage_command(kind, model, folder / name, **data)) == 0
         assert main(["data", "build", "storal-zh", "--sample", f"--output_dir={folder / 'data'}", "--push_to_hub"]) == 0

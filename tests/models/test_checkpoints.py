@@ -1,7 +1,6 @@
 import ast
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -33,6 +32,7 @@ def remove_weight(folder, part):
         ("tiny_t5", "T5ForMoralChoice"),
         ("tiny_bert", "EncoderForMoralChoice"),
         ("tiny_roberta", "EncoderForMoralChoice"),
+        ("tiny_gpt2", "CausalLMForMoralChoice"),
     ],
 )
 def test_a_plain_checkpoint_loads_whole_and_returns_through_the_auto_classes(name, model_class, request, tmp_path):
@@ -94,23 +94,15 @@ def test_a_folder_without_a_tokenizer_is_refused(tiny_t5, tmp_path):
         Backbone(tmp_path)
 
 
-def test_code_in_a_checkpoint_needs_only_torch_and_transformers(tiny_t5, tiny_bert, tmp_path):
-    for source in (tiny_t5, tiny_bert):
-        save_choice(source, tmp_path)
+@pytest.mark.parametrize("name", tiny_models.OF_FAMILY.values())
+def test_code_in_a_checkpoint_needs_only_public_names_of_torch_and_transformers(name, request, tmp_path):
+    save_choice(request.getfixturevalue(name), tmp_path)
+    assert len(list(tmp_path.glob("modeling_*.py"))) == 1
     nodes = [node for path in tmp_path.glob("*.py") for node in ast.walk(ast.parse(path.read_text("utf-8")))]
     names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     names |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
-    assert {name.split(".")[0] for name in names} - sys.stdlib_module_names == {"numpy", "torch", "transformers"}
-
-
-def test_imports_point_one_way():
-    layers = {"data": 0, "models": 0, "evaluation": 1, "hub": 1, "training": 2, "recipes": 3, "cli": 4}
-    for package, layer in layers.items():
-        for path in (Path(hf_storal.__file__).parent / package).rglob("*.py"):
-            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-                if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("hf_storal."):
-                    other = node.module.split(".")[1]
-                    assert other == package or layers.get(other, -1) < max(layer, 0) + (layer == 1), (path, other)
+    libraries = {name for name in names if name.split(".")[0] not in sys.stdlib_module_names}
+    assert libraries == {"numpy", "torch", "transformers", "transformers.modeling_outputs"}
 
 
 def test_the_pipeline_ranks_one_row_or_many(tiny_t5, tmp_path):

@@ -3,15 +3,18 @@ import torch
 import transformers as tf
 
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.speed import speed_up
+from hf_storal.models import FAMILIES, SCORERS
 from tests import tiny_models
 from tests.rows import choice_rows
 
 STORY = "a fox saw a crow with cheese in a tree"
 CANDIDATES = ["never trust a flatterer", "slow work wins the race in the end", "be kind"]
 EVERY_SCORING = [
-    *(("tiny_t5", scoring) for scoring in ("marker", "marker_decoder", "pair", "likelihood")),
-    *((model, scoring) for model in ("tiny_bert", "tiny_roberta") for scoring in ("marker", "pair", "likelihood")),
-    ("tiny_gpt2", "likelihood"),
+    (model, scoring)
+    for family, model in [*tiny_models.OF_FAMILY.items(), ("encoder", "tiny_roberta")]
+    for scoring in FAMILIES[family].scorings()
+    if not SCORERS[scoring].borrows_head
 ]
 
 
@@ -87,6 +90,7 @@ def test_t5_likelihood_is_the_stock_models_gain_from_the_story(untied, tmp_path)
     folder = tiny_models.make_t5(tmp_path, untied=untied)
     backbone, stock = Backbone(folder), tf.T5ForConditionalGeneration.from_pretrained(folder)
     model, processor = backbone.choice_model("likelihood"), backbone.processor("likelihood", prompt="so")
+    speed_up(model)
     assert any(isinstance(module, torch.nn.GELU) for module in model.modules()) == untied
 
     def log_p(candidate, context):
@@ -97,19 +101,6 @@ def test_t5_likelihood_is_the_stock_models_gain_from_the_story(untied, tmp_path)
     close(model(**processor(STORY, CANDIDATES)).logits[0], gains / 4)
     variants = ["it is good to be kind", "it is bad to be kind"]
     close(model(**processor(STORY, variants)).logits[0], torch.stack([log_p(m, f"{STORY} so") for m in variants]))
-
-
-def test_decoder_only_likelihood_is_the_stock_models_gain_from_the_story(tiny_gpt2):
-    backbone, stock = Backbone(tiny_gpt2), tf.AutoModelForCausalLM.from_pretrained(tiny_gpt2)
-
-    def log_p(candidate, context):
-        front, back = backbone.tokenizer([f"<|endoftext|>{context}", f" {candidate}"]).input_ids
-        loss = stock(torch.tensor([front + back]), labels=torch.tensor([[-100] * len(front) + back])).loss
-        return -loss * len(back)
-
-    gains = torch.stack([log_p(moral, f"{STORY} so") - log_p(moral, " so") for moral in CANDIDATES])
-    inputs = backbone.processor("likelihood", prompt="so")(STORY, CANDIDATES)
-    close(backbone.choice_model("likelihood")(**inputs).logits[0], gains / 4)
 
 
 def test_masked_likelihood_reads_the_stock_models_masks(tiny_bert):

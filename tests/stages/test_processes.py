@@ -19,7 +19,7 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 @pytest.mark.parametrize(
     ("kind", "function", "call", "flags"),
     [
-        ("continual", "hf_storal.training.base_trainer:StageTrainer.training_step", 16, []),
+        ("continual", "hf_storal.training.stage_trainer:StageTrainer.training_step", 16, []),
         ("choice", "transformers:Trainer._save_rng_state", 4, ["--use_peft"]),  # while saving
         ("choice", "hf_storal.stages.running.final_results", 1, []),
     ],

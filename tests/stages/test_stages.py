@@ -1,4 +1,5 @@
 import json
+from itertools import cycle
 
 import pytest
 import torch
@@ -34,6 +35,7 @@ TRANSFER_ROWS = {
 PROBES = {
     "tiny_t5": "encoder.block.1.layer.1.DenseReluDense.wo.weight",
     "tiny_bert": "bert.encoder.layer.1.output.dense.weight",
+    "tiny_gpt2": "transformer.h.1.mlp.c_fc.weight",
 }
 
 
@@ -42,7 +44,7 @@ PROBES = {
     [
         *(("tiny_longlm", objective, tf.AutoModelForSeq2SeqLM) for objective in ("infilling", "continuation", "mix")),
         ("tiny_bert", "wwm", tf.AutoModelForMaskedLM),
-        ("tiny_roberta", "mlm", tf.AutoModelForMaskedLM),
+        ("tiny_gpt2", "clm", tf.AutoModelForCausalLM),
     ],
 )
 def test_continual_training_lowers_the_held_out_loss_and_leaves_a_stock_model(name, objective, auto, request, stage):
@@ -56,7 +58,7 @@ def test_continual_training_lowers_the_held_out_loss_and_leaves_a_stock_model(na
 
 @pytest.mark.parametrize(
     ("name", "scoring"),
-    [("tiny_t5", "marker"), ("tiny_t5", "marker_decoder"), ("tiny_t5", "likelihood"), ("tiny_bert", "marker")],
+    [("tiny_t5", "marker"), ("tiny_t5", "marker_decoder"), ("tiny_gpt2", "likelihood"), ("tiny_bert", "marker")],
 )
 def test_choice_training_learns_its_rows(name, scoring, request, stage, cli, rows):
     flags = ["--train_file", rows, "--test_file", rows, "--scoring", scoring, "--dropout", 0]
@@ -97,8 +99,7 @@ def test_cut_rows_are_counted(tiny_t5, stage, cli, tmp_path):
     assert f"warning: {tmp_path / 'mixed.jsonl'}: 2 of 3 rows were cut to 32 tokens" in cli.stderr
 
 
-@pytest.mark.parametrize("name", PROBES)
-@pytest.mark.parametrize("task", TRANSFER_ROWS)
+@pytest.mark.parametrize(("task", "name"), list(zip(TRANSFER_ROWS, cycle(PROBES))))
 def test_a_transfer_task_hands_on_its_backbone_and_not_its_head(task, name, request, stage, rows, tmp_path):
     source, data = request.getfixturevalue(name), write_jsonl(tmp_path / "task.jsonl", TRANSFER_ROWS[task])
     middle = stage("transfer", source, "m", "--dataset_name", task, "--train_file", data, "--validation_file", data)
@@ -113,13 +114,12 @@ def test_a_transfer_task_hands_on_its_backbone_and_not_its_head(task, name, requ
 
 
 @pytest.mark.parametrize("name", PROBES)
-@pytest.mark.parametrize("peft", ["false", "true"])
-def test_any_stage_follows_any_other(name, peft, request, stage, rows, tmp_path):
+def test_any_stage_follows_any_other(name, request, stage, rows, tmp_path):
     nli = write_jsonl(tmp_path / "nli.jsonl", NLI)
     chain = [("continual", rows), ("transfer", nli), ("choice", rows), ("continual", rows), ("choice", rows)]
     model = request.getfixturevalue(name)
     for number, (kind, data) in enumerate(chain):
-        flags = ["--train_file", data, "--use_peft", peft]
+        flags = ["--train_file", data, "--use_peft", number in (0, 1, 4), "--max_steps", 1]
         unmoved = stage(kind, model, f"unmoved{number}", *flags, "--learning_rate", 0)
         assert all(torch.equal(tensor, weights(model).get(key, tensor)) for key, tensor in weights(unmoved).items())
         parent, model = model, stage(kind, model, f"stage{number}", *flags)

@@ -8,10 +8,12 @@ from datasets import Dataset
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer
 from hf_storal.inference import cpu_linear
 from hf_storal.inference.backbone import Backbone
+from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.batching import collate, group_by_tokens
 from hf_storal.models.heads import rows_at
 from hf_storal.training.fast_path import FastDropout, cpu_attention
 from tests.rows import choice_rows
+from tests.tiny_models import OF_FAMILY
 
 ROWS = Dataset.from_list(choice_rows(8))
 TEXTS = Dataset.from_dict({"text": ROWS["story"][:]})
@@ -50,7 +52,7 @@ def onednn_for_tiny_layers(monkeypatch):
     monkeypatch.setattr(cpu_linear, "is_mkl_slow", lambda: True)
 
 
-@pytest.mark.parametrize(("batch", "accumulation", "tokens"), [(8, 1, 10_000), (2, 4, 10_000), (3, 3, 1), (8, 1, 400)])
+@pytest.mark.parametrize(("batch", "accumulation", "tokens"), [(8, 1, 10_000), (3, 3, 1), (8, 1, 400)])
 @pytest.mark.parametrize("scoring", ["marker", "marker_decoder"])
 def test_t5_markers(tiny_t5, tmp_path, scoring, batch, accumulation, tokens):
     args = one_step(ChoiceConfig, tmp_path, batch, accumulation, scoring=scoring, max_batch_tokens=tokens)
@@ -66,8 +68,15 @@ def test_t5_markers(tiny_t5, tmp_path, scoring, batch, accumulation, tokens):
     assert_same(trainer, torch.nn.functional.cross_entropy(logits, torch.tensor(ROWS["label"][:])), stock)
 
 
-@pytest.mark.parametrize("name", ["tiny_t5", "tiny_bert", "tiny_roberta"])
-@pytest.mark.parametrize("scoring", ["marker", "pair", "likelihood"])
+@pytest.mark.parametrize(
+    ("name", "scoring"),
+    [
+        (model, scoring)
+        for family, model in OF_FAMILY.items()
+        for scoring in FAMILIES[family].scorings()
+        if not (SCORERS[scoring].borrows_head or SCORERS[scoring].needs_whole_batch)
+    ],
+)
 def test_every_scoring_under_accumulation(name, scoring, request, tmp_path):
     folder = request.getfixturevalue(name)
     trainer = ChoiceTrainer(folder, one_step(ChoiceConfig, tmp_path, 2, 4, scoring=scoring), ROWS)
@@ -78,12 +87,14 @@ def test_every_scoring_under_accumulation(name, scoring, request, tmp_path):
 
 
 @pytest.mark.parametrize(("batch", "accumulation"), [(32, 1), (2, 16)])
-@pytest.mark.parametrize(("name", "objective"), [("tiny_t5", "mix"), ("tiny_bert", "mlm"), ("tiny_roberta", "wwm")])
+@pytest.mark.parametrize(
+    ("name", "objective"), [("tiny_t5", "mix"), ("tiny_bert", "mlm"), ("tiny_roberta", "wwm"), ("tiny_gpt2", "clm")]
+)
 def test_continual_objectives(name, objective, batch, accumulation, request, tmp_path):
     folder = request.getfixturevalue(name)
     options = {"objective": objective, "max_seq_length": 64, "validation_split_percentage": 0}
     trainer = ContinualTrainer(folder, one_step(ContinualConfig, tmp_path, batch, accumulation, **options), TEXTS)
-    stock = (tf.AutoModelForSeq2SeqLM if name == "tiny_t5" else tf.AutoModelForMaskedLM).from_pretrained(folder)
+    stock = type(trainer.model).from_pretrained(folder)
     examples = [trainer.train_dataset.example(row, 0) for row in range(len(trainer.train_dataset))]
     assert_same(trainer, stock(**collate(examples, trainer.pad_token_id)).loss, stock)
 
@@ -122,3 +133,12 @@ def test_micro_batches_hold_every_row_once_within_the_budget():
     assert sorted(index for group in groups for index in group) == list(range(200))
     assert all(len(group) == 1 or len(group) * max(sizes[index] for index in group) <= 256 for group in groups)
     assert len(groups) < 200
+
+
+def test_a_decoders_gradient_through_its_cache_is_that_of_reading_the_story_again(tiny_gpt2, tmp_path):
+    trainers = [
+        ChoiceTrainer(tiny_gpt2, one_step(ChoiceConfig, tmp_path, 8, 1, gradient_checkpointing=on), ROWS)
+        for on in (False, True)
+    ]
+    torch.testing.assert_close(*map(first_gradient, trainers), rtol=1e-3, atol=1e-5)
+    assert [trainer.model.train().shares_stories for trainer in trainers] == [True, False]

@@ -10,8 +10,10 @@ from typing import Any
 import torch
 from accelerate.state import AcceleratorState
 from accelerate.utils import gather_object
+from accelerate.utils.memory import clear_device_cache
 from safetensors.torch import save_file
-from transformers import PrinterCallback, ProgressCallback, Trainer, set_seed
+from transformers import EvalPrediction, PrinterCallback, ProgressCallback, Trainer
+from transformers.trainer_pt_utils import nested_numpify
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
@@ -19,35 +21,21 @@ from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
-from hf_storal.training.configs import STATED_IDS, StageConfig
 from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
 from hf_storal.training.loader import Examples, Loader
-from hf_storal.training.lora import Lora
+from hf_storal.training.lora import Lora, add_lora
 from hf_storal.training.progress import Progress
 from hf_storal.training.resuming import ResumePoints, begin_checkpoint
+from hf_storal.training.stage_config import StageConfig
+from hf_storal.training.starting import is_peft
 from hf_storal.writing import naming_failures, replacing, replacing_files
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
-
-
-def open_backbone(model: str | Path | Backbone, args: StageConfig, **stated: Any) -> Backbone:
-    """Also sets the seed, since a new head comes next."""
-    set_seed(args.seed)
-    if isinstance(model, Backbone):
-        return model
-    stated |= {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
-    backbone = Backbone(model, args.model_revision, args.hub_token, **stated)
-    if backbone.family == "causal":
-        raise UserError(f"{model}: a decoder-only model can't be a stage's start; use it with predict, evaluate or app")
-    if backbone.family == "t5" and (args.fp16 or args.fp16_full_eval):
-        raise UserError("T5 overflows in fp16; use bf16")
-    if args.dropout is not None:
-        backbone.set_dropout(args.dropout)
-    return backbone
+UNSPLIT = 2**40  # a budget of tokens that no batch reaches
 
 
 class StageTrainer(Trainer):
-    keeps_best = True
+    keeps_best = True  # by default
     control: Any
     layouts: Layouts
     method: str  # the objective or the scoring, for the stage's record
@@ -57,34 +45,53 @@ class StageTrainer(Trainer):
         model: Any,
         args: StageConfig,
         train_dataset: Examples | None,
-        eval_dataset: Examples | None,
+        eval_dataset: Any,
         processing_class: Any,
+        backbone: Backbone,
+        given: Any,
         marker_ids: Sequence[int] = (),
+        callbacks: list[Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if args.push_to_hub:
-            raise UserError("a trainer doesn't push; use push_to_hub with a command, or with training.stage.run_stage")
-        args = copy.copy(args)
-        resume_points = ResumePoints(args.save_strategy.value)
+            raise UserError("a trainer doesn't push; use push_to_hub with a command, or with run_stage")
+        for name in ("data_collator", "model_init"):
+            if kwargs.pop(name, None):
+                raise UserError(f"{name} is not supported: the trainer makes its own batches, and takes a model")
+        if not (kwargs.get("compute_metrics") or isinstance(eval_dataset, dict)):
+            args.check_metric()
+        args.warn_of_idle_settings()
+        resume_points = ResumePoints(args.save_strategy.value, args.save_total_limit)
+        self.lora = Lora(model, given.base_model) if is_peft(given) else None
+        if args.use_peft and train_dataset and not self.lora:
+            self.lora = add_lora(model, backbone.family.lora_targets(model), args.lora_r, args.lora_alpha, marker_ids)
+        use_fast_path(model, args.device)
+        AcceleratorState._reset_state()  # it is global, and holds the last trainer's precision
+        self.progress = Progress()
+        # Ours come before the caller's, which so have the last word on saving, validating and stopping.
+        kwargs |= {
+            "processing_class": processing_class,
+            "callbacks": [self.progress, resume_points, *(callbacks or [])],
+        }
+        super().__init__(model, self._settled(args, eval_dataset), None, train_dataset, eval_dataset, **kwargs)
+        if type(self.callback_handler.callbacks[-1]) in (PrinterCallback, ProgressCallback):
+            self.callback_handler.callbacks.pop()  # Trainer's own, which would write to stdout
+        self.pad_token_id = self.layouts.pad
+        self.batch_tokens = args.max_batch_tokens or default_batch_tokens(args.device)
+        # A loss that is not a mean over labels can't be put together from parts of a batch.
+        self.splits_batches = not (self.compute_loss_func or type(self).compute_loss is not StageTrainer.compute_loss)
+
+    def _settled(self, given: StageConfig, eval_dataset: Any) -> StageConfig:
+        args = copy.copy(given)
         args.save_strategy, args.save_total_limit = SaveStrategy.STEPS, None  # ResumePoints decides both
         if eval_dataset is None:
             args.eval_strategy = IntervalStrategy.NO
-        if self.keeps_best and args.eval_strategy != IntervalStrategy.NO:
-            args.load_best_model_at_end = True
-            if args.metric_for_best_model is None:
-                args.metric_for_best_model, args.greater_is_better = "accuracy", True
-        self.lora = Lora(model, args.lora_r, args.lora_alpha, marker_ids) if args.use_peft and train_dataset else None
-        if args.device.type == "cpu":
-            use_fast_path(model)
-        AcceleratorState._reset_state()  # it is global, and holds the last trainer's precision
-        super().__init__(model, args, None, train_dataset, eval_dataset, processing_class=processing_class, **kwargs)
-        self.remove_callback(PrinterCallback)
-        self.remove_callback(ProgressCallback)
-        self.progress = Progress()
-        self.add_callback(self.progress)
-        self.add_callback(resume_points)
-        self.pad_token_id = self.layouts.pad
-        self.batch_tokens = args.max_batch_tokens or default_batch_tokens(args.device)
+        wants_best = self.keeps_best if args.load_best_model_at_end is None else args.load_best_model_at_end
+        args.load_best_model_at_end = wants_best and args.eval_strategy != IntervalStrategy.NO
+        if args.load_best_model_at_end and args.metric_for_best_model is None:
+            first_set = f"{next(iter(eval_dataset))}_" if isinstance(eval_dataset, dict) else ""
+            args.metric_for_best_model, args.greater_is_better = first_set + args.METRICS[0], args.METRICS[0] != "loss"
+        return args
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
         with contextlib.closing(self.progress):  # or its bar would be drawn over an error
@@ -102,7 +109,8 @@ class StageTrainer(Trainer):
     def get_train_dataloader(self) -> Loader:
         if self.train_dataset is None:
             raise UserError("there is no training data")
-        return Loader(self.train_dataset, self.args, self.pad_token_id, self.batch_tokens)
+        budget = self.batch_tokens if self.splits_batches else UNSPLIT
+        return Loader(self.train_dataset, self.args, self.pad_token_id, budget)
 
     def get_resumed_dataloader(self, loader: Loader, batches_done: int) -> Loader:
         return dataclasses.replace(loader, first_batch=batches_done)
@@ -120,11 +128,14 @@ class StageTrainer(Trainer):
         for batch, labels in zip(inputs["micro_batches"], inputs["label_counts"], strict=True):
             # Processes differ in their number of micro-batches, so they exchange gradients after the last alone.
             with contextlib.nullcontext() if batch is last else self._accumulating(model):
+                loss = self.compute_loss(model, self._prepare_inputs(batch), num_items_in_batch=num_items_in_batch)
                 # Gradients are averaged over processes, and the world size undoes that.
-                share = labels * self.args.world_size / max(num_items_in_batch, 1)
-                loss = self.mean_loss(model, self._prepare_inputs(batch)) * share
+                share = bool(labels) if self.compute_loss_func else labels / max(num_items_in_batch, 1)
+                loss = loss * (share * self.args.world_size)
                 self.accelerator.backward(loss)
             total += loss.detach()
+        if self.args.torch_empty_cache_steps and self.state.global_step % self.args.torch_empty_cache_steps == 0:
+            clear_device_cache()
         return total
 
     @contextlib.contextmanager
@@ -132,17 +143,60 @@ class StageTrainer(Trainer):
         with self.accelerator.no_sync(model), sparse_embedding_gradients(self.model):
             yield
 
+    def compute_loss(
+        self, model: Any, inputs: dict[str, Any], return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        """The mean over this batch's labels or, as in Trainer, whatever `compute_loss_func` gives."""
+        if self.compute_loss_func:
+            outputs = model(**{key: value for key, value in inputs.items() if key != "labels"})
+            loss = self.compute_loss_func(outputs, inputs["labels"], num_items_in_batch=num_items_in_batch)
+        elif return_outputs:
+            loss = (outputs := model(**inputs)).loss
+        else:
+            return self.mean_loss(model, inputs)
+        return (loss, outputs) if return_outputs else loss
+
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         return model(**batch).loss
 
     def evaluate(self, eval_dataset: Any = None, ignore_keys: Any = None, metric_key_prefix: str = "eval") -> Any:
-        examples = self.eval_dataset if eval_dataset is None else self.prepare(eval_dataset, metric_key_prefix)
+        given = self.eval_dataset[eval_dataset] if isinstance(eval_dataset, str) else None
+        examples = given or (
+            self.eval_dataset if eval_dataset is None else self.prepare_all(eval_dataset, metric_key_prefix)
+        )
         if examples is None:
             raise UserError("there is no validation data")
-        metrics = {f"{metric_key_prefix}_{key}": value for key, value in self.measure(examples).items()}
+        named = {f"{name}_": rows for name, rows in examples.items()} if isinstance(examples, dict) else {"": examples}
+        metrics = {
+            f"{metric_key_prefix}_{name}{key}": value
+            for name, rows in named.items()
+            for key, value in self.measure(rows).items()
+        }
         self.log(dict(metrics))
         self.control = self.callback_handler.on_evaluate(self.args, self.state, self.control, metrics)
         return metrics
+
+    def prepare_all(self, rows: Any, source: str, **options: Any) -> Any:
+        """None, one Dataset, or several by name."""
+        if isinstance(rows, dict):
+            return {name: self.prepare(each, f"{source} {name}", **options) for name, each in rows.items()}
+        return None if rows is None else self.prepare(rows, source, **options)
+
+    def own_metrics(self, predictions: Any, labels: Any) -> dict[str, float]:
+        """Those of the caller's `compute_metrics`."""
+        return dict(self.compute_metrics(EvalPrediction(predictions, labels))) if self.wants_predictions else {}
+
+    @property
+    def wants_predictions(self) -> bool:
+        return self.compute_metrics is not None and not self.args.prediction_loss_only
+
+    def for_metrics(self, logits: torch.Tensor, labels: torch.Tensor) -> Any:
+        if self.preprocess_logits_for_metrics:
+            logits = self.preprocess_logits_for_metrics(logits, labels)
+        return nested_numpify(logits)
+
+    def on_rows_scored(self) -> None:
+        self.control = self.callback_handler.on_prediction_step(self.args, self.state, self.control)
 
     def evaluating(self) -> contextlib.AbstractContextManager[Any]:
         """Half precision by autocast: casting the weights, as Trainer does, would round the checkpoint."""
@@ -150,6 +204,10 @@ class StageTrainer(Trainer):
         if not (self.args.bf16_full_eval or self.args.fp16_full_eval):
             return contextlib.nullcontext()
         return torch.autocast(self.args.device.type, torch.bfloat16 if self.args.bf16_full_eval else torch.float16)
+
+    @staticmethod
+    def rehearse(backbone: Backbone, args: Any, sources: dict[str, Any], trains: bool) -> None:
+        """Find out from the tokenizer alone whether these rows, by their source's name, suit the model."""
 
     def prepare(self, rows: Any, source: str) -> Any:
         """A raw Dataset as examples."""

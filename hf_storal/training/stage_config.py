@@ -1,13 +1,17 @@
-"""Each kind of stage's settings: TrainingArguments, and a few more."""
+"""The settings that every trainer shares: TrainingArguments, and a few more."""
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Self
 
 import torch
 from transformers import Trainer, TrainingArguments
 from transformers.integrations import get_reporting_integration_callbacks
 
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 # Trainer features that replace the step or the loader that the trainers here bring.
 UNSUPPORTED = (
@@ -20,6 +24,24 @@ UNSUPPORTED = (
     "resume_from_checkpoint",
     "hub_revision",
 )
+# Accepted, as scripts and recipes pass them, but with a warning.
+WITHOUT_EFFECT = {
+    "max_batch_tokens sizes the batches": (
+        "per_device_eval_batch_size",
+        "eval_accumulation_steps",
+        "eval_do_concat_batches",
+        "eval_use_gather_object",
+        "length_column_name",
+    ),
+    "the trainer knows its rows' columns": ("label_names", "remove_unused_columns"),
+    "compute_metrics gets all predictions and labels at once": ("batch_eval_metrics", "include_for_metrics"),
+    "workers start afresh each epoch, and keep its order": ("dataloader_persistent_workers", "dataloader_in_order"),
+    "a stage is pushed once, when it is finished": ("hub_strategy", "hub_always_push"),
+    "the loss is always a mean over all processes' labels": ("average_tokens_across_devices",),
+    "the first process saves, in a folder that all must share": ("save_on_each_node",),
+    "the last resume point serves a stopped run": ("enable_jit_checkpoint",),
+    "a continual stage reports train_tokens": ("include_num_input_tokens_seen",),
+}
 AT_LEAST_ONE = (
     "per_device_train_batch_size",
     "gradient_accumulation_steps",
@@ -29,19 +51,55 @@ AT_LEAST_ONE = (
 STATED_IDS = ("pad_token_id", "eos_token_id", "decoder_start_token_id", "first_sentinel")
 
 
-def option(default: Any, text: str, *choices: str) -> Any:
+def option(default: Any, text: str, choices: Collection[str] = ()) -> Any:
     return field(default=default, metadata={"help": text, **({"choices": choices} if choices else {})})
 
 
 @dataclass
 class StageConfig(TrainingArguments):
+    """What every trainer takes. Each field is also a flag, and a key of a recipe.
+
+    Args:
+        learning_rate: The peak learning rate.
+        per_device_train_batch_size: Rows in each process's batch. Memory depends on `max_batch_tokens` instead.
+        logging_steps: Steps between records of the loss.
+        save_steps: Steps between points to resume from.
+        eval_strategy: When to validate: `no`, `steps` or `epoch`.
+        load_best_model_at_end: By default, if there are labelled validation rows.
+        use_cpu: Train on the CPU even if there is a GPU.
+        ddp_broadcast_buffers: Off, since the models' buffers are constants.
+        bf16: Compute in bfloat16. By default, on a GPU that has it.
+        cpu_bf16: Also do so by default on a CPU that has instructions for it.
+        model_revision: The branch, tag or commit of a model on the Hub.
+        max_seq_length: Tokens in a sequence: by default 1,024, or as many as the model takes.
+        max_batch_tokens: Tokens in a micro-batch. It changes speed and memory, not the gradient.
+        dropout: Replaces the model's dropout rates, in this training alone.
+        use_peft: Train LoRA adapters, the markers and the head, and merge them at the end.
+        lora_r: LoRA's rank.
+        lora_alpha: LoRA's scale, times its rank.
+        pad_token_id: For a sentencepiece T5 whose files omit it.
+        eos_token_id: The same.
+        decoder_start_token_id: For a T5 whose files omit it.
+        first_sentinel: The first `<extra_id_N>` that the model uses: 0 for T5, 1 for LongLM.
+        sentinel_order: `ascending` or `descending`, for a T5 whose files omit it.
+        **kwargs: The other fields of `TrainingArguments`.
+
+    Example:
+        ```python
+        args = StageConfig(output_dir="runs/mine", learning_rate=3e-4, use_peft=True)
+        ```
+    """
+
     METRICS: ClassVar[tuple[str, ...]] = ("accuracy", "loss")
 
     learning_rate: float = option(3e-5, "The peak learning rate.")
     per_device_train_batch_size: int = option(16, "Rows in each process's batch. Memory depends on max_batch_tokens.")
     logging_steps: float = option(10, "Record the loss every this many steps.")
     save_steps: float = option(100, "Save a point to resume from every this many steps.")
-    eval_strategy: str = option("epoch", "When to validate while training.", "no", "steps", "epoch")
+    eval_strategy: str = option("epoch", "When to validate while training.", ("no", "steps", "epoch"))
+    load_best_model_at_end: bool | None = option(
+        None, "Keep the weights that validate best. By default, if there are labelled validation rows."
+    )
     use_cpu: bool = option(False, "Train on the CPU even if there is a GPU.")
     ddp_broadcast_buffers: bool | None = option(
         False, "The models' buffers are constants, so processes need not share them."
@@ -64,7 +122,7 @@ class StageConfig(TrainingArguments):
     decoder_start_token_id: int | None = option(None, "For a T5 whose files omit it.")
     first_sentinel: int | None = option(None, "The first <extra_id_N> that the model uses: 0 for T5, 1 for LongLM.")
     sentinel_order: str | None = option(
-        None, "How ids run from <extra_id_0>, for a T5 whose files omit it.", "ascending", "descending"
+        None, "How ids run from <extra_id_0>, for a T5 whose files omit it.", ("ascending", "descending")
     )
 
     def __post_init__(self) -> None:
@@ -76,12 +134,34 @@ class StageConfig(TrainingArguments):
                 self.bf16 = self.cpu_bf16 and torch.cpu._is_avx512_bf16_supported()
             else:
                 self.bf16 = not self.fp16 and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-        self.load_best_model_at_end = False  # each trainer decides, once it has seen its data
+        # Trainer would demand that saving and validating keep one rhythm, which the trainers here see to.
+        wants_best, self.load_best_model_at_end = self.load_best_model_at_end, False
         try:
             super().__post_init__()
         except ValueError as error:
             raise UserError(str(error)) from error
+        self.load_best_model_at_end = wants_best
         self._n_gpu = min(self.n_gpu, 1)  # more GPUs take more processes; DataParallel can't split micro-batches
+
+    @classmethod
+    def of(cls, args: TrainingArguments | None) -> Self:
+        """Plain `TrainingArguments` become this class, with their own values."""
+        if args is None or isinstance(args, cls):
+            return args or cls()
+        names = {each.name for each in fields(cls) if each.init}
+        return cls(**{each.name: getattr(args, each.name) for each in fields(args) if each.name in names})
+
+    def warn_of_idle_settings(self) -> None:
+        plain = {each.name: each.default for each in fields(TrainingArguments)}
+        for reason, names in WITHOUT_EFFECT.items():
+            for name in names:
+                if getattr(self, name) not in (plain[name], []):
+                    logger.warning("%s has no effect here: %s", name, reason)
+
+    def check_metric(self) -> None:
+        """Where no `compute_metrics` can add another."""
+        if (self.metric_for_best_model or "loss").removeprefix("eval_") not in self.METRICS:
+            raise UserError(f"metric_for_best_model is {' or '.join(self.METRICS)}, not {self.metric_for_best_model!r}")
 
     @property
     def place_model_on_device(self) -> bool:
@@ -98,8 +178,6 @@ class StageConfig(TrainingArguments):
             raise UserError(f"optim or report_to can't be used: {error}") from error
 
     def _refuse_mistakes(self) -> None:
-        if (self.metric_for_best_model or "loss").removeprefix("eval_") not in self.METRICS:
-            raise UserError(f"metric_for_best_model is {' or '.join(self.METRICS)}, not {self.metric_for_best_model!r}")
         for name in UNSUPPORTED:
             if getattr(self, name):
                 raise UserError(f"{name} is not supported; docs/training.md says what takes its place")
@@ -114,46 +192,3 @@ class StageConfig(TrainingArguments):
             raise UserError(f"dropout must be from 0 to below 1, not {self.dropout}")
         if self.train_sampling_strategy not in ("random", "sequential"):
             raise UserError("train_sampling_strategy is random or sequential; batches are already split by length")
-
-
-@dataclass
-class ContinualConfig(StageConfig):
-    METRICS: ClassVar[tuple[str, ...]] = ("loss",)
-
-    objective: str | None = option(
-        None, "By default infilling for T5, and mlm for encoders.", "infilling", "continuation", "mix", "mlm", "wwm"
-    )
-    validation_split_percentage: float = option(5, "The share of text held out when no validation data is given.")
-    shuffle_texts: bool = option(False, "Shuffle the texts before they are joined into blocks, as ATOMIC needs.")
-
-    def __post_init__(self) -> None:
-        if not 0 <= self.validation_split_percentage <= 50:
-            raise UserError(f"validation_split_percentage is from 0 to 50, not {self.validation_split_percentage}")
-        super().__post_init__()
-
-
-@dataclass
-class ChoiceConfig(StageConfig):
-    scoring: str | None = option(
-        None,
-        "By default that of a choice checkpoint, or else marker (pair in a transfer stage).",
-        *("marker", "marker_decoder", "pair", "likelihood", "nli"),
-    )
-    prompt: str | None = option(
-        None, "For likelihood: the words between story and candidate. By default, ask for a moral."
-    )
-    fresh_negatives: bool = option(
-        False, "Each epoch, shuffle the candidates and draw the wrong ones from other training rows."
-    )
-    hard_negatives: int = option(0, "How many of a row's fresh negatives share words with its story.")
-
-    def __post_init__(self) -> None:
-        if self.hard_negatives < 0 or (self.hard_negatives and not self.fresh_negatives):
-            raise UserError("hard_negatives is a count from 0, and needs fresh_negatives")
-        super().__post_init__()
-
-
-@dataclass
-class TransferConfig(ChoiceConfig):
-    learning_rate: float = option(5e-5, "The peak learning rate.")
-    max_seq_length: int | None = option(128, "Tokens in a sequence.")

@@ -1,0 +1,267 @@
+"""The decoder-only family: GPT-2, Llama, Qwen, and any other that `AutoModelForCausalLM` loads."""
+
+import copy
+import inspect
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    MODEL_FOR_MASKED_LM_MAPPING,
+    AutoModelForCausalLM,
+    DynamicCache,
+    DynamicLayer,
+    PreTrainedConfig,
+    PreTrainedModel,
+)
+
+from .batching import IGNORED, Example
+from .errors import ModelError
+from .family import Family
+from .heads import ChoiceHeads, ClassificationHead, rows_at, sum_by_candidate, token_log_probs
+from .layouts import Ids, Layouts, Prompt, as_prior, end_to_end, sequence
+from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
+from .wrapping import WrappingBackbone, WrappingConfig
+
+MESSAGE = "STORY_AND_QUESTION"
+# Each candidate needs its own copy of its story's keys and values, so only this many tokens go through at once.
+TOKENS_AT_ONCE = 4096
+ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
+
+
+class CausalLMConfig(WrappingConfig):
+    backbone_type: str = "gpt2"
+
+
+class CausalLMMoralChoiceConfig(CausalLMConfig):
+    """A decoder-only model's settings, and how its candidates are scored.
+
+    Args:
+        scoring: A name in `SCORERS`.
+        backbone_type: The `model_type` of the architecture.
+        has_lm_head: Whether its language-model head is pre-trained.
+        **kwargs: That architecture's own settings.
+
+    Example:
+        ```python
+        model = CausalLMForMoralChoice(CausalLMMoralChoiceConfig(backbone_type="gpt2", n_layer=2))
+        ```
+    """
+
+    model_type = "causal_lm_moral_choice"
+
+    scoring: str = "likelihood"
+
+
+class CausalLMTransferConfig(CausalLMConfig):
+    model_type = "causal_lm_transfer"
+
+
+class CausalLayouts(Layouts):
+    looks_ahead = False
+
+    @property
+    def text_frame(self) -> tuple[Ids, Ids, int]:
+        """Some Chinese GPT-2s have BERT's tokenizer, whose [CLS] and [SEP] begin and end a text."""
+        first, last = self._first_id("bos", "cls", "eos"), self._first_id("eos", "sep")
+        return [first], [], last
+
+    def markers(self, count: int) -> Ids:
+        return [self.text_frame[2]] * count
+
+    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
+        before = [*self.text_frame[0], *story, query]
+        return sequence([*before, *marked, query]), len(before + marked), len(before)
+
+    def space_before_answer(self, prompt: Prompt) -> str:
+        return "" if self._turns and prompt.lead == prompt.question else prompt.space
+
+    def continuations(
+        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
+    ) -> tuple[Example, Ids]:
+        if self._turns:
+            before, answer = self._turns
+            lead = prompt.lead if prompt.lead != prompt.question else ""
+            question, opening = self.vocabulary.encode([f"\n\n{prompt.question}", lead])
+            after = question + answer + opening
+        else:
+            before, (after,) = self.text_frame[0], self.vocabulary.encode([prompt.space + prompt.lead])
+        # Independent scores need the same cut whichever candidates share the row.
+        reserved = max(*map(len, candidates), self.max_length // 4 if independent else 0)
+        kept = self.keep_ending(story, len(before + after) - 1 + reserved)
+        *context, first = before + kept + after
+        return sequence(context) | as_prior(sequence((before + after)[:-1])) | end_to_end(first, candidates), kept
+
+    @cached_property
+    def _turns(self) -> tuple[Ids, Ids] | None:
+        """What the chat template puts before a user's message, and between that and the answer."""
+        if not self.tokenizer.chat_template:
+            return None
+        text = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": MESSAGE}], tokenize=False, add_generation_prompt=True, enable_thinking=False
+        )
+        before, _, after = text.partition(MESSAGE)
+        opening, closing = self.tokenizer([before, after], add_special_tokens=False)["input_ids"]
+        return opening, closing
+
+    def _first_id(self, *roles: str) -> int:
+        for role in roles:
+            if (index := getattr(self.tokenizer, f"{role}_token_id")) is not None:
+                return int(index)
+        raise ModelError(f"a decoder-only model needs an end token, and its {type(self.tokenizer).__name__} has none")
+
+
+def one_candidate_a_row(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """The candidates' inputs and targets, padded on the right, and the row that each belongs to."""
+    owners = inputs["target_owners"]
+    is_real = owners >= 0
+    row_and_owner = torch.stack([is_real.nonzero()[:, 0], owners[is_real]], 1)
+    places, lengths = row_and_owner.unique_consecutive(dim=0, return_counts=True)
+    ids, targets = (inputs[key][is_real].split(lengths.tolist()) for key in ("decoder_input_ids", "target_ids"))
+    pad = nn.utils.rnn.pad_sequence
+    return pad(ids, batch_first=True), pad(targets, batch_first=True, padding_value=IGNORED), places[:, 0]
+
+
+def cache_of_rows(cache: DynamicCache, rows: Tensor) -> DynamicCache:
+    """A layer replaces its tensors and never writes into them, so a shallow copy leaves the original as it is."""
+    chosen = copy.copy(cache)
+    chosen.layers = [copy.copy(layer) for layer in cache.layers]
+    chosen.batch_select_indices(rows)
+    return chosen
+
+
+class CausalBackbone(WrappingBackbone):
+    family = "causal"
+
+    @classmethod
+    def from_pretrained(
+        cls, pretrained_model_name_or_path: Any, *args: Any, new_head: bool = False, **kwargs: Any
+    ) -> Any:
+        kwargs.setdefault("key_mapping", {r"^embed_out\.": "lm_head."})  # GPT-NeoX's stored name for its head
+        return super().from_pretrained(pretrained_model_name_or_path, *args, new_head=new_head, **kwargs)
+
+    def build(self, config: PreTrainedConfig, options: dict[str, Any]) -> PreTrainedModel:
+        return AutoModelForCausalLM.from_config(config, **options)
+
+    @property
+    def state_size(self) -> int:
+        return int(self.stock.get_output_embeddings().weight.shape[1])
+
+    def hidden_states(self, **inputs: Tensor) -> Tensor:
+        ids, mask = inputs["input_ids"], inputs["attention_mask"]
+        return self.base_model(input_ids=ids, attention_mask=mask, use_cache=False).last_hidden_state
+
+    def pooled(self, **inputs: Tensor) -> Tensor:
+        last = inputs["attention_mask"].cumsum(1).argmax(1, keepdim=True)
+        return rows_at(self.hidden_states(**inputs), last)[:, 0]
+
+    @property
+    def shares_stories(self) -> bool:
+        """Whether a story's cache can serve all its candidates. A recurrent state, such as Mamba's, can't."""
+        takes = inspect.signature(self.base_model.forward).parameters
+        layers = set(getattr(self.base_model.config, "layer_types", None) or ())
+        drops_cache = self.training and self.is_gradient_checkpointing
+        return {"cache", "position_ids"} <= takes.keys() and layers <= ATTENTION_LAYERS and not drops_cache
+
+    def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
+        stories, mask = inputs[f"{context}input_ids"], inputs[f"{context}attention_mask"]
+        ids, targets, rows = one_candidate_a_row(inputs)
+        read = (self.shares_stories and self._after_cache(stories, mask)) or self._after_text(stories, mask)
+        log_probs, at_once = [], max(TOKENS_AT_ONCE // (stories.shape[1] + ids.shape[1]), 1)
+        for part in zip(ids.split(at_once), targets.split(at_once), rows.split(at_once), strict=True):
+            is_token = part[1] != IGNORED
+            log_probs.append(token_log_probs(read(part[0], part[2])[is_token], part[1][is_token]))
+        return sum_by_candidate(torch.cat(log_probs), inputs["target_owners"])
+
+    def _after_cache(self, stories: Tensor, mask: Tensor) -> Any:
+        """A function to candidates' logits that reads each story once, or None if its cache is not attention's."""
+        # Padding moves to the left, so that a candidate follows its story directly, as a sliding window needs.
+        lengths, width = mask.sum(1, keepdim=True), mask.shape[1]
+        positions = torch.arange(width, device=mask.device) - (width - lengths)
+        mask, positions = (positions >= 0).long(), positions.clamp(min=0)
+        stories = stories.gather(1, positions)
+        output = self.base_model(input_ids=stories, attention_mask=mask, position_ids=positions, use_cache=True)
+        cache: Any = getattr(output, "cache", None)
+        if type(cache) is not DynamicCache or not all(isinstance(layer, DynamicLayer) for layer in cache.layers):
+            return None
+
+        def read(ids: Tensor, rows: Tensor) -> Tensor:
+            places = lengths[rows] + torch.arange(ids.shape[1], device=ids.device)
+            return self.language_model(self.base_model)(
+                input_ids=ids,
+                attention_mask=torch.cat([mask[rows], torch.ones_like(ids)], 1),
+                position_ids=places.clamp(max=self._last_position),
+                cache=cache_of_rows(cache, rows),
+                use_cache=True,
+            ).logits
+
+        return read
+
+    def _after_text(self, stories: Tensor, mask: Tensor) -> Any:
+        """The same for any architecture, by reading the story again before each candidate."""
+
+        def read(ids: Tensor, rows: Tensor) -> Tensor:
+            places = mask[rows].sum(1, keepdim=True) + torch.arange(ids.shape[1], device=ids.device)
+            whole = torch.cat([stories[rows], ids], 1).scatter(1, places, ids)[:, : self._last_position + 1]
+            logits = self.language_model(self.base_model)(input_ids=whole, use_cache=False).logits
+            return rows_at(logits, places.clamp(max=self._last_position))
+
+        return read
+
+    @property
+    def _last_position(self) -> int:
+        """Only the padding after a short candidate can run past it."""
+        return (CausalFamily().position_limit(self.base_model.config) or 2**31) - 1
+
+
+class CausalLMForMoralChoice(CausalBackbone, ChoiceHeads):
+    """Scores a story's candidates with a decoder-only model, in the way that `config.scoring` names.
+
+    Args:
+        config: A `CausalLMMoralChoiceConfig`. `from_pretrained` also takes a plain checkpoint, with `scoring=`.
+
+    Example:
+        ```python
+        model = CausalLMForMoralChoice.from_pretrained("runs/smol")
+        processor = AutoProcessor.from_pretrained("runs/smol")
+        logits = model(**processor("A hare slept, and lost the race.", ["Keep going.", "Share."])).logits
+        ```
+    """
+
+    config: CausalLMMoralChoiceConfig
+    config_class = CausalLMMoralChoiceConfig
+
+
+class CausalLMForTransfer(CausalBackbone, ClassificationHead):
+    """Classifies a text, or a pair of texts, from the last token's state.
+
+    Args:
+        config: The backbone's settings, with the classes in `id2label`.
+
+    Example:
+        ```python
+        model = CausalLMForTransfer.from_pretrained("runs/mnli")
+        tokenizer = AutoTokenizer.from_pretrained("runs/mnli")
+        logits = model(**tokenizer("A hare slept.", "It was awake.", return_tensors="pt")).logits
+        ```
+    """
+
+    config: CausalLMTransferConfig
+    config_class = CausalLMTransferConfig
+
+
+class CausalFamily(Family):
+    name, title = "causal", "decoder-only"
+    primitives = {"hidden_states", "pooled", "log_likelihoods", "generation"}
+    layouts = CausalLayouts
+    choice_class, transfer_class = CausalLMForMoralChoice, CausalLMForTransfer
+    language_model_class = AutoModelForCausalLM
+    objectives = ("clm",)
+    usual_scoring = "likelihood"
+
+    def claims(self, config: PreTrainedConfig) -> bool:
+        # Pegasus, Marian and BERT have causal classes too, which are only halves or variants of them.
+        is_whole = not (config.is_encoder_decoder or type(config) in MODEL_FOR_MASKED_LM_MAPPING)
+        return is_whole and type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and config.get_text_config() is config

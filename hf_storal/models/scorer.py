@@ -1,0 +1,127 @@
+"""What a scorer is: one way to turn a story and its candidates into logits, written once for every family."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from .batching import Example
+from .errors import ModelError
+from .inference import score_examples
+from .layouts import Layouts, Row
+
+SCORERS: dict[str, "Scorer"] = {}
+BANK_CHUNK = 32
+
+
+class Scorer:
+    """A subclass that has a `name` joins `SCORERS`, and so every command, trainer and pipeline.
+
+    Attributes:
+        name: What `--scoring` calls it.
+        summary: One line for the help.
+        needs: The primitives that it calls. It serves each family that has them all, and the parts of a network that
+            none of them uses are frozen.
+        needs_training: Whether its logits mean nothing until it is trained.
+        compares_across_rows: Whether a candidate's score is its own, whatever stands beside it. A bank needs this.
+        takes_prompt: Whether it reads `Row.prompt`.
+        needs_whole_batch: Whether a row's loss depends on the other rows, so that a batch can't be split.
+        head_name: The attribute of the model that holds what `make_head` gives.
+        borrows_head: Whether that head comes trained, from the stage before.
+
+    Example:
+        ```python
+        class FirstToken(Scorer):
+            name, head_name = "first_token", "choice_head"
+
+            def make_head(self, model):
+                return torch.nn.Linear(model.state_size, 1)
+
+            def lay_out(self, layouts, row):
+                return layouts.pairs(*layouts.encode(row))
+
+            def logits(self, model, candidate_mask, **inputs):
+                states = model.hidden_states(**{key: value[candidate_mask] for key, value in inputs.items()})
+                return self.spread(model.choice_head(states[:, 0])[:, 0], candidate_mask)
+        ```
+    """
+
+    name: ClassVar[str]
+    summary: ClassVar[str] = ""
+    needs: ClassVar[set[str]] = {"hidden_states"}
+    needs_training: ClassVar[bool] = True
+    compares_across_rows: ClassVar[bool] = False
+    takes_prompt: ClassVar[bool] = False
+    needs_whole_batch: ClassVar[bool] = False
+    head_name: ClassVar[str | None] = None
+    borrows_head: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            SCORERS[cls.name] = cls()
+
+    def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
+        """The row's arrays, which must include `input_ids`, and whether its story was cut."""
+        raise NotImplementedError
+
+    def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
+        """[rows, candidates], from a padded batch of those arrays."""
+        raise NotImplementedError
+
+    def logits_and_loss(
+        self, model: Any, candidate_mask: Tensor, labels: Tensor | None, **inputs: Tensor
+    ) -> tuple[Tensor, Tensor | None]:
+        logits = self.masked(self.logits(model, candidate_mask, **inputs), candidate_mask)
+        return logits, None if labels is None else nn.functional.cross_entropy(logits, labels)
+
+    def make_head(self, model: Any) -> nn.Module:
+        raise NotImplementedError
+
+    def check_start(self, config: dict[str, Any]) -> None:
+        """Refuse a checkpoint, given as its `config.json`, that this scorer can't start from."""
+
+    def read_settings(self, read_json: Callable[[str], Any]) -> dict[str, Any]:
+        """What it takes from a plain checkpoint's other files. The processor keeps it, as `Row.settings`."""
+        return {}
+
+    def marker_ids(self, layouts: Layouts) -> list[int]:
+        """The tokens whose embeddings LoRA trains too."""
+        return []
+
+    def for_bank(self, model: Any, processor: Any, morals: Sequence[str]) -> Callable[[str], tuple[Tensor, bool]]:
+        """A function from a story to every moral's logit, and whether the story was cut."""
+
+        def score(story: str) -> tuple[Tensor, bool]:
+            examples, cut = bank_examples(processor, story, morals)
+            return torch.cat(score_examples(model, examples, processor.layouts.pad)), cut
+
+        return score
+
+    @staticmethod
+    def spread(scores: Tensor, candidate_mask: Tensor) -> Tensor:
+        """The scores of the real candidates, as [rows, candidates]."""
+        return scores.new_zeros(candidate_mask.shape).masked_scatter(candidate_mask, scores)
+
+    @staticmethod
+    def masked(scores: Tensor, candidate_mask: Tensor) -> Tensor:
+        return scores.float().masked_fill(~candidate_mask, torch.finfo(torch.float32).min)
+
+
+def bank_examples(processor: Any, story: str, morals: Sequence[str]) -> tuple[list[Example], bool]:
+    examples, cut = [], False
+    for start in range(0, len(morals), BANK_CHUNK):
+        chunk = morals[start : start + BANK_CHUNK]
+        source = f"the bank's morals {start + 1} to {start + len(chunk)}"
+        (example,), (was_cut,) = processor.encode([story], [chunk], source=source, independent=True)
+        examples.append(example)
+        cut |= was_cut
+    return examples, cut
+
+
+def scorer_named(scoring: str) -> Scorer:
+    if scoring not in SCORERS:
+        raise ModelError(
+            f"there is no scoring {scoring!r}; choose from {', '.join(SCORERS)}, or import the module that adds it"
+        )
+    return SCORERS[scoring]

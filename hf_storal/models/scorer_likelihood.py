@@ -1,0 +1,60 @@
+"""`likelihood`: log p(candidate | story) - log p(candidate).
+
+The subtraction removes the advantage of short and common sentences. Between near-identical candidates, though, that
+prior is good evidence, so they all lose the same amount: the highest prior among them.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .batching import Example
+from .errors import ModelError
+from .layouts import Ids, Layouts, Prompt, Row, are_near_identical
+from .scorer import Scorer
+
+ENGLISH = Prompt("What is the moral of this story?", "The moral of the story is:")
+CHINESE = Prompt("这个故事告诉我们：", "这个故事告诉我们：", is_chinese=True)
+# Scales that make scores fit to train on: sums over a sentence are overconfident, and means over it timid.
+SUM_WEIGHT, MEAN_WEIGHT = 0.25, 4.0
+MAX_CANDIDATE_TOKENS = 8192
+
+
+def prior_groups(candidates: list[Ids], independent: bool) -> np.ndarray:
+    """For each candidate, those whose highest prior it loses."""
+    itself = np.eye(len(candidates), dtype=bool)
+    if independent:
+        return itself
+    return itself | [[are_near_identical([one, other]) for other in candidates] for one in candidates]
+
+
+class Likelihood(Scorer):
+    name = "likelihood"
+    summary = "how much more likely the story makes the candidate"
+    needs = {"log_likelihoods"}
+    needs_training = False
+    compares_across_rows = True
+    takes_prompt = True
+
+    def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
+        usual = CHINESE if row.is_chinese else ENGLISH
+        prompt = Prompt(row.prompt, row.prompt, row.is_chinese) if row.prompt else usual
+        story, candidates = layouts.encode(row, layouts.space_before_answer(prompt))
+        if (total := sum(map(len, candidates))) > MAX_CANDIDATE_TOKENS:
+            raise ModelError(f"the candidates take {total} tokens, and the limit is {MAX_CANDIDATE_TOKENS}")
+        variants = not row.independent and are_near_identical(candidates)
+        example, kept = layouts.continuations(story, prompt, candidates, row.independent)
+        # With no story, the prior is all there is.
+        example["prior_groups"] = prior_groups(candidates, row.independent) & bool(story and not variants)
+        weight = MEAN_WEIGHT if layouts.averages_tokens else SUM_WEIGHT
+        example["score_weight"] = np.array(1 if variants else weight, dtype=np.float32)
+        return example, len(kept) < len(story)
+
+    def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
+        scores, groups = model.log_likelihoods(inputs, ""), inputs["prior_groups"]
+        if groups.any():
+            priors = torch.where(groups, model.log_likelihoods(inputs, "prior_")[:, None], -torch.inf).max(-1).values
+            scores = scores - torch.where(groups.any(-1), priors, 0.0)
+        return scores * inputs["score_weight"][:, None]

@@ -1,0 +1,30 @@
+"""What a trainer is given, as a backbone."""
+
+from typing import Any
+
+from transformers import set_seed
+
+from hf_storal.errors import UserError
+from hf_storal.inference.backbone import Backbone
+from hf_storal.training.stage_config import STATED_IDS, StageConfig
+
+
+def is_peft(model: Any) -> bool:
+    return hasattr(model, "get_base_model")
+
+
+def open_backbone(model: Any, args: StageConfig, processing_class: Any = None, **stated: Any) -> Backbone:
+    """Also sets the seed, since a new head comes next."""
+    set_seed(args.seed)
+    if isinstance(model, Backbone):
+        return model
+    if model is None:
+        raise UserError("give a model, or its name; model_init is not supported")
+    stated |= {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
+    source = model.get_base_model() if is_peft(model) else model
+    backbone = Backbone(source, args.model_revision, args.hub_token, processing_class, **stated)
+    if not backbone.family.suits_fp16 and (args.fp16 or args.fp16_full_eval):
+        raise UserError(f"{backbone.family.title} overflows in fp16; use bf16")
+    if args.dropout is not None:
+        backbone.set_dropout(args.dropout)
+    return backbone

@@ -1,0 +1,29 @@
+"""The settings of supervised transfer."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from hf_storal.training.choice_config import ChoiceConfig
+from hf_storal.training.stage_config import option
+
+
+@dataclass
+class TransferConfig(ChoiceConfig):
+    """The settings of `TransferTrainer`, or of `ChoiceTrainer` on a transfer task such as SWAG.
+
+    Args:
+        learning_rate: The peak learning rate, TransBERT's by default.
+        max_seq_length: Tokens in a sequence, TransBERT's by default.
+        **kwargs: The fields of `ChoiceConfig`, whose own four are for choice rows alone.
+
+    Example:
+        ```python
+        args = TransferConfig(output_dir="runs/mnli", num_train_epochs=1)
+        ```
+    """
+
+    USUAL_SCORING: ClassVar[str | None] = "pair"
+    IS_TRANSFER: ClassVar[bool] = True
+
+    learning_rate: float = option(5e-5, "The peak learning rate.")
+    max_seq_length: int | None = option(128, "Tokens in a sequence.")
