@@ -6,10 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import rjieba
-
 from hf_storal.data.files.decoding import read_lines
-from hf_storal.data.text.words import FUNCTION_WORDS, HAN, has_chinese
+from hf_storal.data.text.words import FUNCTION_WORDS, HAN, find_words
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -22,7 +20,7 @@ _SEPARATORS = [
 ]
 _ENTRY = re.compile(f"[{HAN}]+|[^\\W\\d_{HAN}]+(?:['-][^\\W\\d_]+)*")
 _HEADERS = ("antonym", "antonyms", "反义词")
-_ENGLISH_WORD = re.compile(r"\w+(?:['’-]\w+)*")
+_WHOLE_WORD = re.compile(r"\w+(?:['’-]\w+)*")
 _ARTICLE = re.compile(r"(?<![\w'’-])(an?)(\s+[\"'“‘(]?)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(
     r"h(?:onest|onou?r|our|eir)|(?!eu|ewe|onc?e\b|u[bklrstv][aeiou]|unanim|uni(?![mn]|de))[aeiou]"
@@ -53,11 +51,7 @@ def read_antonyms(path: str | Path, encoding: str | None = None) -> Lexicon:
 
 def swap_antonym(moral: str, lexicon: Lexicon, rng: random.Random) -> str | None:
     """The moral with one whole word replaced by an antonym, or None if the lexicon has none of its words."""
-    if has_chinese(moral):
-        spans = [(start, end) for _, start, end in rjieba.tokenize(moral)]
-    else:
-        spans = [match.span() for match in _ENGLISH_WORD.finditer(moral)]
-    found = [(start, word) for start, end in spans if (word := moral[start:end]).lower() in lexicon]
+    found = [(match.start(), match[0]) for match in find_words(moral, _WHOLE_WORD) if match[0].lower() in lexicon]
     if not found:
         return None
     # Swapping "on" or 上 mostly breaks the grammar, which gives the answer away without the story.

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
 from typing import Literal
 
 import rjieba
@@ -60,7 +60,16 @@ def normalize(text: str) -> str:
 def words(text: str) -> list[str]:
     """Lower-case words, without punctuation."""
     text = fold(text).replace("’", "'")
-    return _WORD.findall(" ".join(rjieba.cut(text)) if has_chinese(text) else text)
+    return [match[0] for match in find_words(text, _WORD)]
+
+
+def find_words(text: str, word: re.Pattern[str]) -> Iterator[re.Match[str]]:
+    """The matches of `word`, with Chinese cut into its words first, since it has no spaces."""
+    starts = [start for _, start, _ in rjieba.tokenize(text)] if has_chinese(text) else []
+    # Only the cuts beside a Chinese character: jieba would also cut up "don't" and "café".
+    cuts = [start for start in starts[1:] if _HAN_CHARACTER.search(text, start - 1, start + 1)]
+    for start, end in pairwise([0, *cuts, len(text)]):
+        yield from word.finditer(text, start, end)
 
 
 def content_words(text: str) -> list[str]:

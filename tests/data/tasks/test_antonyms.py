@@ -24,6 +24,10 @@ from tests.data.table_files import write
         ("Goodness, good-natured good's.", "good", "evil", None),
         ("做人要诚实。", "诚实", "虚伪", "做人要虚伪。"),
         ("大家要小心。", "大", "小", None),
+        ("The 道 won't fail.", "won", "lost", None),
+        ("Be not naïve about 道.", "naïve", "wary", "Be not wary about 道."),
+        ("做人要honest才好。", "honest", "sly", "做人要sly才好。"),
+        ("Practise 诚实 daily.", "诚实", "虚伪", "Practise 虚伪 daily."),
     ],
 )
 def test_one_whole_word_is_swapped(moral, word, antonym, swapped):
