@@ -15,7 +15,8 @@ from hf_storal.errors import UserError
 
 # Decimals stay as they were typed: a candidate 1.50 is not 1.5.
 _DECODER = json.JSONDecoder(object_pairs_hook=JsonObject, parse_float=str, strict=False)
-_NOT_SPACE = re.compile(r"\S")
+# An empty object is an empty row, and a million of them are passed over here at once.
+_UP_TO_A_VALUE = re.compile(r"(?:\s|\{\})*+(?=.)")
 
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
@@ -27,6 +28,8 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         rows = rows_inside(value, f"{path}, line {line}", options, is_whole_file)
         for row in [value] if rows is None else rows:
             count += 1
+            if row == ():  # an empty object
+                continue
             where = f"{path}, line {line}" if rows is None else f"{path}, row {count}"
             if not isinstance(row, JsonObject):
                 raise UserError(f'{where}: a row must be a JSON object, such as {{"story": ...}}')
@@ -50,14 +53,15 @@ def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
 
 def _decode(path: Path, text: str, first_line: int) -> Iterator[tuple[int, Any]]:
     line, end = first_line, 0
-    while start := _NOT_SPACE.search(text, end):
-        line += text.count("\n", end, start.start())
+    while gap := _UP_TO_A_VALUE.match(text, end):
+        start = gap.end()
+        line += text.count("\n", end, start)
         try:
-            value, end = _DECODER.raw_decode(text, start.start())
+            value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
             place = f"line {first_line + error.lineno - 1}, column {error.colno}"
             raise UserError(f"{path}, line {line}: broken JSON ({error.msg}: {place})") from None
         except (ValueError, RecursionError):
             raise UserError(f"{path}, line {line}: broken JSON (a number too long, or nesting too deep)") from None
         yield line, value
-        line += text.count("\n", start.start(), end)
+        line += text.count("\n", start, end)

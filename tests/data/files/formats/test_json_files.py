@@ -19,8 +19,10 @@ GOOD = '{"story": "s", "candidates": ["a", "b"], "label": 0}\n'
         json.dumps(CLEAN, indent=2),
         json.dumps({"version": 1, "question": "Which moral fits?", "data": CLEAN}, indent=2),
         "".join(json.dumps(row, indent=2) for row in CLEAN),
+        "{}" + LINES.replace("\n", " {}{ }\n{}\n"),
+        json.dumps([{}, *CLEAN, {}]),
     ],
-    ids=["lines", "array", "indented", "wrapped", "objects"],
+    ids=["lines", "array", "indented", "wrapped", "objects", "empty objects", "empty items"],
 )
 def test_every_shape_gives_the_clean_rows(tmp_path, name, text):
     assert read_choices(write(tmp_path, name, text)).to_list() == CLEAN
@@ -50,4 +52,4 @@ def test_numbers_and_line_separators_stay_as_typed(tmp_path):
 )
 def test_bad_lines_are_named(tmp_path, line, cause):
     with pytest.raises(UserError, match=f"a.jsonl, line 3: {cause}"):
-        read_choices(write(tmp_path, "a.jsonl", GOOD + "\n" + line))
+        read_choices(write(tmp_path, "a.jsonl", GOOD + "{}\n" + line))

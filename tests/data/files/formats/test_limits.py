@@ -1,5 +1,6 @@
 """Files that are huge in one way are read or refused, without a hang or a traceback."""
 
+import json
 import zipfile
 
 import pytest
@@ -37,6 +38,12 @@ def table(candidates):
 def test_what_is_too_large_is_refused(tmp_path, name, text, cause):
     with pytest.raises(UserError, match=f"{name}, {cause}"):
         read_stories(write(tmp_path, name, text))
+
+
+def test_a_line_of_empty_objects_is_refused_without_decoding_each(tmp_path, monkeypatch):
+    monkeypatch.delattr(json.JSONDecoder, "raw_decode")
+    with pytest.raises(UserError, match="a.jsonl: empty, with no rows"):
+        read_choices(write(tmp_path, "a.jsonl", "{}" * 1_250_000))
 
 
 def test_an_integer_too_long_to_print_is_refused():
