@@ -8,6 +8,7 @@ from huggingface_hub import HfApi, get_token
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError
 from huggingface_hub.utils import validate_repo_id
 
+from hf_storal.data.builders.hub_token import checked_token
 from hf_storal.errors import UserError
 from hf_storal.hub.markdown import one_line
 
@@ -16,11 +17,7 @@ STATUS_CAUSES = {401: f"the Hub rejected the token; {LOG_IN}", 403: "the token l
 
 
 def connect(token: str | None = None) -> HfApi:
-    token = (token or get_token() or "").strip()
-    # The HTTP client would quote a malformed header, token and all, in its errors and logs.
-    if not all("!" <= character <= "~" for character in token):
-        raise UserError("the Hub token holds a space or a character that no token has; copy it again")
-    return client_for(token or None)
+    return client_for(checked_token(token or get_token()))
 
 
 @cache

@@ -22,8 +22,13 @@ def using_hub_token(token: str | None) -> Iterator[None]:
 
 
 def hub_token() -> str | None:
-    token = (get_token_to_send(_given.get() or None) or "").strip()
-    # The HTTP client would quote a malformed header, token and all, in its error.
+    return checked_token(get_token_to_send(_given.get() or None))
+
+
+def checked_token(token: str | None) -> str | None:
+    """The token without the spaces around it, or None if it is empty."""
+    token = (token or "").strip()
+    # The HTTP client would quote a malformed header, token and all, in its errors and logs.
     if not all("!" <= character <= "~" for character in token):
         raise UserError("the Hub token holds a space or a character that no token has; copy it again")
     return token or None
