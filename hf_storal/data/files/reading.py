@@ -53,10 +53,48 @@ class Rows:
 
 
 def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) -> Dataset:
-    """Rows of `story`, `candidates` and `label` (from 0); Story Cloze files add `story_id` and `sentences`.
+    r"""Read a file of stories and their candidates. Its headers name the columns, unless a keyword does.
 
-    With `labelled`, a row with no label is an error. Otherwise its label is None, and if no row has one
-    there is no `label` column.
+    Args:
+        path (`str` or `Path`):
+            A CSV, TSV, Excel, JSON, JSON Lines, Parquet or text file, or one of STORAL's `.source` and `.target`.
+        labelled (`bool`, *optional*, defaults to `False`):
+            Whether a row with no label is an error. Otherwise its label is `None`, and if no row has one there is
+            no `label` column.
+        encoding (`str`, *optional*):
+            Encoding of a text file, such as `"gbk"`. Detected by default.
+        story_column (`str`, *optional*):
+            Column that holds the story.
+        candidate_columns (`list[str]`, *optional*):
+            Columns that hold the candidates, in order; or one column of lists.
+        label_column (`str`, *optional*):
+            Column that holds the right answer: its number, its letter, its text or its column's header.
+        label_base (`int`, *optional*):
+            The file's label for the first candidate, `0` or `1`. By default the column names decide.
+        moral_column (`str`, *optional*):
+            For files of pairs. Choice rows take nothing from it; one set of keywords serves every reader.
+        text_column (`str`, *optional*):
+            For corpora and classification files, and accepted for the same reason.
+        text_pair_column (`str`, *optional*):
+            For classification files, and accepted for the same reason.
+
+    Returns:
+        [`~datasets.Dataset`]: Rows of `story`, `candidates` and `label` (from 0). Story Cloze files add `story_id`
+        and `sentences`.
+
+    Raises:
+        `UserError`: If the file cannot be read as choice rows. The message names the file, row and cause.
+
+    Example:
+
+    ```python
+    >>> from pathlib import Path
+    >>> from hf_storal import read_choices
+
+    >>> _ = Path("fables.csv").write_text("tale,moral1,moral2,label\nA hare napped and lost.,Be kind.,Keep going.,2")
+    >>> read_choices("fables.csv", story_column="tale")[0]
+    {'story': 'A hare napped and lost.', 'candidates': ['Be kind.', 'Keep going.'], 'label': 1}
+    ```
     """
     settings = ReadOptions(**options)
     return choice_rows(file_records(path, settings), str(path), settings, labelled)
