@@ -53,14 +53,14 @@ def test_a_cut_off_transfer_is_never_kept(storal_host):
     assert storal_host.requests.count(f"{STORAL}/storal_en_unlabel-00000.parquet") == 1
 
 
-@pytest.mark.parametrize("path", [CPT_TEST, f"{STORAL}/storal_en_unlabel-00000.parquet"])  # the latter goes first
 @pytest.mark.parametrize(
     ("faults", "pauses"), [([429], [31]), ([500, 503, 520], [1, 2, 4]), (["drop"], [1]), (["cut"], [1])]
 )
-def test_a_passing_fault_is_waited_out(storal_host, waits, path, faults, pauses):
-    storal_host.faults[path] = list(faults)
+def test_a_passing_fault_is_waited_out(storal_host, waits, faults, pauses):
+    first = f"{STORAL}/storal_en_unlabel-00000.parquet"  # fetched alone, and then the others side by side
+    storal_host.faults = {first: list(faults), CPT_TEST: list(faults)}
     assert sizes(cpt())["test"] == 2
-    assert waits == pauses and len(storal_host.requests) == len(storal_host.files) + len(faults)
+    assert waits == 2 * pauses and len(storal_host.requests) == len(storal_host.files) + 2 * len(faults)
 
 
 def test_a_lasting_fault_is_one_line_and_finished_files_are_kept(storal_host):
@@ -86,8 +86,13 @@ def test_the_hub_gets_the_token(storal_host, given, sent):
 
 
 def test_the_token_does_not_follow_a_redirect_to_another_host(storal_host, hub, monkeypatch):
-    hub.datasets["cdn/files"], seen, dispatch = Repo(files={"f": storal_host.files[CPT_TEST]}), [], Handler.dispatch
-    monkeypatch.setattr(Handler, "do_GET", lambda self: seen.append(self.headers["Authorization"]) or dispatch(self))
+    hub.datasets["cdn/files"], seen, send = Repo(files={"f": storal_host.files[CPT_TEST]}), [], Handler.download
+
+    def download(handler, path):
+        seen.append(handler.headers["Authorization"])
+        send(handler, path)
+
+    monkeypatch.setattr(Handler, "download", download)
     storal_host.faults[CPT_TEST] = [f"{hub.url}/datasets/cdn/files/resolve/main/f"]
     assert sizes(cpt())["test"] == 2 and seen == [None]
 

@@ -25,6 +25,9 @@ class Upstream(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = unquote(self.path)
+        if path.startswith("/api/"):  # the Hub's client asks for things of its own, at times; they are no downloads
+            self.send_error(404)
+            return
         self.server.requests.append(path)
         self.server.tokens.append(self.headers["Authorization"])
         fault = self.server.faults[path].pop(0) if self.server.faults.get(path) else None
