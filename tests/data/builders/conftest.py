@@ -1,14 +1,25 @@
+import functools
 import time
 from types import SimpleNamespace
 
 import huggingface_hub
 import pytest
 from huggingface_hub import constants, file_download
-from huggingface_hub.utils import _http
+from huggingface_hub.utils import _http, httpx
 
 from hf_storal.data.builders import downloading
 from tests.data.builders.upstream import Upstream
 from tests.hub.client import use_loopback_hub
+
+ssl_context = functools.cache(httpx.create_ssl_context)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def certificates_loaded_once():
+    """Each test makes a new HTTP client, which would load them again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(f"{httpx.__name__}._transports.default.create_ssl_context", ssl_context)
+        yield
 
 
 @pytest.fixture(autouse=True)

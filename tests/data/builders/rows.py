@@ -53,6 +53,10 @@ def write(path, content):
     return path
 
 
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
+
+
 def storal_release():
     """Upstream's layout for English, with 6, 2 and 2 labelled stories and 3 unlabelled ones."""
     files = {"storal_en_unlabel-00000.parquet": parquet([{"id": 0, **row, "moral": ""} for row in pairs(9, 12)])}

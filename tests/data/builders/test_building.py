@@ -13,7 +13,7 @@ from hf_storal.cli import main
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.folder import read_built
 from hf_storal.data.builders.storal import StoralEn
-from tests.data.builders.rows import load, pairs, with_candidates, write
+from tests.data.builders.rows import contents, load, pairs, with_candidates, write
 
 SCRIPTS = Path(__file__).parents[3] / "dataset_scripts"
 STOCK_LOADING = """
@@ -29,17 +29,14 @@ print(json.dumps({
 """
 
 
-def contents(folder):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
-
-
-def test_stock_datasets_loads_a_built_folder_in_a_new_process(capsys):
-    write("mine/fables.jsonl", pairs(0, 100, "zh"))
+def test_stock_datasets_loads_a_built_folder_in_a_new_process(capsys, monkeypatch):
+    write("mine/fables.jsonl", pairs(0, 50, "zh"))
     assert main(["data", "build", "storal-zh", "--data_dir", "mine"]) == 0
-    assert "storal-zh/cpt (rebuilt data, not the official benchmark): train 80," in capsys.readouterr().out
+    assert "storal-zh/cpt (rebuilt data, not the official benchmark): train 40," in capsys.readouterr().out
+    monkeypatch.setenv("USE_TORCH", "0")  # `datasets` would spend seconds importing it
     result = subprocess.run([sys.executable, "-c", STOCK_LOADING], capture_output=True, text=True, check=True)
     row = load("choice", dataset_name="storal-zh", data_dir="mine", task="cpt").splits["test"][0]
-    sizes = {"train": 80, "validation": 10, "test": 10}
+    sizes = {"train": 40, "validation": 5, "test": 5}
     assert json.loads(result.stdout) == {"pairs": sizes, "cpt": row, "streamed": row, "imported": False}
     card = Path("storal-zh/README.md").read_text(encoding="utf-8")
     assert "unknown origin" in card and "rebuilt" in card and "Guan" not in card

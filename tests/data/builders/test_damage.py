@@ -12,7 +12,7 @@ from hf_storal.data.builders.building import build_dataset
 from hf_storal.data.builders.downloading import download_from_github, downloads_folder
 from hf_storal.data.builders.four_five import FourFive
 from hf_storal.errors import UserError
-from tests.data.builders.rows import load, parquet, write
+from tests.data.builders.rows import contents, load, parquet, write
 
 SAMPLE = SourceArguments(sample=True)
 
@@ -28,22 +28,16 @@ def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
-def contents(folder):
-    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
-
-
-@pytest.mark.parametrize("is_cached", [False, True])
-def test_a_failed_write_names_its_place_and_leaves_everything_as_it_was(is_cached):
+def test_a_failed_write_names_its_place_and_leaves_everything_as_it_was():
     build_dataset("storal-en", SourceArguments(sample=True, build_seed=1), "earlier")
-    if is_cached:
-        build_dataset("storal-en", SAMPLE, "elsewhere")
-    before = contents(".")
-    for folder in ("earlier", "new"):
-        place = f"{folder}/pairs/train.parquet" if is_cached else "datasets/storal-en/pairs"
-        with pytest.raises(UserError, match=f"{place}[^\n]*: could not be written"), small_disk():
-            build_dataset("storal-en", SAMPLE, folder)
-        assert contents(".") == before
-    build_dataset("storal-en", SAMPLE, "new")
+    # The first round fails in the cache. Its last build fills that, so the second fails in the folder.
+    for new, place in [("first", "datasets/storal-en/pairs"), ("second", "{}/pairs/train.parquet")]:
+        before = contents(".")
+        for folder in ("earlier", new):
+            with pytest.raises(UserError, match=f"{place.format(folder)}[^\n]*: could not be written"), small_disk():
+                build_dataset("storal-en", SAMPLE, folder)
+            assert contents(".") == before
+        build_dataset("storal-en", SAMPLE, new)
 
 
 def test_a_failed_write_of_a_download_keeps_no_part_of_it(upstream):

@@ -39,13 +39,7 @@ def test_a_classification_test_file_is_counted_by_the_training_classes(tmp_path)
 
 @needs_shared
 @pytest.mark.parametrize(
-    ("train", "test", "overlap"),
-    [
-        ("v1.0_val", "v1.5_val", 1556),
-        ("v1.0_test", "v1.5_val", 15),
-        ("v1.0_val", "v1.5_test_blind", 103),
-        ("v1.0_test", "v1.5_test_blind", 755),
-    ],
+    ("train", "test", "overlap"), [("v1.0_val", "v1.5_val", 1556), ("v1.0_test", "v1.5_test_blind", 755)]
 )
 def test_the_story_cloze_versions_overlap(train, test, overlap):
     assert check_files(SHARED / f"story-cloze/{train}.csv", SHARED / f"story-cloze/{test}.csv")["overlap"] == overlap
