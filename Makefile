@@ -21,7 +21,7 @@ lint: install
 	$(BIN)/lint-imports --no-cache
 
 test: lint
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 bench: install
 	$(BIN)/python -m benchmarks $(DATA)

@@ -1,3 +1,4 @@
+import gc
 import json
 
 import pytest
@@ -8,6 +9,11 @@ from tests import tiny_models
 from tests.rows import choice_rows, write_jsonl
 
 torch.set_num_threads(1)  # tiny models only lose time to more
+
+
+def pytest_collection_finish():
+    # Trainer collects garbage often, and each time would walk every imported library.
+    gc.freeze()
 
 
 def tiny(make):

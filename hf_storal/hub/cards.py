@@ -1,5 +1,6 @@
 """A stage's model card and result file, generated from its record."""
 
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -80,6 +81,7 @@ def _metadata(chain: list[StageRecord], title: str, task: str) -> ModelCardData:
     )
 
 
+@cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
         finalize=lambda value: value if isinstance(value, Verbatim) else escape(value),
