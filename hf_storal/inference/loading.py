@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.precision import settle_precision, use_bfloat16
 from hf_storal.inference.speed import speed_up
 from hf_storal.models import ModelError, MoralChoicePipeline
 
@@ -16,6 +17,7 @@ def load_pipeline(
     max_seq_length: int | None = None,
     device: str | None = None,
     prompt: str | None = None,
+    precision: str = "float32",
 ) -> MoralChoicePipeline:
     """A `moral-choice` pipeline.
 
@@ -43,4 +45,7 @@ def load_pipeline(
         raise ModelError(f"scoring {scoring!r} takes no prompt")
     network = backbone.choice_model(scoring).eval()
     speed_up(network)
-    return MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
+    pipeline = MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
+    if settle_precision(precision, pipeline.device) == "bfloat16":
+        use_bfloat16(network)
+    return pipeline

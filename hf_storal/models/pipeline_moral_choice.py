@@ -12,6 +12,8 @@ from .ranking import Ranking, rank
 from .scorers import SCORERS
 from .texts import as_list
 
+BANK_SAMPLE = 20  # morals that are checked for the model's language
+
 
 def check_story(story: Any, row: int) -> None:
     if not isinstance(story, str):
@@ -89,7 +91,7 @@ class MoralChoicePipeline(Pipeline):
         if kept is None or kept[0] != morals:
             kept = self._bank = list(morals), self.processor.scorer.for_bank(self.model, self.processor, morals)
         logits, was_cut = kept[1](story)
-        self.processor.check_coverage([story], [[]], "input")
+        self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
         self.processor.report_cut(int(was_cut), 1)
         return logits
 
@@ -104,11 +106,19 @@ class MoralChoicePipeline(Pipeline):
         on_rows_done: Callable[[int], object] | None = None,
     ) -> list[list[float]]:
         """Each row's probabilities, in the candidates' order. An empty story is allowed, as a control."""
+        return [row.softmax(-1).tolist() for row in self.logits(stories, candidates, source, on_rows_done)]
+
+    def logits(
+        self,
+        stories: Sequence[str],
+        candidates: Sequence[Sequence[str]],
+        source: str = "input",
+        on_rows_done: Callable[[int], object] | None = None,
+    ) -> list[Any]:
         examples, cut = self.processor.encode(stories, candidates, source=source)
         self.processor.check_coverage(stories, candidates, source)
         self.processor.report_cut(sum(cut), len(cut), source)
-        logits = score_examples(self.model, examples, self.processor.layouts.pad, on_rows_done=on_rows_done)
-        return [row.softmax(-1).tolist() for row in logits]
+        return score_examples(self.model, examples, self.processor.layouts.pad, on_rows_done=on_rows_done)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         # The last two are every pipeline's. Here batches are cut by their tokens, which changes no score.

@@ -127,7 +127,9 @@ class MoralChoiceProcessor(ProcessorMixin):
 
     def check_coverage(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str) -> None:
         rows = list(zip(stories, candidates, strict=True))[:: len(stories) // COVERAGE_ROWS + 1]
-        self.vocabulary.check_coverage([text for story, texts in rows for text in (story, *texts)], source)
+        # Apart, or a long story that it can read would hide candidates that it can't.
+        self.vocabulary.check_coverage([story for story, _ in rows], source, "the stories")
+        self.vocabulary.check_coverage([text for _, texts in rows for text in texts], source, "the candidates")
 
     def report_cut(self, cut: int, rows: int, source: str = "input") -> None:
         if cut:

@@ -57,7 +57,7 @@ class Vocabulary:
             encoded.append(([piece for piece, _ in pieces], [end for _, end in pieces]))
         return encoded
 
-    def check_coverage(self, texts: Sequence[str], source: str) -> None:
+    def check_coverage(self, texts: Sequence[str], source: str, what: str = "the text") -> None:
         """Refuse text that is mostly unknown. Letters are counted, as a whole run of them can be one unknown token."""
         unknown = self.tokenizer.unk_token_id
         encoded = self.encode(texts)
@@ -67,7 +67,7 @@ class Vocabulary:
         kept, total = (sum(character.isalpha() for text in group for character in text) for group in (known, texts))
         if 2 * kept < total:
             raise ModelError(
-                f"{source}: the model's tokenizer turns {1 - kept / total:.0%} of the text into unknown tokens; "
+                f"{source}: the model's tokenizer turns {1 - kept / total:.0%} of {what} into unknown tokens; "
                 "use a model of its language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)"
             )
 
