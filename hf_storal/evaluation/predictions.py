@@ -21,9 +21,16 @@ def row_id(story: str, candidates: Sequence[str]) -> str:
     return digest_texts(story, *candidates)
 
 
-def prediction_rows(rows: Iterable[Mapping[str, Any]], probabilities: Sequence[Sequence[float]]) -> list[Row]:
+def prediction_rows(
+    rows: Iterable[Mapping[str, Any]],
+    probabilities: Sequence[Sequence[float]],
+    thresholds: Sequence[float | None] | None = None,
+) -> list[Row]:
+    """`thresholds` has, for each row, the confidence below which it is `unsure`, or None for no such flag."""
+    if thresholds is None:
+        thresholds = [None] * len(probabilities)
     predictions = []
-    for number, (row, padded) in enumerate(zip(rows, probabilities, strict=True), start=1):
+    for number, (row, padded, threshold) in enumerate(zip(rows, probabilities, thresholds, strict=True), start=1):
         candidates = row["candidates"]
         scores = [float(score) for score in padded[: len(candidates)]]
         if not all(map(math.isfinite, scores)):
@@ -32,10 +39,14 @@ def prediction_rows(rows: Iterable[Mapping[str, Any]], probabilities: Sequence[S
         prediction = {
             # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
             "id": row_id(row.get("full_story", row["story"]), candidates),
+            "row": number,
             "prediction": index,
             "candidate": candidates[index],
             "probabilities": scores,
+            "confidence": scores[index],
         }
+        if threshold is not None:
+            prediction["unsure"] = scores[index] < float(threshold)  # a numpy threshold would give a bool JSON refuses
         if row.get("label") is not None:
             prediction["label"] = row["label"]
         predictions.append(prediction)

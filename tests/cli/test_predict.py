@@ -19,6 +19,8 @@ def test_predictions_keep_the_files_order_and_agree_with_evaluate(tiny_t5, cli, 
     pipeline = load_pipeline(tiny_t5)
     assert [row["prediction"] for row in printed] == [pipeline(row)[0]["index"] for row in ROWS]
     assert [len(row["probabilities"]) for row in printed] == [len(row["candidates"]) for row in ROWS]
+    assert [row["row"] for row in printed] == list(range(1, 8))
+    assert all(row["confidence"] == max(row["probabilities"]) and "unsure" not in row for row in printed)
     for _ in range(2):
         cli("predict", tiny_t5, rows, "--output", tmp_path / "out.jsonl")
     assert read_jsonl(tmp_path / "out.jsonl") == printed
@@ -48,5 +50,5 @@ def test_mistakes_end_in_one_line(tiny_t5, cli_error, rows, tmp_path):
     unlabelled = write_jsonl(tmp_path / "blind.jsonl", [{"story": "a fox", "candidates": ["yes", "no"]}])
     assert "label" in cli_error("evaluate", tiny_t5, unlabelled)
     assert "not a model" in cli_error("predict", tmp_path / "absent", rows)
-    assert "does not suit" in cli_error("predict", tiny_t5, rows, "--scoring", "best")
-    assert "unknown command" in cli_error("pick")
+    assert "no scoring 'best'" in cli_error("predict", tiny_t5, rows, "--scoring", "best")
+    assert "unknown command" in cli_error("moralise")

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from hf_storal.errors import UserError
@@ -22,12 +23,22 @@ def test_rows_survive_their_file_without_padded_candidates(tmp_path):
     assert read_predictions(tmp_path / "p.jsonl") == [
         {
             "id": row_id(ROW["story"], ROW["candidates"]),
+            "row": 1,
             "prediction": 1,
             "candidate": "乙\u2028丙",
             "probabilities": [0.25, 0.75],
+            "confidence": 0.75,
             "label": 0,
         }
     ]
+
+
+def test_a_row_is_unsure_only_below_a_threshold_of_its_own():
+    rows = prediction_rows([ROW] * 3, [[0.25, 0.75]] * 3, [np.float32(0.8), 0.75, None])
+    assert [(row["row"], next(iter(row))) for row in rows] == [(1, "id"), (2, "id"), (3, "id")]
+    assert rows[0]["unsure"] is True and rows[1]["unsure"] is False and "unsure" not in rows[2]
+    with pytest.raises(ValueError, match="shorter"):
+        prediction_rows([ROW] * 2, [[0.25, 0.75]] * 2, [0.5])
 
 
 def test_a_shortened_story_keeps_its_id():
