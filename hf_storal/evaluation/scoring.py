@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
+from hf_storal.evaluation.calibration import calibration_metrics
 from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.evaluation.predictions import Row, prediction_rows
 from hf_storal.evaluation.tfidf import tfidf_predictions
@@ -15,10 +16,11 @@ def score_split(
     rows: Iterable[Mapping[str, Any]],
     probabilities: Sequence[Sequence[float]],
     no_story_probabilities: Sequence[Sequence[float]] | None = None,
+    thresholds: Sequence[float | None] | None = None,
 ) -> tuple[dict[str, float], list[Row]]:
     """The metrics (none if no row is labelled), and prediction rows that carry their text and the controls' picks."""
     rows = list(rows)
-    predictions = prediction_rows(rows, probabilities)
+    predictions = prediction_rows(rows, probabilities, thresholds)
     overlap_picks = tfidf_predictions([row["story"] for row in rows], [row["candidates"] for row in rows])
     for prediction, row, overlap_pick in zip(predictions, rows, overlap_picks, strict=True):
         prediction.update(story=row["story"], candidates=row["candidates"], tfidf_prediction=overlap_pick)
@@ -37,7 +39,7 @@ def _metrics(rows: list[Row]) -> dict[str, float]:
             metrics[f"{control}_accuracy"] = fmean(row[f"{control}_prediction"] == row["label"] for row in rows)
     hard = [row for row in rows if row["tfidf_prediction"] != row["label"]]
     hard_metrics = _accuracy(hard) if hard else {"n": 0}
-    return metrics | {f"hard_{name}": value for name, value in hard_metrics.items()}
+    return metrics | {f"hard_{name}": value for name, value in hard_metrics.items()} | calibration_metrics(rows)
 
 
 def _accuracy(rows: list[Row]) -> dict[str, float]:

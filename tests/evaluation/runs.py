@@ -18,19 +18,21 @@ def choice_rows(n=100, story="A crow drops pebbles into a jug"):
     ]
 
 
-def save_stage(folder, results, kind="choice", origin="sample", **fields):
+def save_stage(folder, results, kind="choice", origin="sample", method="marker", **fields):
     folder.mkdir(parents=True, exist_ok=True)
     data = Provenance("fables", origin, config="cpt", credit="Aesop")
-    record = StageRecord(kind, "marker", "t5", False, "T5", data, {"train": 8}, {"seed": 3}, {}, results, **fields)
+    record = StageRecord(kind, method, "t5", False, "T5", data, {"train": 8}, {"seed": 3}, {}, results, **fields)
     record.save(folder)
     return record
 
 
-def save_choice_stage(folder, right, rows=None, split="test", **fields):
+def save_choice_stage(folder, right, rows=None, split="test", threshold=None, **fields):
     """A stage that gets the first `right` rows right, and is the surer of a mistake the later its row."""
     rows = rows or choice_rows()
     second = [0.2 if i < right else 0.5 + (i + 1) / (2 * len(rows) + 2) for i in range(len(rows))]
-    metrics, predictions = score_split(rows, [[1 - p, p] for p in second], [[0.4, 0.6]] * len(rows))
+    metrics, predictions = score_split(
+        rows, [[1 - p, p] for p in second], [[0.4, 0.6]] * len(rows), [threshold] * len(rows)
+    )
     prefix = "test_" if split == "test" else "eval_"
     save_stage(folder, {prefix + name: value for name, value in metrics.items()}, **fields)
     write_predictions(folder / f"{split}_predictions.jsonl", predictions)

@@ -25,6 +25,8 @@ def test_metrics_and_controls():
         "hard_ci_low": wilson_interval(1 / 4, 4)[0],
         "hard_ci_high": wilson_interval(1 / 4, 4)[1],
         "hard_n": 4,
+        "calibration_error": pytest.approx(0.9 - 3 / 8),
+        **{f"accuracy_at_{percentage}": 3 / 8 for percentage in (25, 50, 75)},
     }
     assert predictions[1].items() >= (rows[1] | {"tfidf_prediction": 1, "no_story_prediction": 1}).items()
 

@@ -1,0 +1,66 @@
+"""Whether a model's confidence can be trusted: calibration error, and accuracy against the share of rows answered."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.predictions import Row
+from hf_storal.evaluation.statistics import wilson_interval
+
+BINS = 10
+PERCENTAGES_ANSWERED = (25, 50, 75)
+
+Floats = NDArray[np.float64]
+
+
+def calibration_metrics(rows: Sequence[Row]) -> dict[str, float]:
+    """From labelled prediction rows. The `answered` figures are there only if some row has `unsure`."""
+    confidences, right = outcomes(rows)
+    metrics = {"calibration_error": calibration_error(confidences, right)}
+    _, accuracies = accuracy_curve(confidences, right)
+    for percentage in PERCENTAGES_ANSWERED:
+        metrics[f"accuracy_at_{percentage}"] = accuracies[math.ceil(len(rows) * percentage / 100) - 1]
+    if any("unsure" in row for row in rows):
+        metrics |= _answered([hit for row, hit in zip(rows, right, strict=True) if not row.get("unsure")], len(rows))
+    return metrics
+
+
+def outcomes(rows: Sequence[Row]) -> tuple[list[float], list[bool]]:
+    """Each row's confidence, and whether it is right. From `probabilities`, as older files have no `confidence`."""
+    confidences = [row["probabilities"][row["prediction"]] for row in rows]
+    return confidences, [row["prediction"] == row["label"] for row in rows]
+
+
+def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:
+    """The gap between confidence and accuracy in ten bins of equal count, averaged over the rows."""
+    ranked, credit = _most_confident_first(confidences, right)
+    bins = np.arange(len(ranked)) * BINS // len(ranked)
+    return float(np.abs(np.bincount(bins, weights=ranked - credit)).sum() / len(ranked))
+
+
+def accuracy_curve(confidences: Sequence[float], right: Sequence[bool]) -> tuple[list[float], list[float]]:
+    """The shares answered (1/n, 2/n, ... 1), and the accuracy at each, when the most confident rows go first."""
+    _, credit = _most_confident_first(confidences, right)
+    counts = np.arange(1, len(credit) + 1)
+    return (counts / len(credit)).tolist(), (credit.cumsum() / counts).tolist()
+
+
+def _most_confident_first(confidences: Sequence[float], right: Sequence[bool]) -> tuple[Floats, Floats]:
+    """Each row's confidence and credit. Tied rows all get their mean accuracy, so their order can't matter."""
+    if not len(confidences):
+        raise UserError("no labelled rows to measure confidence on")
+    levels, level_of_row, counts = np.unique(np.asarray(confidences, float), return_inverse=True, return_counts=True)
+    accuracies = np.bincount(level_of_row, weights=np.asarray(right, float)) / counts
+    return levels.repeat(counts)[::-1], accuracies.repeat(counts)[::-1]
+
+
+def _answered(right: list[bool], total: int) -> dict[str, float]:
+    metrics = {"answered": len(right) / total}
+    if right:
+        accuracy = sum(right) / len(right)
+        low, high = wilson_interval(accuracy, len(right))
+        metrics |= {"answered_accuracy": accuracy, "answered_ci_low": low, "answered_ci_high": high}
+    return metrics | {"answered_n": len(right)}
