@@ -18,6 +18,8 @@ COLUMN_NOTES = {
     "vs baseline": 'Differences are in points, on the same rows; "within noise" means a p-value of 0.05 or more.',
     "hard rows": "Hard rows are those that TF-IDF, which only matches words, gets wrong.",
     "no story": '"No story" is the same model given an empty story.',
+    "calibration error": "Calibration error is the mean gap, in points, between confidence and accuracy.",
+    "answered accuracy": "Answered accuracy is on the rows that the model does not call unsure.",
 }
 
 
@@ -50,7 +52,7 @@ def loss_table(summary: RunSummary) -> Table:
             "data": Cell(stage.record.data.describe()),
         }
         for name, stage in summary.stages.items()
-        if stage.entry.kind == "continual"
+        if stage.measured_by_loss
     ]
 
 
@@ -58,7 +60,7 @@ def stage_table(summary: RunSummary) -> Table:
     return [
         {
             "stage": Cell(name),
-            "kind": Cell(stage.record.kind, f"({stage.record.method})"),
+            "kind": _kind(stage.record),
             "starts from": Cell(stage.entry.parent or _lineage(stage.record)),
             "training rows": Cell(f"{stage.record.rows.get('train', 0):,}"),
             "data": Cell(stage.record.data.describe()),
@@ -75,7 +77,7 @@ def notes(summary: RunSummary, tables: Iterable[Table]) -> list[str]:
         lines.append("Stages with no labelled test rows show validation, which is optimistic if it chose the weights.")
     if "published" in headings:
         lines.append(f"Published figures are quoted, not measured here. Source: {summary.run.citation}")
-    unscored = [name for name, stage in summary.stages.items() if stage.entry.kind != "continual" and not stage.split]
+    unscored = [name for name, stage in summary.stages.items() if not (stage.split or stage.measured_by_loss)]
     if unscored:
         lines.append(f"Finished, with no labelled rows to score: {', '.join(unscored)}.")
     if summary.unfinished:
@@ -94,10 +96,16 @@ def _accuracy_row(summary: RunSummary, stage: StageSummary) -> dict[str, Cell | 
         "vs baseline": _difference(summary, stage),
         "hard rows": hard and Cell(hard.text, f"{hard.detail} n={stage.metric('hard_n'):.0f}"),
         **{label: _percent(stage.metric(name)) for name, label in CONTROL_LABELS.items()},
+        "calibration error": _percent(stage.metric("calibration_error")),
+        "answered accuracy": _answered(stage),
         "published": None if published is None else Cell(f"{published:g}"),
         "rows": Cell(f"{stage.metric('n'):.0f}", stage.split or ""),
         "data": _origin(stage),
     }
+
+
+def _kind(record: StageRecord) -> Cell:
+    return Cell(record.kind, "" if record.method == record.kind else f"({record.method})")
 
 
 def _lineage(record: StageRecord) -> str:
@@ -117,6 +125,14 @@ def _accuracy(accuracy: float | None, n: float | None) -> Cell | None:
         return None
     low, high = wilson_interval(accuracy, round(n))
     return Cell(f"{100 * accuracy:.1f}", f"({100 * low:.1f}-{100 * high:.1f})")
+
+
+def _answered(stage: StageSummary) -> Cell | None:
+    share = stage.metric("answered")
+    if share is None:
+        return None
+    accuracy = _accuracy(stage.metric("answered_accuracy"), stage.metric("answered_n")) or Cell("-")
+    return Cell(accuracy.text, f"{accuracy.detail} on {100 * share:.1f}% of rows".lstrip())
 
 
 def _seeds(stage: StageSummary) -> Cell | None:

@@ -5,15 +5,19 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import cycle, product
 from pathlib import Path
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.calibration import accuracy_curve, outcomes
+from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.statistics import wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary
 from hf_storal.evaluation.table import display_width
@@ -36,6 +40,8 @@ STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 INCHES_PER_COLUMN = 0.078
+CURVE_STYLES = list(product(("-", "--", ":", "-."), (BLUE, ORANGE, GREEN, "#8a4fa8", INK)))
+CURVE_SHARES = np.linspace(0.05, 1, 96)  # below 5%, a single row swings the accuracy
 
 
 def accuracy_chart(summary: RunSummary, stages: list[StageSummary]) -> str:
@@ -55,6 +61,34 @@ def accuracy_chart(summary: RunSummary, stages: list[StageSummary]) -> str:
         axes.tick_params(axis="y", length=0)
         axes.grid(axis="x")
         _legend(axes)
+        return _svg(figure)
+
+
+def answered_chart(stages: list[StageSummary]) -> str | None:
+    """Each model's accuracy against the share of rows answered; None if no predictions have probabilities."""
+    curves = [(stage, curve) for stage in stages if (curve := _mean_curve(stage)) is not None]
+    if not curves:
+        return None
+    labels = [one_line(stage.entry.model) for stage, _ in curves]
+    right = max(2.2, 0.8 + INCHES_PER_COLUMN * max(map(display_width, labels)))
+    width, height = max(10, right + 6), max(3.2, 0.9 + 0.22 * len(curves))
+    with _drawing():
+        figure = Figure((width, height))
+        figure.subplots_adjust(left=0.7 / width, right=1 - right / width, bottom=0.5 / height, top=1 - 0.15 / height)
+        axes = figure.subplots()
+        handles = []
+        for (stage, curve), (dashes, colour) in zip(curves, cycle(CURVE_STYLES)):
+            handles += axes.plot(100 * CURVE_SHARES, 100 * curve, ls=dashes, c=colour, lw=1.5, clip_on=False)
+            share, accuracy = stage.metric("answered"), stage.metric("answered_accuracy")
+            if share is not None and accuracy is not None:
+                axes.plot(100 * share, 100 * accuracy, "o", c=colour, ms=7, clip_on=False)
+        if len(axes.lines) > len(curves):
+            handles += axes.plot([], [], "o", c=GREY, ms=7)
+            labels.append("threshold for unsure")
+        axes.set(xlim=(0, 100), xlabel="rows answered, most confident first (%)", ylabel="accuracy (%)")
+        axes.set_ylim(max(0, axes.get_ylim()[0] - 5), 100)
+        axes.grid()
+        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
         return _svg(figure)
 
 
@@ -97,6 +131,17 @@ def _draw_accuracy(axes: Axes, position: int, stage: StageSummary, published: fl
             mark(share, marker, colour, CONTROL_LABELS[name], fillstyle="none", mew=1.4, ms=14 if marker == "|" else 6)
     if published is not None:
         mark(published / 100, "x", INK, "published", zorder=4)
+
+
+def _mean_curve(stage: StageSummary) -> np.ndarray | None:
+    """Accuracy at each of CURVE_SHARES, as the mean over seeds."""
+    curves = []
+    for path in stage.prediction_files(stage.split):
+        rows = [row for row in read_predictions(path) if row.get("label") is not None]
+        if not rows or not all("probabilities" in row for row in rows):
+            return None
+        curves.append(np.interp(CURVE_SHARES, *accuracy_curve(*outcomes(rows))))
+    return np.mean(curves, axis=0) if curves else None
 
 
 def _log_history(folder: Path) -> list[dict[str, float]]:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.cells import accuracy_table, loss_table, notes, stage_table
-from hf_storal.evaluation.charts import accuracy_chart, loss_chart
+from hf_storal.evaluation.charts import accuracy_chart, answered_chart, loss_chart
 from hf_storal.evaluation.mistakes import confident_mistakes
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub import markdown
@@ -49,6 +49,7 @@ def write_report(run_dir: str | Path) -> list[Path]:
         "warnings": summary.warnings,
         "mistakes": [(stage, rows) for stage in stages if (rows := confident_mistakes(stage))],
         "accuracy_charts": {task: accuracy_chart(summary, group) for task, group in tasks.items()},
+        "answered_charts": {task: answered_chart(group) for task, group in tasks.items()},
         "loss_charts": {stage.entry.name: chart for stage in stages if (chart := loss_chart(stage))},
     }
     with contextlib.ExitStack() as both:  # so that the two are never of different runs

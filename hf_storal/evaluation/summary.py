@@ -35,6 +35,11 @@ class StageSummary:
         scored = (split for split in ("test", "validation") if self._values(f"{SPLIT_PREFIXES[split]}_accuracy"))
         return next(scored, None)
 
+    @property
+    def measured_by_loss(self) -> bool:
+        """Whether its result is a held-out loss before and after training, in place of an accuracy."""
+        return not self.split and bool(self._values("eval_loss_before"))
+
     def mean(self, key: str) -> float | None:
         values = self._values(key)
         return fmean(values) if values else None

@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from hf_storal.cli import main
+from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.report import write_report
 from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_losses, save_run
 
@@ -44,7 +45,7 @@ def test_page_is_self_contained_and_text_stays_text(run):
     assert all(link.startswith("#") for link in page.links)
     assert MODEL in page.texts["td"]
     assert {MODEL, "TF-IDF", "no story", "chance", "training", "validation"} <= set(page.texts["text"])
-    assert page.tags.count("svg") == 2
+    assert page.tags.count("svg") == 3
 
 
 def test_mistakes_come_most_confident_first(run):
@@ -64,7 +65,7 @@ def test_markdown_keeps_text_as_text(run):
     assert "乌鸦" in text
     assert not re.search(r"(?<!\\)(<script|<i|\[x)", text)
     table = text.split("## CPT\n\n")[1].split("\n\n")[0].splitlines()
-    assert [len(re.findall(r"(?<!\\)\|", line)) for line in table] == [10] * 4
+    assert [len(re.findall(r"(?<!\\)\|", line)) for line in table] == [11] * 4
 
 
 def test_command_takes_one_stage_and_rewrites_its_own_files(tmp_path, capsys):
@@ -74,6 +75,28 @@ def test_command_takes_one_stage_and_rewrites_its_own_files(tmp_path, capsys):
     save_choice_stage(tmp_path, 81)
     assert main(["report", str(tmp_path)]) == 0
     assert "| 81.0 (" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
+def test_a_blend_reports_the_rows_that_it_answers(tmp_path):
+    # 0.8 for the 50 right rows; the last 20 mistakes, from 0.5 + 81/202, are surer than 0.9.
+    for name, threshold in (("bold", 0.5), ("wary", 0.9), ("_mute", 1.0)):
+        save_choice_stage(tmp_path / f"{name}-0", 50, threshold=threshold, kind="blend", method="blend")
+    save_run(tmp_path, [entry(name, kind="blend") for name in ("bold", "wary", "_mute")])
+    for path in write_report(tmp_path):
+        text = path.read_text(encoding="utf-8")
+        expected = ["calibration error", "(40.4-59.6) on 100.0% of rows", "(0.0-16.1) on 20.0%", "on 0.0% of rows"]
+        assert [part for part in expected if part not in text] == []
+        assert "(blend)" not in text and "Loss curves" not in text
+    labels = Page(tmp_path / "report.html").texts["text"]
+    assert "threshold for unsure" in labels and labels.count("_mute") == 2
+
+
+@pytest.mark.parametrize(("kept", "charts"), [([], 1), (["probabilities"], 2)])
+def test_older_predictions_get_a_curve_if_they_have_probabilities(tmp_path, kept, charts):
+    save_choice_stage(tmp_path, 73)
+    path, keys = tmp_path / "test_predictions.jsonl", ["id", "prediction", "label", *kept]
+    write_predictions(path, [{key: row[key] for key in keys} for row in read_predictions(path)])
+    assert Page(write_report(tmp_path)[1]).tags.count("svg") == charts
 
 
 def test_a_run_with_nothing_finished_says_so(tmp_path):

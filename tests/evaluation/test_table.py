@@ -28,6 +28,7 @@ def test_a_gain_is_told_from_noise(tmp_path):
         "chance": "50.0",
         "TF-IDF": "50.0",
         "no story": "0.0",
+        "calibration error": "38.5",  # (mistakes 25.13 - 3 x 0.2 in their last bin + 70 x 0.2) / 100
         "rows": "100 test",
         "data": "sample data",
     }
