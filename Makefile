@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOWEST := .venv-lowest
 DATA ?= ../shared/data
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-lowest lint bench
 
 install: .venv/installed
 
@@ -22,6 +23,18 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -q --numprocesses 2 --dist loadfile
+
+$(LOWEST)/installed: pyproject.toml tests/lower_bounds.py
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/python tests/lower_bounds.py > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/pip install --requirement $(LOWEST)/pins.txt --editable ".[test]"
+	touch $@
+
+# Two tests need the versions that wrote their files: a chart compared byte for byte, and random states pickled by NumPy 2.
+test-lowest: $(LOWEST)/installed
+	$(LOWEST)/bin/pytest -q $(PYTEST_ARGS) \
+		--deselect tests/test_results.py::test_the_readmes_chart_is_drawn_from_them \
+		--deselect tests/released/test_stored.py::test_a_stopped_stage_resumes_to_the_model_that_it_would_have_made
 
 bench: install
 	$(BIN)/python -m benchmarks $(DATA)
