@@ -16,6 +16,7 @@ from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 
 COMMANDS = {
+    "pick": "pick the moral of one story",
     "run": "run a recipe: a tree of stages",
     "predict": "pick a candidate for each story",
     "evaluate": "measure accuracy on a labelled file",

@@ -3,7 +3,7 @@
 import importlib.util
 import socket
 
-from hf_storal.cli.scoring import add_model_options, open_pipeline
+from hf_storal.cli.scoring import MODEL_HELP, add_model_options, open_pipeline
 from hf_storal.data.files.reading import read_morals
 from hf_storal.errors import UserError
 from hf_storal.models.pipeline_moral_choice import bank_scorings
@@ -12,7 +12,7 @@ from hf_storal.parsing import Parser
 
 def main(argv: list[str]) -> None:
     parser = Parser(prog="hf-storal app", description="Serve a page that ranks candidate morals for a story.")
-    parser.add_argument("model", metavar="MODEL", help="a checkpoint's folder or Hub id")
+    parser.add_argument("model", metavar="MODEL", nargs="?", help=MODEL_HELP)
     add_model_options(parser)
     parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; the page has no login")
@@ -28,7 +28,7 @@ def main(argv: list[str]) -> None:
 
     from hf_storal.serving.page import build_page, launch
 
-    page = build_page(pipe, args.model, morals)
+    page = build_page(pipe, args.model or "the default model 默认模型", morals)
     print(launch(page, args.host, args.port), flush=True)
     page.block_thread()
 

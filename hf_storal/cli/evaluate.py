@@ -1,22 +1,66 @@
 """`hf-storal evaluate`"""
 
 import json
+from argparse import Namespace
 
 from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
-from hf_storal.data.files.reading import read_choices
-from hf_storal.evaluation.predictions import write_predictions
+from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
+from hf_storal.data.text.words import detect_language, normalize
+from hf_storal.errors import UserError
+from hf_storal.evaluation.banks import bank_metrics
+from hf_storal.evaluation.predictions import Row, row_id, write_predictions
 from hf_storal.evaluation.scoring import score_split
+from hf_storal.training.progress import progress_bar
+
+
+def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
+    rows = read_choices(args.file, labelled=True, **read_options(args))
+    pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]
+    with_story = probabilities(pipeline, stories, candidates, args.file)
+    blind = probabilities(pipeline, [""] * len(rows), candidates, args.file)
+    return score_split(rows, with_story, blind, pipeline.thresholds(stories))
+
+
+def own_morals(args: Namespace) -> list[tuple[str, str]]:
+    options = read_options(args)
+    if row_kind(args.file, **options) == "pair":
+        return [(row["story"], row["moral"]) for row in read_pairs(args.file, **options)]
+    return [
+        (row["story"], row["candidates"][row["label"]]) for row in read_choices(args.file, labelled=True, **options)
+    ]
+
+
+def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
+    pairs = own_morals(args)
+    morals = read_morals(args.morals, encoding=args.encoding) if args.morals else [moral for _, moral in pairs]
+    places: dict[str, str] = {normalize(moral): moral for moral in reversed(morals)}
+    bank = list(reversed(places.values()))
+    for number, (_, moral) in enumerate(pairs, 1):
+        if normalize(moral) not in places:
+            raise UserError(f"{args.file}, row {number}: its moral is not in {args.morals}")
+    if len({detect_language([story]) for story, _ in pairs}) > 1:
+        raise UserError(f"{args.file}: a bank is in one language, and these stories are in two")
+    pipeline, rows = open_pipeline(args), []
+    with progress_bar("scoring", len(pairs)) as bar:
+        for number, (story, moral) in enumerate(pairs, 1):
+            ranking, label = pipeline.suggest(story, bank, None), bank.index(places[normalize(moral)])
+            found = {"prediction": ranking[0]["index"], "label": label, "row": number}
+            found |= {"unsure": ranking[0]["unsure"]} if "unsure" in ranking[0] else {}
+            rows.append(
+                {"id": row_id(story, bank), **found, "rank": [item["index"] for item in ranking].index(label) + 1}
+            )
+            bar.update()
+    return bank_metrics([row["rank"] for row in rows], len(bank)), rows
 
 
 def main(argv: list[str]) -> None:
-    args = scoring_parser("evaluate", "Also write each row's prediction to this file.").parse_args(argv)
-    check_output(args)
-    rows = read_choices(args.file, labelled=True, **read_options(args))
-    pipeline, candidates = open_pipeline(args), rows["candidates"][:]
-    with_story = probabilities(pipeline, rows["story"][:], candidates, args.file)
-    metrics, predictions = score_split(
-        rows, with_story, probabilities(pipeline, [""] * len(rows), candidates, args.file)
+    parser = scoring_parser("evaluate", "Also write each row's prediction to this file.")
+    parser.add_argument(
+        "--morals", nargs="?", const="", help="Rank each story's own moral in this bank or, with no file, among FILE's."
     )
+    args = parser.parse_intermixed_args(argv)
+    check_output(args)
+    metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
     if args.output:
         write_predictions(args.output, predictions)
     print(json.dumps(metrics))

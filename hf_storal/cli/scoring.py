@@ -1,21 +1,31 @@
 """What `predict` and `evaluate` share."""
 
 from argparse import Namespace
+from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.reading import read_morals
+from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
-from hf_storal.inference.loading import PLAIN_SCORING, load_pipeline
+from hf_storal.inference.loading import load_pipeline, preset_names
+from hf_storal.inference.precision import PRECISIONS
 from hf_storal.models import SCORERS, MoralChoicePipeline
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 
+MODEL_HELP = (
+    f"A folder or Hub id, of a choice stage, blend, plain model or peft adapter; or {', '.join(preset_names())}. "
+    "By default, the blend for each story's language."
+)
+
 
 def scoring_parser(command: str, output_help: str) -> Parser:
     parser = Parser([ReadOptions], prog=f"hf-storal {command}")
-    parser.add_argument("model", help="A choice stage's folder or Hub id, a plain model, or a peft adapter.")
+    parser.add_argument("model", nargs="?", help=MODEL_HELP)
     parser.add_argument("file")
     parser.add_argument("--output", help=output_help)
     add_model_options(parser)
@@ -24,9 +34,23 @@ def scoring_parser(command: str, output_help: str) -> Parser:
 
 def add_model_options(parser: Parser) -> None:
     scorings = ", ".join(SCORERS)
-    parser.add_argument("--scoring", help=f"{scorings}. By default the checkpoint's own, or {PLAIN_SCORING}.")
+    parser.add_argument("--scoring", help=f"{scorings}. By default the checkpoint's own.")
     parser.add_argument("--prompt", help="The words between story and candidate, for a scoring that takes them.")
+    parser.add_argument("--precision", choices=PRECISIONS, help="By default auto for a blend, and else float32.")
     parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
+
+
+def add_bank_options(parser: Parser) -> None:
+    parser.add_argument("--morals", help="With no candidates: the bank to suggest from, not the bundled one.")
+    parser.add_argument("--top_k", type=int, default=5, help="How many morals to suggest.")
+
+
+def bank_for(args: Namespace) -> Callable[[str], list[str]]:
+    """A function from a story to the user's bank, or to the bundled one in its language."""
+    if args.top_k < 1:
+        raise UserError(f"--top_k must be at least 1, not {args.top_k}")
+    own = read_morals(args.morals, encoding=getattr(args, "encoding", None)) if args.morals else None
+    return lambda story: own or bundled_morals(detect_language([story]))
 
 
 def read_options(args: Namespace) -> dict[str, Any]:
@@ -34,7 +58,9 @@ def read_options(args: Namespace) -> dict[str, Any]:
 
 
 def open_pipeline(args: Namespace) -> MoralChoicePipeline:
-    return load_pipeline(args.model, args.scoring, max_seq_length=args.max_seq_length, prompt=args.prompt)
+    return load_pipeline(
+        args.model, args.scoring, max_seq_length=args.max_seq_length, prompt=args.prompt, precision=args.precision
+    )
 
 
 def check_output(args: Namespace) -> None:

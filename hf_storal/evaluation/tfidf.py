@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hf_storal.data.text.words import content_words, has_chinese
+from hf_storal.inference.overlap import terms as terms_of
 from hf_storal.models.ranking import pick
 
 
 def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence[str]]) -> list[int]:
     """For each story, the candidate of highest cosine similarity."""
     texts = {*stories, *(candidate for candidates in candidate_lists for candidate in candidates)}
-    terms = {text: _terms(text) for text in texts}
+    terms = {text: terms_of(text) for text in texts}
     if not any(terms[story] for story in stories):
         return [pick(candidates, [0.0] * len(candidates)) for candidates in candidate_lists]
     # Fitted on the stories alone. With the candidates in, a swapped-in antonym gives itself away by being rare.
@@ -23,9 +23,3 @@ def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence
         similarities = vectors[[position[candidate] for candidate in candidates]] @ vectors[position[story]].T
         predictions.append(pick(candidates, similarities.toarray().ravel().tolist()))
     return predictions
-
-
-def _terms(text: str) -> list[str]:
-    """Content words, and the characters of Chinese ones, which relate 贪心 to 贪婪."""
-    words = content_words(text)
-    return words + [character for word in words if len(word) > 1 and has_chinese(word) for character in word]

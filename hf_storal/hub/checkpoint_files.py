@@ -11,6 +11,7 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from hf_storal.errors import UserError
 from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.inference.blend import BLEND_FILE, Blend
 from hf_storal.inventory import read_inventory, refuse_damaged
 from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
 
@@ -32,6 +33,7 @@ NAMED_FILES = (
     "added_tokens.json",
     "special_tokens_map.json",
     "all_results.json",
+    BLEND_FILE,
     CARD_FILE,
     RESULTS_FILE,
     STAGE_FILE,
@@ -44,6 +46,10 @@ def checkpoint_files(folder: Path) -> dict[str, Path]:
     written = read_inventory(folder)
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
     named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file() and name in (written or [name])}
+    if BLEND_FILE in named:
+        for member in (member for member in Blend.load(named[BLEND_FILE]).members if member.is_local):
+            raise UserError(f"{folder}: its member {member.describe()} is a folder; push that, and blend its Hub id")
+        return named
     missing = sorted({"config.json", CARD_FILE} - named.keys()) if weights else ["model.safetensors"]
     if missing:
         raise UserError(f"{folder}: {missing[0]} is missing, so there is no whole checkpoint to push")

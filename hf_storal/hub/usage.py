@@ -1,4 +1,4 @@
-"""The usage example in a card. It needs transformers alone, not this package."""
+"""The usage example in a card. But for a blend's, it needs transformers alone, not this package."""
 
 import json
 import re
@@ -34,6 +34,10 @@ choose = pipeline("moral-choice", model=checkpoint, trust_remote_code=True)
 story = "$story"
 candidates = ["$moral", "$other_moral"]
 print(choose({"story": story, "candidates": candidates}))  # best first"""
+
+BLEND = CHOICE.replace("transformers import pipeline", "hf_storal import load_pipeline").replace(
+    'pipeline("moral-choice", model=checkpoint, trust_remote_code=True)', "load_pipeline(checkpoint)"
+)
 
 CLASSIFICATION = """\
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
@@ -78,6 +82,7 @@ class Task:
     summary: str
     example: str
     is_language_model: bool = False
+    is_network: bool = True
 
 
 def language_model(name: str, kind: str, example: str) -> Task:
@@ -90,6 +95,12 @@ TASKS = {
         "multiple-choice",
         "This model reads a story and picks one of several candidates, such as its moral or its ending.",
         CHOICE,
+    ),
+    ("Blend",): Task(
+        "multiple-choice",
+        "This blend of several models picks a story's moral or ending, and says when it is unsure.",
+        BLEND,
+        is_network=False,
     ),
     ("ForTransfer",): Task(
         "text-classification",

@@ -1,51 +1,75 @@
 """Pipelines from the installed code."""
 
+import contextlib
 from pathlib import Path
 
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.precision import settle_precision, use_bfloat16
-from hf_storal.inference.speed import speed_up
+from hf_storal.inference.blend import BLEND_FILE, Blend
+from hf_storal.inference.blend_pipeline import BlendPipeline
+from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
+from hf_storal.inference.members import Members
+from hf_storal.inference.precision import check_precision
+from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.models import ModelError, MoralChoicePipeline
 
-PLAIN_SCORING = "likelihood"
+BUNDLED = Path(__file__).with_name("blends")
+DEFAULT = "default"
+LANGUAGES = ("en", "zh")
+
+
+def preset_names() -> list[str]:
+    return sorted({path.stem.partition("-")[0] for path in BUNDLED.glob("*.json")})
+
+
+def find_blends(model: str) -> dict[str, Blend] | None:
+    """By language. A folder comes before a bundled blend of its name."""
+    if model in preset_names() and not Path(model).is_dir():
+        return bundled_blends(model)
+    with contextlib.suppress(OSError):  # loading it as a network reports this better
+        if path := optional_file(model, BLEND_FILE):
+            return dict.fromkeys(LANGUAGES, Blend.load(path))
+    return None
+
+
+def bundled_blends(name: str) -> dict[str, Blend]:
+    if (BUNDLED / f"{name}.json").exists():
+        return dict.fromkeys(LANGUAGES, Blend.load(BUNDLED / f"{name}.json"))
+    return {language: Blend.load(BUNDLED / f"{name}-{language}.json") for language in LANGUAGES}
 
 
 def load_pipeline(
-    model: str | Path,
+    model: str | Path | None = None,
     scoring: str | None = None,
     *,
     max_seq_length: int | None = None,
     device: str | None = None,
     prompt: str | None = None,
-    precision: str = "float32",
+    precision: str | None = None,
 ) -> MoralChoicePipeline:
     """A `moral-choice` pipeline.
 
     Args:
-        model: The folder or Hub id of a choice checkpoint, a plain model or a peft adapter.
-        scoring: By default the checkpoint's own, and `likelihood` for a plain model.
+        model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter; or `small` or `qwen`.
+            With none, each story goes to the default blend for its language, which is downloaded when it is needed.
+        scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers model, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
         prompt: The words between story and candidate, for a scoring that takes them.
+        precision: `float32`, `bfloat16`, or `auto`, which is the latter where the hardware has it. By default a blend's
+            own, and `float32` for any other model.
 
     Example:
         ```python
-        choose = load_pipeline("google/flan-t5-small")
+        choose = load_pipeline()
         choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
         ```
     """
+    check_precision(precision or "auto")
+    if blends := bundled_blends(DEFAULT) if model is None else find_blends(str(model)):
+        if scoring:
+            raise ModelError("a blend's members have their own scorings; to choose one, name a model")
+        precision = precision or blends["en"].precision
+        return BlendPipeline(blends, Members(prompt, max_seq_length=max_seq_length, device=device, precision=precision))
     backbone = Backbone(model)
-    scoring = scoring or backbone.scoring or PLAIN_SCORING
-    processor = backbone.processor(scoring, max_seq_length, prompt)
-    if processor.scorer.needs_training and scoring != backbone.scoring:
-        raise ModelError(
-            f"{model} was not trained with scoring {scoring!r}; train it, or use scoring {PLAIN_SCORING!r}"
-        )
-    if prompt and not processor.scorer.takes_prompt:
-        raise ModelError(f"scoring {scoring!r} takes no prompt")
-    network = backbone.choice_model(scoring).eval()
-    speed_up(network)
-    pipeline = MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
-    if settle_precision(precision, pipeline.device) == "bfloat16":
-        use_bfloat16(network)
-    return pipeline
+    processor = checked_processor(backbone, scoring, max_seq_length, prompt)
+    return checkpoint_pipeline(backbone, processor, device, precision or "float32")

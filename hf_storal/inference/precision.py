@@ -16,10 +16,13 @@ class BFloat16Linear(nn.Linear):
         return super().forward(inputs.bfloat16()).float()
 
 
-def settle_precision(precision: str, device: torch.device) -> str:
-    """`auto` is bfloat16 only where the hardware has it, since emulating it is slower than float32."""
+def check_precision(precision: str) -> None:
     if precision not in PRECISIONS:
         raise ModelError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
+
+
+def settle_precision(precision: str, device: torch.device) -> str:
+    """`auto` is bfloat16 only where the hardware has it, since emulating it is slower than float32."""
     if precision != "auto":
         return precision
     on_cpu = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from numbers import Integral
 from typing import Any
 
+import torch
+from torch import Tensor
 from transformers import Pipeline
 
 from .errors import ModelError
 from .inference import score_examples
 from .ranking import Ranking, rank
+from .reference_stories import CHINESE, ENGLISH
 from .scorers import SCORERS
-from .texts import as_list
+from .texts import as_list, is_chinese
 
 BANK_SAMPLE = 20  # morals that are checked for the model's language
 
@@ -72,7 +75,7 @@ class MoralChoicePipeline(Pipeline):
         """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank."""
         if not self.can_suggest:
             raise ModelError(
-                f"{self.processor.scoring!r} scores can't be compared across a bank of morals; "
+                "this model's scores can't be compared across a bank of morals; "
                 f"give candidates, or use scoring {bank_scorings()}"
             )
         check_top_k(top_k)
@@ -85,15 +88,25 @@ class MoralChoicePipeline(Pipeline):
             return self._rank_bank(story, bank)[:top_k]
         return [self._rank_bank(text, bank)[:top_k] for text in stories]
 
-    def bank_logits(self, story: str, morals: list[str]) -> Any:
-        """What can be worked out for the bank alone is kept until another bank comes."""
-        kept = getattr(self, "_bank", None)
-        if kept is None or kept[0] != morals:
-            kept = self._bank = list(morals), self.processor.scorer.for_bank(self.model, self.processor, morals)
-        logits, was_cut = kept[1](story)
+    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
+        """Each moral's logit, less its mean on the reference stories, or some morals would win whatever the story."""
         self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
+        references = CHINESE if is_chinese(story) else ENGLISH
+        if getattr(self, "_bank", None) != (morals, references):  # worked out once for a bank
+            self._score_bank = self.processor.scorer.for_bank(self.model, self.processor, morals)
+            self._advantages = torch.stack([self._score_bank(other)[0] for other in references]).mean(0)
+            self._bank = list(morals), references
+        logits, was_cut = self._score_bank(story)
         self.processor.report_cut(int(was_cut), 1)
-        return logits
+        return logits - self._advantages
+
+    def thresholds(self, stories: Sequence[str]) -> list[float | None]:
+        """For each story, the confidence below which a calibrated model is unsure."""
+        return [None] * len(stories)
+
+    def cuts(self, story: str, candidates: list[str]) -> bool:
+        """Whether the model reads only part of the story."""
+        return bool(self.processor.encode([story], [candidates], independent=len(candidates) < 2)[1][0])
 
     def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
         return rank(morals, self.bank_logits(story, morals).softmax(-1).tolist())
@@ -114,7 +127,7 @@ class MoralChoicePipeline(Pipeline):
         candidates: Sequence[Sequence[str]],
         source: str = "input",
         on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[Any]:
+    ) -> list[Tensor]:
         examples, cut = self.processor.encode(stories, candidates, source=source)
         self.processor.check_coverage(stories, candidates, source)
         self.processor.report_cut(sum(cut), len(cut), source)

@@ -25,6 +25,7 @@ class Scorer:
             none of them uses are frozen.
         needs_training: Whether its logits mean nothing until it is trained.
         compares_across_rows: Whether a candidate's score is its own, whatever stands beside it. A bank needs this.
+        is_quick_on_banks: Whether a story costs about the same against any size of bank.
         takes_prompt: Whether it reads `Row.prompt`.
         needs_whole_batch: Whether a row's loss depends on the other rows, so that a batch can't be split.
         head_name: The attribute of the model that holds what `make_head` gives.
@@ -52,6 +53,7 @@ class Scorer:
     needs: ClassVar[set[str]] = {"hidden_states"}
     needs_training: ClassVar[bool] = True
     compares_across_rows: ClassVar[bool] = False
+    is_quick_on_banks: ClassVar[bool] = False
     takes_prompt: ClassVar[bool] = False
     needs_whole_batch: ClassVar[bool] = False
     head_name: ClassVar[str | None] = None

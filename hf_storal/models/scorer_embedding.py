@@ -59,6 +59,7 @@ class Embedding(Scorer):
     summary = "the cosine of the story's and the candidate's vectors"
     needs_training = False
     compares_across_rows = True
+    is_quick_on_banks = True
     needs_whole_batch = True
 
     def read_settings(self, read_json: Callable[[str], Any]) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def describe_plan(recipe: Recipe, steps: list[Step]) -> str:
         source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name])) or next(
             iter(data.files.values())
         )
-        start = step.parent.entry.folder if step.parent else step.stage.model
+        start = step.parent.entry.folder if step.parent else step.stage.model or "its members"
         status = "finished" if is_current(step, rows) else "to run"
         lines.append([entry.folder, entry.kind, start, source + (" (sample)" if data.sample else ""), status])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -81,7 +81,7 @@ def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> li
         with blaming(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)
             data = check_stage(stage)
-            if not is_current(step, {step.entry.folder: data}):
+            if KINDS[stage.kind].trainers and not is_current(step, {step.entry.folder: data}):
                 rehearse(
                     stage, data, step.chain[0].stage, checked[step.parent.entry.folder][1] if step.parent else None
                 )

@@ -92,12 +92,16 @@ def answer(pipe: Any, story: str, candidate_lines: str, morals: list[str] | None
             ranking = pipe.suggest(story, bank, top_k=SUGGESTIONS)
             caption = f"Suggested from a bank of {len(bank)} morals. 从 {len(bank)} 条寓意中推荐。"
         shown = [item["candidate"] for item in ranking]
-        _, [was_cut] = pipe.processor.encode([story], [shown], independent=not candidates)
+        was_cut = pipe.cuts(story, shown if candidates else shown[:1])
     except (UserError, ModelError) as error:
         return _alert(str(error))
     notice = (
         _alert("The story is long, so the model read only part of it. 故事过长，模型只读了一部分。") if was_cut else ""
     )
+    if ranking[0].get("unsure"):
+        notice += _alert(
+            "The model is unsure: another may be right, or none of these. 模型没有把握：也可能是别的，或者都不合适。"
+        )
     return notice + _bars(ranking, caption)
 
 

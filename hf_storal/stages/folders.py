@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
+from hf_storal.inference.blend import BLEND_FILE
 from hf_storal.inventory import damaged_files
 from hf_storal.records import STAGE_FILE, reading_record, write_record
 from hf_storal.stages.outputs import LOCAL_FILES, PREDICTION_FILES, delete_outputs
@@ -86,7 +87,7 @@ class StageFolder:
     def check(self, model: str, inputs: list[str]) -> None:
         refuse_foreign(self.path, CLAIM_FILE)
         here = self.path.resolve()
-        if Path(model).resolve() == here:
+        if model and Path(model).resolve() == here:
             raise UserError(f"{self.path} holds the model that this stage starts from; choose another output_dir")
         for path in (Path(name).resolve() for name in inputs):
             if path.parent == here and self.is_output(path.name):
@@ -105,7 +106,9 @@ class StageFolder:
 
     @property
     def is_finished(self) -> bool:
-        return (self.path / STAGE_FILE).exists() and any(self.path.glob("model*.safetensors"))
+        return (self.path / STAGE_FILE).exists() and any(
+            [*self.path.glob("model*.safetensors"), *self.path.glob(BLEND_FILE)]
+        )
 
     def status(self, wanted: Claim) -> str:
         """new, finished, interrupted, unscored, or what changed or is damaged."""

@@ -1,9 +1,12 @@
 """What a stage kind is: its settings, the rows that it reads, its trainers and its part of the card."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from hf_storal.data.arguments import Stage as Reading
+from hf_storal.data.loading import StageData
+from hf_storal.records import StageRecord
 
 KINDS: dict[str, "StageKind"] = {}
 
@@ -14,10 +17,25 @@ class StageKind:
 
     name: str
     summary: str  # one line for the help
-    config: Any  # a subclass of StageConfig, whose fields become flags
+    config: Any  # a dataclass, whose fields become flags
     reads: Reading  # the way that data/ turns a source into rows
     trainers: dict[str, Any]  # by the kind of row
     card: str  # what the checkpoint's card says that this stage did
 
     def __post_init__(self) -> None:
         KINDS[self.name] = self
+
+    def check(self, config: Any, data: StageData) -> None:
+        """Raise what is wrong with the settings, before any stage runs."""
+        config.check_installed()
+        config.check_metric()
+
+    # A kind with no trainers starts from no checkpoint, and supplies these instead.
+
+    def identity(self, config: Any) -> str:
+        """A digest of the models that its result depends on."""
+        raise NotImplementedError
+
+    def make(self, config: Any, data: StageData, sources: dict[str, str], folder: Path) -> StageRecord:
+        """Write its checkpoint and predictions into `folder`."""
+        raise NotImplementedError

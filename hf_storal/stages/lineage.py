@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from datasets import Dataset
 
 from hf_storal.data.loading import StageData
-from hf_storal.data.text.overlap import count_seen, story_digests
 from hf_storal.inference.backbone import Backbone
 from hf_storal.models import SCORERS
 from hf_storal.records import StageRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE
+from hf_storal.stages.overlaps import overlap_warnings
 
 logger = logging.getLogger(__name__)
 
@@ -32,24 +31,9 @@ RECORDED_DATA_OPTIONS = (
 )
 
 
-def stories_of(rows: Dataset) -> Any:
-    return rows[next(name for name in ("full_story", "story", "text") if name in rows.column_names)]
-
-
-def trained_on(backbone: Backbone, data: StageData) -> np.ndarray:
-    """Digests of the texts that this stage and its local ancestors train on."""
-    inherited = Path(backbone.name) / DIGESTS_FILE
-    own = story_digests(stories_of(data.splits["train"]) if "train" in data.splits else [])
-    return np.union1d(own, np.load(inherited)) if inherited.is_file() else own
-
-
 def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, method: str) -> list[str]:
     """What makes this stage's figures mean less than they seem to."""
-    warnings = [
-        f"{seen} of {len(rows)} {split} stories occur in what this or an earlier stage trained on"
-        for split, rows in data.splits.items()
-        if split != "train" and (seen := count_seen(stories_of(rows), digests))
-    ]
+    warnings = overlap_warnings(data, digests)
     if data.splits.keys() != {"train"} and backbone.record and not (Path(backbone.name) / DIGESTS_FILE).exists():
         warnings.append("the earlier stages' training text is not at hand, so it was not checked for these stories")
     if (

@@ -31,7 +31,7 @@ INPUT_PATHS = (
 # Options that change neither the weights nor the results, so changing one redoes nothing.
 INCIDENTAL_PREFIXES = ("hub_", "logging_", "log_", "save_", "dataloader_", "ddp_", "trackio_", "do_")
 INCIDENTAL = {"output_dir", "push_to_hub", "disable_tqdm", "report_to", "run_name", "project", "local_rank", "use_cpu"}
-INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_path"}
+INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_path", "members", "scores_dir"}
 
 
 @cache
@@ -39,7 +39,10 @@ def parser_for(kind: str) -> Parser:
     parser = Parser(
         [DataArguments, KINDS[kind].config], prog=f"hf-storal {kind}", usage="%(prog)s [SETTINGS.yaml] [flags]"
     )
-    parser.add_argument("--model_name_or_path", help="A Hub id, a model's folder, or an earlier stage's output_dir.")
+    if KINDS[kind].trainers:
+        parser.add_argument(
+            "--model_name_or_path", help="A Hub id, a model's folder, or an earlier stage's output_dir."
+        )
     return parser
 
 
@@ -90,10 +93,10 @@ class Stage:
         refuse_unknown(settings, defaults)
         parsed = vars(parser_for(kind).parse_args([*as_flags(settings), *(flags or [])]))
         # The shell leaves `~` alone in YAML and after `=`, and Trainer expands it, so the guards must too.
-        parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed[key]}
+        parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed.get(key)}
         stage = cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
         for key in ("model_name_or_path", "output_dir"):
-            if not stage.options.get(key):
+            if key in defaults and not stage.options.get(key):
                 raise UserError(f"{key} is required")
         if not (stage.data.dataset_name or stage.data.files):
             raise UserError("no data: give dataset_name, or train_file, validation_file or test_file")
@@ -101,7 +104,7 @@ class Stage:
 
     @property
     def model(self) -> str:
-        return str(self.options["model_name_or_path"])
+        return str(self.options.get("model_name_or_path", ""))
 
     @cached_property
     def published_identity(self) -> str:

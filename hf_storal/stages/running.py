@@ -3,6 +3,8 @@
 import contextlib
 import json
 import logging
+import shutil
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,9 +24,10 @@ from hf_storal.inventory import damaged_files
 from hf_storal.records import RUN_FILE, STAGE_FILE, StageRecord
 from hf_storal.stages.folders import Claim, StageFolder, locked, model_digest
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.lineage import describe, stage_warnings, trained_on
+from hf_storal.stages.lineage import describe, stage_warnings
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE, LOGS_FOLDER, STATE_FILE, writing_outputs
+from hf_storal.stages.overlaps import trained_on
 from hf_storal.stages.results import final_results
 from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
 from hf_storal.training.starting import open_backbone
@@ -44,11 +47,17 @@ def hub_options(stage: Stage) -> dict[str, Any]:
     return {"repo_id": config.hub_model_id, "private": config.hub_private_repo, "token": config.hub_token}
 
 
+def identity_of_start(stage: Stage) -> str:
+    if not KINDS[stage.kind].trainers:
+        return KINDS[stage.kind].identity(stage.config)
+    return model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity
+
+
 def claim_of(stage: Stage, data: StageData | None) -> Claim:
     return Claim(
         settings=digest_values([stage.kind, stage.settings]),
         data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
-        model=model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity,
+        model=identity_of_start(stage),
         processes=stage.config.world_size,
         follows_extra_ids=True,
     )
@@ -56,13 +65,12 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
 
 def check_stage(stage: Stage) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
-    stage.config.check_installed()
-    stage.config.check_metric()
     is_main = stage.config.process_index == 0
     folder_of(stage).check(stage.model, list(stage.data.files.values()))
     if stage.options.get("push_to_hub") and is_main:
         check_destination(folder_of(stage).path, **hub_options(stage))
     data, folder = stage_data(stage), folder_of(stage)
+    KINDS[stage.kind].check(stage.config, data)
     has_record = folder.is_finished and STAGE_FILE not in damaged_files(folder.path)
     if "train" not in data.splits and has_record and "train" in StageRecord.load(folder.path).rows:
         raise UserError(
@@ -102,6 +110,8 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
         processes.wait_for_everyone()
         if status == "finished":
             logger.info("%s: already finished", folder.path)
+        elif not KINDS[stage.kind].trainers:
+            make_and_save(stage, data, claim)
         elif status == "unscored":
             logger.warning("%s: its predictions are damaged or missing, so they are made again", folder.path)
             score_again(stage, data)
@@ -128,6 +138,25 @@ def delete_reports(folder: Path) -> None:
         delete_report(folder.parent)
 
 
+def make_and_save(stage: Stage, data: StageData, claim: Claim) -> None:
+    """For a kind that trains nothing. The earlier result stays until the new one is whole."""
+    if PartialState().is_main_process:
+        folder, sources = folder_of(stage), {split: stage.source(split) for split in data.splits}
+        with tempfile.TemporaryDirectory() as made:
+            record = KINDS[stage.kind].make(stage.config, data, sources, Path(made))
+            delete_reports(folder.path)
+            folder.restart(claim)
+            with writing_outputs(folder.path) as scratch:
+                shutil.copytree(made, scratch, dirs_exist_ok=True)
+                write_records(scratch, record)
+
+
+def write_records(folder: Path, record: StageRecord) -> None:
+    write_text(folder / "all_results.json", json.dumps(record.results, indent=2, sort_keys=True) + "\n")
+    write_card(folder, record)
+    record.save(folder)
+
+
 def score_again(stage: Stage, data: StageData) -> None:
     folder = folder_of(stage)
     trainer = KINDS[stage.kind].trainers[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
@@ -152,7 +181,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
     )
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
-    digests = trained_on(backbone, data)
+    digests = trained_on(backbone.name, data)
     warnings = stage_warnings(backbone, data, digests, trainer.method)
     # Only now, when the input has proved good, does an earlier result go.
     if processes.is_main_process:
@@ -170,10 +199,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
             if "train" in data.splits:
                 trainer.state.save_to_json(scratch / STATE_FILE)
             np.save(scratch / DIGESTS_FILE, digests)
-            write_text(scratch / "all_results.json", json.dumps(results, indent=2, sort_keys=True) + "\n")
-            record = describe(stage, backbone, data, trainer, results, warnings)
-            write_card(scratch, record)
-            record.save(scratch)
+            write_records(scratch, describe(stage, backbone, data, trainer, results, warnings))
 
 
 def train(trainer: Any, data: StageData) -> dict[str, float]:

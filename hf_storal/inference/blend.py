@@ -1,0 +1,72 @@
+"""A blend's checkpoint. It holds no network: only its members, a weight for each, and a threshold for "unsure"."""
+
+import math
+import os
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from hf_storal.errors import UserError
+from hf_storal.models import SCORERS
+from hf_storal.records import reading_record, write_record
+
+BLEND_FILE = "blend.json"
+OVERLAP = "overlap"
+
+
+@dataclass(frozen=True)
+class Member:
+    model: str  # a Hub id, a folder, or "overlap"
+    scoring: str | None = None  # by default the checkpoint's own
+    weight: float = 1.0
+    is_local: bool = False
+    megabytes: int = 0  # of its download, where that is known
+
+    @classmethod
+    def parse(cls, text: str) -> "Member":
+        """`MODEL`, `MODEL:SCORING` or `overlap`."""
+        model, colon, scoring = text.rpartition(":")
+        if not colon or Path(text).is_dir():
+            model, scoring = text, ""
+        if scoring == OVERLAP:
+            return cls(OVERLAP)
+        if scoring and scoring not in SCORERS:
+            raise UserError(f"member {text}: the scoring after the colon is one of {', '.join(SCORERS)}")
+        folder = Path(model).expanduser()
+        return cls(str(folder), scoring or None, is_local=True) if folder.is_dir() else cls(model, scoring or None)
+
+    @property
+    def is_overlap(self) -> bool:
+        return self.model == OVERLAP and not self.is_local
+
+    def describe(self) -> str:
+        """Without a folder's path, since this goes into cards."""
+        name = Path(self.model).resolve().name if self.is_local else self.model
+        return f"{name}:{self.scoring}" if self.scoring else name
+
+
+@dataclass(frozen=True)
+class Blend:
+    members: list[Member]
+    threshold: float | None = None  # None if it is not calibrated
+    precision: str = "auto"
+
+    @classmethod
+    def load(cls, path: Path) -> "Blend":
+        with reading_record(path) as fields:
+            members = [Member(**member) for member in fields["members"]]
+            if not (members and all(math.isfinite(member.weight) for member in members)):
+                raise UserError(f"{path}: a blend needs members, each with a number for its weight")
+            home = path.resolve().parent
+            found = [replace(m, model=os.path.normpath(home / m.model)) if m.is_local else m for m in members]
+            fields["members"] = found
+            return cls(**fields)
+
+    def save(self, path: Path, home: Path) -> None:
+        """A member's folder is named from the blend's own, `home`, so that the two can move together."""
+        members = [
+            replace(member, model=os.path.relpath(Path(member.model).resolve(), home.resolve()))
+            if member.is_local
+            else member
+            for member in self.members
+        ]
+        write_record(path, asdict(replace(self, members=members)))

@@ -1,0 +1,169 @@
+"""The pipeline of a blend, or of one blend for each language."""
+
+import contextlib
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from hf_storal.data.bundled import bundled_morals
+from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.members import Members
+from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
+from hf_storal.models.processing_moral_choice import clean_row
+from hf_storal.models.ranking import Ranking, rank
+from hf_storal.models.texts import is_chinese
+
+SHORTLIST = 8
+NEAREST_RIVALS = 2
+
+
+def language_of(story: str, candidates: Sequence[str] = ()) -> str:
+    return "zh" if is_chinese(story or " ".join(candidates)) else "en"
+
+
+@contextlib.contextmanager
+def numbered_as(rows: Sequence[int]) -> Iterator[None]:
+    """A member that is given some of the rows counts them from 1."""
+    try:
+        yield
+    except ModelError as error:
+        message = re.sub(r", row (\d+):", lambda found: f", row {rows[int(found[1]) - 1] + 1}:", str(error), count=1)
+        raise ModelError(message) from None
+
+
+class BlendPipeline(MoralChoicePipeline):
+    """Adds up its members' logits, each times its weight. The best candidate also says whether it is `unsure`."""
+
+    def __init__(self, blends: dict[str, Blend], members: Members) -> None:
+        # Pipeline's own set-up is all about one network.
+        self.blends, self.members, self.task = blends, members, "moral-choice"
+        self._postprocess_params: dict[str, Any] = {}
+        self.announced: set[str] = set()
+
+    def forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
+        return self._forward(columns)
+
+    def _active(self, language: str) -> list[Member]:
+        members = [member for member in self.blends[language].members if member.weight]
+        if language not in self.announced:
+            self.announced.add(language)
+            self.members.announce(members)
+        return members
+
+    def logits(
+        self,
+        stories: Sequence[str],
+        candidates: Sequence[Sequence[str]],
+        source: str = "input",
+        on_rows_done: Callable[[int], object] | None = None,
+    ) -> list[Tensor]:
+        rows = [
+            self._checked(*row, f"{source}, row {at}")
+            for at, row in enumerate(zip(stories, candidates, strict=True), 1)
+        ]
+        totals = [torch.zeros(len(texts)) for _, texts in rows]
+        for language in self.blends:
+            own = [at for at, row in enumerate(rows) if language_of(*row) == language]
+            members = self._active(language) if own else []
+            advance = in_shares(on_rows_done, len(members))
+            for member in members:
+                with numbered_as(own):
+                    scored = self.members.open(member).logits(
+                        *zip(*(rows[at] for at in own), strict=True), source, advance
+                    )
+                for at, logits in zip(own, scored, strict=True):
+                    totals[at] += member.weight * logits
+        return totals
+
+    def _checked(self, story: str, given: Any, place: str) -> tuple[str, list[str]]:
+        """Before any member is loaded."""
+        try:
+            story, texts = clean_row(story, given)
+            if len(texts) < 2 or not all(texts):
+                raise ModelError("a choice needs two or more candidates, none of them empty")
+            self._check_languages(story, texts)
+        except ModelError as error:
+            raise ModelError(f"{place}: {error}") from None
+        return story, texts
+
+    def _check_languages(self, story: str, texts: Sequence[str]) -> None:
+        offered = " ".join(texts)
+        is_by_language = self.blends["en"] is not self.blends["zh"]
+        if is_by_language and story and any(map(str.isalpha, offered)) and language_of(story) != language_of(offered):
+            raise ModelError(
+                "the story and the candidates are in different languages, and this model reads one at a time"
+            )
+
+    def thresholds(self, stories: Sequence[str]) -> list[float | None]:
+        return [self.blends[language_of(story)].threshold for story in stories]
+
+    def postprocess(self, outputs: dict[str, list[Any]], top_k: int | None = None) -> list[Ranking]:
+        rankings = super().postprocess(outputs, top_k)
+        for ranking, threshold in zip(rankings, self.thresholds(outputs["stories"]), strict=True):
+            ranking[0] |= {} if threshold is None else {"unsure": ranking[0]["score"] < threshold}
+        return rankings
+
+    def cuts(self, story: str, candidates: list[str]) -> bool:
+        members = self._active(language_of(story))
+        return any(self.members.open(member).cuts(story, candidates) for member in members)
+
+    @property
+    def can_suggest(self) -> bool:
+        return all(any(map(self._compares, blend.members)) for blend in self.blends.values())
+
+    def _compares(self, member: Member) -> bool:
+        if member.scoring:
+            return bool(member.weight and SCORERS[member.scoring].compares_across_rows)
+        return bool(member.weight and self.members.open(member).can_suggest)
+
+    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
+        """The quick members shortlist, and the whole blend ranks the shortlist."""
+        if not all(isinstance(moral, str) and moral.strip() for moral in morals):
+            raise ModelError("the bank must be a list of texts, none of them empty")
+        self._check_languages(story, morals[:100])
+        language, own = language_of(story), set(morals)
+        rivals = [moral for moral in bundled_morals(language) if moral not in own]
+        logits = self._quick_logits(story, morals + rivals, language)
+        shares = logits[: len(morals)].softmax(-1)
+        short = [item["index"] for item in rank(morals, shares.tolist())[:SHORTLIST]]
+        if len(short) > 1:
+            shares[short] = shares[short].sum() * self.logits([story], [[morals[at] for at in short]])[0].softmax(-1)
+        ranking = rank(morals, shares.tolist())
+        if (threshold := self.blends[language].threshold) is not None:
+            places = {moral: at for at, moral in enumerate(morals + rivals)}
+            background = logits[[places[moral] for moral in bundled_morals(language)]]
+            confidence = ranking[0]["score"] * chance_that_one_fits(logits[: len(morals)], background)
+            ranking[0] |= {"confidence": confidence, "unsure": confidence < threshold}
+        return ranking
+
+    def _quick_logits(self, story: str, morals: list[str], language: str) -> Tensor:
+        members = list(filter(self._compares, self._active(language)))
+        quick = [m for m in members if m.is_overlap or self.members.open(m).processor.scorer.is_quick_on_banks]
+        used = quick if any(not member.is_overlap for member in quick) else members
+        return torch.stack(
+            [member.weight * self.members.open(member).bank_logits(story, morals) for member in used]
+        ).sum(0)
+
+
+def chance_that_one_fits(bank: Tensor, background: Tensor) -> float:
+    """At even odds beforehand, the bank against the bundled morals, less the nearest, which may be right."""
+    unrelated = background.sort().values[:-NEAREST_RIVALS]
+    own, other = (logits.logsumexp(0) - math.log(len(logits)) for logits in (bank, unrelated))
+    return float((own - other).sigmoid())
+
+
+def in_shares(on_rows_done: Callable[[int], object] | None, members: int) -> Callable[[int], None]:
+    """A row is done once every member has scored it."""
+    scored = 0
+
+    def advance(rows: int) -> None:
+        nonlocal scored
+        if on_rows_done:
+            on_rows_done((scored + rows) // members - scored // members)
+        scored += rows
+
+    return advance

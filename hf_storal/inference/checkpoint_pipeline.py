@@ -1,0 +1,34 @@
+"""The pipeline of one network."""
+
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.precision import settle_precision, use_bfloat16
+from hf_storal.inference.speed import speed_up
+from hf_storal.models import ModelError, MoralChoicePipeline, MoralChoiceProcessor
+
+PLAIN_SCORING = "likelihood"
+SENTENCE_TRANSFORMERS_SCORING = "embedding"
+
+
+def checked_processor(
+    backbone: Backbone, scoring: str | None, max_seq_length: int | None, prompt: str | None = None
+) -> MoralChoiceProcessor:
+    plain = SENTENCE_TRANSFORMERS_SCORING if backbone.read_json("modules.json") else PLAIN_SCORING
+    processor = backbone.processor(scoring or backbone.scoring or plain, max_seq_length, prompt)
+    if processor.scorer.needs_training and processor.scoring != backbone.scoring:
+        raise ModelError(
+            f"{backbone.name} was not trained with scoring {scoring!r}; train it, or use scoring {plain!r}"
+        )
+    if prompt and not processor.scorer.takes_prompt:
+        raise ModelError(f"scoring {processor.scoring!r} takes no prompt")
+    return processor
+
+
+def checkpoint_pipeline(
+    backbone: Backbone, processor: MoralChoiceProcessor, device: str | None, precision: str
+) -> MoralChoicePipeline:
+    network = backbone.choice_model(processor.scoring).eval()
+    speed_up(network)
+    pipeline = MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
+    if settle_precision(precision, pipeline.device) == "bfloat16":
+        use_bfloat16(network)
+    return pipeline

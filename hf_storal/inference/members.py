@@ -1,0 +1,62 @@
+"""A blend's members, each loaded when it is first asked for."""
+
+import copy
+import logging
+from typing import Any
+
+from huggingface_hub import try_to_load_from_cache
+
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.blend import Member
+from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
+from hf_storal.inference.overlap import Overlap
+from hf_storal.models import MoralChoicePipeline
+
+logger = logging.getLogger(__name__)
+
+
+class Members:
+    """`options` are those of `checkpoint_pipeline`. A prompt goes to the members that take one."""
+
+    def __init__(self, prompt: str | None = None, **options: Any) -> None:
+        self.prompt, self.options = prompt, options
+        self.opened: dict[tuple[str, str | None], Any] = {}
+
+    def announce(self, members: list[Member]) -> None:
+        """Say what will be downloaded, before any of it is."""
+        sizes = {m.model: m.megabytes for m in members if not (m.is_local or m.is_overlap or is_downloaded(m.model))}
+        if sizes:
+            names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())
+            logger.warning("downloading once from the Hugging Face Hub: %s", names)
+
+    def open(self, member: Member) -> Any:
+        key = member.model, member.scoring
+        if key not in self.opened:
+            self.opened[key] = Overlap() if member.is_overlap else self._load(member)
+        return self.opened[key]
+
+    def _load(self, member: Member) -> MoralChoicePipeline:
+        backbone = Backbone(member.model)
+        processor = checked_processor(backbone, member.scoring, self.options.get("max_seq_length"))
+        if self.prompt and processor.scorer.takes_prompt:
+            processor.prompt = self.prompt
+        for (model, _), other in self.opened.items():
+            # Scorers with no head can read one network, which is most of a blend's memory.
+            if model == member.model and can_share(other.model, processor.scorer):
+                network = copy.copy(other.model)
+                network.config = copy.copy(network.config)
+                network.config.scoring = processor.scoring
+                return MoralChoicePipeline(network, processor=processor, task=other.task, device=other.device)
+        return checkpoint_pipeline(backbone, processor, self.options.get("device"), self.options["precision"])
+
+
+def is_downloaded(model: str) -> bool:
+    try:
+        return isinstance(try_to_load_from_cache(model, "config.json"), str)
+    except ValueError:  # no Hub id, which loading reports better
+        return True
+
+
+def can_share(network: Any, scorer: Any) -> bool:
+    has_its_parts = "log_likelihoods" not in scorer.needs or getattr(network.config, "has_lm_head", True)
+    return scorer.head_name is None and has_its_parts

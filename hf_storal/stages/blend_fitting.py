@@ -1,0 +1,43 @@
+"""A blend's weights and threshold, from its members' logits on labelled rows."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from hf_storal.models.batching import stack
+
+PENALTY = 1.0  # on the squared weights of standardised members; it keeps a few easy rows from giving certainty
+
+
+def padded(members: list[list[list[float]]]) -> tuple[np.ndarray, np.ndarray]:
+    """[members, rows, candidates], centred in each row, and which candidates are real."""
+    logits = np.stack([stack([np.array(row) - np.mean(row) for row in rows], 0.0) for rows in members])
+    return logits, stack([np.ones(len(row), dtype=bool) for row in members[0]], False)
+
+
+def blended(weights: np.ndarray, logits: np.ndarray, is_real: np.ndarray) -> np.ndarray:
+    return softmax(np.where(is_real, np.tensordot(weights, logits, 1), -np.inf), axis=-1)
+
+
+def fit_weights(logits: np.ndarray, is_real: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Multinomial logistic regression. No weight is negative, since that would fit these rows and transfer badly."""
+    spreads = logits[:, is_real].std(1) + 1e-9
+    features, rows = logits / spreads[:, None, None], np.arange(len(labels))
+
+    def loss_and_gradient(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        errors = blended(weights, features, is_real)
+        loss = -np.log(errors[rows, labels] + 1e-300).sum() + PENALTY * weights @ weights / 2
+        errors[rows, labels] -= 1
+        return loss, (features * errors).sum((1, 2)) + PENALTY * weights
+
+    found = minimize(loss_and_gradient, np.zeros(len(logits)), jac=True, bounds=[(0, None)] * len(logits))
+    return np.asarray(found.x / spreads)
+
+
+def fit_threshold(confidences: np.ndarray, is_right: np.ndarray, target: float) -> float:
+    """The lowest confidence from which the rows are right often enough, both as counted and as the blend expects."""
+    for threshold in np.unique(confidences):
+        answered = confidences >= threshold
+        if min(is_right[answered].mean(), confidences[answered].mean()) >= target:
+            return float(threshold)
+    return 1.0
