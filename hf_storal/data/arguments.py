@@ -1,14 +1,19 @@
 """The flags that say which rows a stage gets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hf_storal.data.files.read_options import ReadOptions, flag
 from hf_storal.errors import UserError
 
 Stage = Literal["continual", "transfer", "choice"]
 TASKS = ("cpt", "pref")
+MAX_WEIGHT = 1000  # more is surely a count of rows, and would fill the memory
+
+
+def files_flag(description: str) -> Any:
+    return field(default=None, metadata={"help": description, "nargs": "+"})
 
 
 @dataclass(frozen=True)
@@ -38,8 +43,9 @@ class SourceArguments(ReadOptions):
 @dataclass(frozen=True)
 class DataArguments(SourceArguments):
     dataset_name: str | None = flag("A data set known by name (storal-zh, mnli, ...), a built folder, or a Hub id.")
-    train_file: str | None = flag("A file to train on.")
-    validation_file: str | None = flag("A file to validate on.")
+    # HfArgumentParser reads each value as the union's second type.
+    train_file: list[str] | str | None = files_flag("A file to train on, or several to mix.")
+    validation_file: list[str] | str | None = files_flag("A file to validate on, or several to join.")
     test_file: str | None = flag("A file to test on.")
     task: str | None = flag("The task to build from stories and morals: cpt or pref.")
     require_official: bool = flag("Refuse rebuilt, sample and your own data.", False)
@@ -47,6 +53,9 @@ class DataArguments(SourceArguments):
     max_eval_samples: int | None = flag("Validate and test on seeded random subsets of this many rows.")
     context_sentences: str | None = flag("The story's sentences to keep, counted from 1: 4, 2-4, 1,3 or none.")
     nli_classes: list[str] | None = flag("The NLI classes to keep, out of entailment, neutral and contradiction.")
+    train_weights: list[float] | None = flag(
+        "For each train file, how many times an epoch reads it: 2 repeats it, 0.5 is a seeded half."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,9 +64,42 @@ class DataArguments(SourceArguments):
         for name in ("max_train_samples", "max_eval_samples"):
             if (count := getattr(self, name)) is not None and count < 1:
                 raise UserError(f"--{name} must be at least 1, not {count}")
+        self._check_mixture()
+
+    def _check_mixture(self) -> None:
+        for split, paths in self.paths.items():
+            if "" in paths:
+                raise UserError(f"--{split}_file has an empty name")
+            places = [Path(path).absolute() for path in paths]
+            if twice := [path for path, place in zip(paths, places, strict=True) if places.count(place) > 1]:
+                advice = "; to repeat it, use --train_weights" if split == "train" else ""
+                raise UserError(f"{twice[0]}: given twice in --{split}_file{advice}")
+        if self.train_weights is not None:
+            weights, files = len(self.train_weights), len(self.paths.get("train", []))
+            if weights != files:
+                raise UserError(f"--train_weights takes one number for each --train_file: {files}, not {weights}")
+            for weight in self.train_weights:
+                if not 0 < weight <= MAX_WEIGHT:
+                    raise UserError(f"--train_weights must be above 0 and at most {MAX_WEIGHT}, not {weight:g}")
+        if self.is_mixture and self.dataset_name:
+            raise UserError(f"--dataset_name {self.dataset_name} takes no mixture of files; give one or the other")
+
+    @property
+    def is_mixture(self) -> bool:
+        has_weights = any(weight != 1 for weight in self.train_weights or [])
+        return has_weights or any(len(paths) > 1 for paths in self.paths.values())
 
     @property
     def files(self) -> dict[str, str]:
-        """The files given, by split."""
+        """The first file of each split, which is its only one outside a mixture."""
+        return {split: paths[0] for split, paths in self.paths.items()}
+
+    @property
+    def paths(self) -> dict[str, list[str]]:
+        """Every file given, by split."""
         given = {"train": self.train_file, "validation": self.validation_file, "test": self.test_file}
-        return {split: path for split, path in given.items() if path}
+        return {
+            split: list(map(str, value)) if isinstance(value, list | tuple) else [str(value)]
+            for split, value in given.items()
+            if value
+        }

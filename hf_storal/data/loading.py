@@ -1,19 +1,19 @@
 """The rows that a stage trains and is evaluated on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Literal
 
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.hub_token import using_hub_token
-from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus
+from hf_storal.data.mixed_files import read_parts
 from hf_storal.data.provenance import Provenance
+from hf_storal.data.shaping import ablated, as_task, as_text
 from hf_storal.data.sources import find_corpus
 from hf_storal.data.tasks import ablations
-from hf_storal.data.tasks.held_out import without_held_out
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits
+from hf_storal.data.tasks.mixtures import Part, mix
 from hf_storal.errors import UserError
 
 Kind = Literal["text", "choice", "classification"]
@@ -31,95 +31,41 @@ class StageData:
     provenance: Provenance
     label_names: list[str] | None  # of a classification task
     dropped: dict[str, int]  # rows left out, by cause
+    parts: list[Part] = field(default_factory=list)  # of a mixture
+
+    @property
+    def rows_by_file(self) -> dict[str, Dataset]:
+        """A mixture's rows before mixing, by what messages call them, so that a check can name the file and row."""
+        return {
+            part.source(split): rows
+            for part in self.parts
+            for split, rows in part.corpus.splits.items()
+            if split in self.splits
+        }
 
 
 def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
-    with using_hub_token(token):
-        corpus = find_corpus(args, stage)
-    corpus = _as_text(corpus, args) if stage == "continual" else _as_task(corpus, args, stage)
+    parts = read_parts(args, stage) if args.is_mixture else []
+    if parts:
+        corpus = mix(parts, args.build_seed)
+    else:
+        with using_hub_token(token):
+            corpus = find_corpus(args, stage)
+        corpus = as_text(corpus, args) if stage == "continual" else as_task(corpus, args, stage)
     if args.require_official and corpus.provenance.origin != "official":
         raise UserError(
             f"{corpus.provenance.describe()} is not the official data, which this stage requires; "
             "pass --require_official false to use it all the same"
         )
     kind: Kind = "text" if stage == "continual" else "choice" if "candidates" in corpus.columns else "classification"
-    if args.context_sentences is not None:
-        corpus = _keep_sentences(corpus, args.context_sentences)
-    if args.nli_classes:
-        corpus = _keep_classes(corpus, args.nli_classes)
-    corpus = _subsets(corpus, args)
+    corpus = _subsets(corpus if parts else ablated(corpus, args), args)
     splits = {
         split: rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
         for split, rows in corpus.splits.items()
     }
     label_names = corpus.label_names if kind == "classification" else None
-    return StageData(kind, splits, corpus.provenance, label_names, corpus.dropped)
-
-
-def _as_text(corpus: Corpus, args: DataArguments) -> Corpus:
-    if "text" in corpus.columns:
-        return corpus
-    name = corpus.provenance.name
-    splits = in_splits(corpus.splits, args.build_seed, name) if "moral" in corpus.columns else corpus.splits
-    # The other splits are a later stage's to be judged on.
-    if "train" not in splits:
-        raise UserError(f"{name}: no train split to take stories from")
-    stories = list(dict.fromkeys(splits["train"]["story"][:]))
-    texts = corpus.altered({"train": Dataset.from_dict({"text": stories})})
-    return without_held_out(texts, (rows for split, rows in splits.items() if split != "train"), "story")
-
-
-def _as_task(corpus: Corpus, args: DataArguments, stage: Stage) -> Corpus:
-    name = corpus.provenance.name
-    if "moral" in corpus.columns:
-        if not args.task:
-            raise UserError(f"{name} holds stories with morals, but no candidates; add --task cpt or --task pref")
-        splits, dropped = build_task(in_splits(corpus.splits, args.build_seed, name), args.task, args, name)
-        origin = "rebuilt" if corpus.provenance.origin == "official" else corpus.provenance.origin
-        corpus = replace(corpus, provenance=replace(corpus.provenance, origin=origin, config=args.task))
-        return corpus.altered(splits, dropped)
-    if "candidates" in corpus.columns:
-        splits = {split: _without_blind_labels(rows) for split, rows in corpus.splits.items()}
-        for split, rows in splits.items():
-            if split != "test" and "label" not in rows.column_names:
-                raise UserError(f"{args.files.get(split, name)}: the {split} rows have no labels")
-            if args.task == "pref" and (most := max(map(len, rows["candidates"][:]))) > 2:
-                raise UserError(
-                    f"{args.files.get(split, name)}: rows have up to {most} candidates, but PREF has two; "
-                    "leave out --task pref, or give stories with morals"
-                )
-        return replace(corpus, splits=splits)
-    if stage == "choice" or corpus.label_names is None:
-        wanted = "stories with candidates" if stage == "choice" else "labelled rows"
-        better = "continual" if corpus.label_names is None else "transfer"
-        raise UserError(f"{corpus.provenance.describe()} has no {wanted}; it suits a {better} stage")
-    return corpus
-
-
-def _without_blind_labels(rows: Dataset) -> Dataset:
-    is_blind = "label" in rows.column_names and set(rows["label"][:]) == {BLIND_LABEL}
-    return rows.remove_columns("label") if is_blind else rows
-
-
-def _keep_sentences(corpus: Corpus, spec: str) -> Corpus:
-    kept, name = ablations.parse_sentences(spec), corpus.provenance.name
-    if "candidates" not in corpus.columns:
-        raise UserError(f"--context_sentences is for stories with candidates, which {name} does not give this stage")
-    return corpus.altered(
-        {split: ablations.keep_sentences(rows, kept, f"{name} ({split})") for split, rows in corpus.splits.items()}
-    )
-
-
-def _keep_classes(corpus: Corpus, given: list[str]) -> Corpus:
-    classes, name = ablations.parse_nli_classes(given), corpus.provenance.name
-    if not set(classes) <= set(corpus.label_names or []):
-        raise UserError(f"--nli_classes is for an NLI classification task, which {name} is not")
-    splits = {
-        split: ablations.keep_classes(rows, classes, f"{name} ({split})") for split, rows in corpus.splits.items()
-    }
-    removed = sum(len(corpus.splits[split]) - len(rows) for split, rows in splits.items())
-    return corpus.altered(splits, {"other_class": removed} if removed else {})
+    return StageData(kind, splits, corpus.provenance, label_names, corpus.dropped, parts)
 
 
 def _subsets(corpus: Corpus, args: DataArguments) -> Corpus:

@@ -28,14 +28,18 @@ def find_corpus(args: DataArguments, stage: Stage) -> Corpus:
         raise UserError(f"--dataset_name {name} and --{next(iter(args.files))}_file name two sources; give one")
     if name in BUILDERS:
         return _build_by_name(name, args, stage)
-    if args.sample or args.data_dir:
-        flag = "--sample" if args.sample else "--data_dir"
-        raise UserError(f"{flag} needs a --dataset_name out of {', '.join([*BUILDERS, *TRANSFER_TASKS])}")
+    refuse_builder_flags(args)
     if args.files:
         return read_files(args.files, Path(next(iter(args.files.values()))).name, args, stage)
     if not name:
         raise UserError("no data: give --dataset_name, or --train_file, --validation_file or --test_file")
     return _load_folder_or_repository(name, args, stage)
+
+
+def refuse_builder_flags(args: DataArguments) -> None:
+    if args.sample or args.data_dir:
+        flag = "--sample" if args.sample else "--data_dir"
+        raise UserError(f"{flag} needs a --dataset_name out of {', '.join([*BUILDERS, *TRANSFER_TASKS])}")
 
 
 def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:

@@ -40,33 +40,55 @@ _SPLIT_NAMES = {
 
 def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Stage) -> Corpus:
     """The files of each split, which messages and cards call `name`."""
-    options = args.read_options()
-    first = next(iter(files.values()))
-    kind = row_kind(first, **options)
+    kind = kind_to_read(next(iter(files.values())), list(files), name, args, stage)
+    corpus = read_as(kind, files, name, args, stage)
+    if stage != "continual":
+        return _refuse_idle_antonyms(corpus, args)
+    training = [files["train"]] if "train" in files else []
+    held_out = [corpus.splits[split] for split, path in files.items() if holds_out_stories(path, training, args)]
+    return without_held_out(corpus, held_out, "text")
+
+
+def kind_to_read(path: str, splits: list[str], name: str, args: DataArguments, stage: Stage) -> RowKind:
+    """What a stage takes from a file, when it is given files for these splits."""
+    kind = row_kind(path, **args.read_options())
     if stage == "continual":
-        kind = _continual_kind(kind, list(files), name, args)
-    elif kind == "text" or (stage == "choice" and kind == "classification"):
+        return _continual_kind(kind, splits, name, args)
+    if kind == "text" or (stage == "choice" and kind == "classification"):
         # Read it as what the stage needs, so that the message names the missing column.
-        kind = "pair" if args.task else "choice" if stage == "choice" else "classification"
-    elif (stage, kind) == ("choice", "pair") and not args.task and has_candidates(first, **options):
-        kind = "choice"
+        return "pair" if args.task else "choice" if stage == "choice" else "classification"
+    if (stage, kind) == ("choice", "pair") and not args.task and has_candidates(path, **args.read_options()):
+        return "choice"
+    return kind
+
+
+def read_as(
+    kind: RowKind,
+    files: dict[str, str],
+    name: str,
+    args: DataArguments,
+    stage: Stage,
+    classes: list[str] | None = None,
+) -> Corpus:
+    """`classes` are those of a file that was read before these."""
+    options = args.read_options()
 
     def read(split: str, label_names: list[str] | None) -> Rows:
         path = files[split]
         if (stage, kind) != ("choice", "choice"):
-            return read_rows(path, kind, label_names=label_names, **options)
+            return read_rows(path, kind, label_names=label_names or classes, **options)
         rows = read_choices(path, labelled=split != "test", **options)
         # A test file may have no labels at all, but a gap among them is a mistake.
         has_gaps = "label" in rows.column_names and None in rows["label"][:]
         return Rows(kind, read_choices(path, labelled=True, **options) if has_gaps else rows)
 
-    corpus = _gather(files, read, name)
-    if stage != "continual":
-        return _refuse_idle_antonyms(corpus, args)
-    # A file that is also given for training is not held out.
-    others = [split for split, path in files.items() if "train" in files and not Path(path).samefile(files["train"])]
-    held_out = [corpus.splits[split] for split in others if row_kind(files[split], **options) in _STORY_KINDS]
-    return without_held_out(corpus, held_out, "text")
+    return _gather(files, read, name)
+
+
+def holds_out_stories(path: str, training: list[str], args: DataArguments) -> bool:
+    """A file that is also given for training holds nothing out."""
+    is_other = bool(training) and not any(map(Path(path).samefile, training))
+    return is_other and row_kind(path, **args.read_options()) in _STORY_KINDS
 
 
 def folder_files(folder: Path, config: str | None) -> dict[str, str] | None:

@@ -126,8 +126,8 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
                 raise UserError("it has both a parent and a model_name_or_path")
             settings = layered(applicable(defaults, kind), by_kind[kind], own)
             for key in INPUT_PATHS:
-                if home != BUNDLED and settings.get(key) and (home / str(settings[key])).exists():
-                    settings[key] = str(home / str(settings[key]))
+                if home != BUNDLED and settings.get(key):
+                    settings[key] = beside(home, settings[key])
             stages[name] = settings | applicable(overrides.everywhere, kind)
     for dataset, data_dir in overrides.data_dirs.items():
         users = [settings for settings in stages.values() if settings.get("dataset_name") == dataset]
@@ -139,6 +139,13 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
         for name in matching(pattern, list(stages)):
             stages[name][key] = value
     return stages
+
+
+def beside(home: Path, path: Any) -> Any:
+    """A path, or each of several, from the recipe's folder if it is there."""
+    if isinstance(path, list):
+        return [beside(home, each) for each in path]
+    return str(home / str(path)) if (home / str(path)).exists() else path
 
 
 def layered(*layers: dict[str, Any]) -> dict[str, Any]:

@@ -24,6 +24,7 @@ ALWAYS_RECORDED = ("learning_rate", "per_device_train_batch_size", "gradient_acc
 RECORDED_DATA_OPTIONS = (
     "task",
     "build_seed",
+    "train_weights",
     "max_train_samples",
     "max_eval_samples",
     "context_sentences",

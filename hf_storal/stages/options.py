@@ -58,7 +58,10 @@ def refuse_unknown(keys: Any, known: Any) -> None:
             raise UserError(f"unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
 
 
-def expand_home(path: str) -> str:
+def expand_home(path: str | list[str]) -> str | list[str]:
+    """A list of one path becomes that path, so that a lone file is recorded alike however it was given."""
+    if isinstance(path, list):
+        return expand_home(path[0]) if len(path) == 1 else [str(expand_home(each)) for each in path]
     return os.path.expanduser(path)  # noqa: PTH111 - Path would also drop the `./` that marks a folder
 
 
@@ -117,10 +120,12 @@ class Stage:
 
     def source(self, split: str) -> str:
         """What messages call a split: its file, if its rows are that file's rows."""
+        if self.data.is_mixture and split != "test":
+            return f"{' + '.join(self.data.paths.get(split) or self.data.paths.get('train', []))} ({split} split)"
         path = self.data.files.get(split)
         if path and not (self.data.task or self.data.max_train_samples or self.data.max_eval_samples):
             return path
-        return f"{path or self.data.dataset_name or self.data.train_file} ({split} split)"
+        return f"{path or self.data.dataset_name or ' + '.join(self.data.paths.get('train', []))} ({split} split)"
 
     @cached_property
     def data(self) -> DataArguments:

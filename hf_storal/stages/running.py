@@ -66,7 +66,7 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
 def check_stage(stage: Stage) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
     is_main = stage.config.process_index == 0
-    folder_of(stage).check(stage.model, list(stage.data.files.values()))
+    folder_of(stage).check(stage.model, [path for paths in stage.data.paths.values() for path in paths])
     if stage.options.get("push_to_hub") and is_main:
         check_destination(folder_of(stage).path, **hub_options(stage))
     data, folder = stage_data(stage), folder_of(stage)
@@ -176,6 +176,10 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
         )
     claim = new_claim or folder.claim
     backbone = open_backbone(stage.model, stage.config, ignore_extra_ids=claim and not claim.follows_extra_ids)
+    if data.parts:  # once the files are mixed, an error could not name the file and its row
+        KINDS[stage.kind].trainers[data.kind].rehearse(
+            backbone, stage.config, data.rows_by_file, "train" in data.splits
+        )
     sources = stage.source("train"), stage.source("validation")
     trainer = KINDS[stage.kind].trainers[data.kind](
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources

@@ -1,0 +1,77 @@
+"""Several files' rows as one data set, with each training file read as often as its weight says."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from datasets import Dataset, concatenate_datasets
+
+from hf_storal.data.corpus import SPLITS, Corpus
+from hf_storal.data.digests import digest_splits
+from hf_storal.data.provenance import Provenance
+from hf_storal.data.tasks.ablations import random_subset
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a mixture."""
+
+    path: str
+    corpus: Corpus
+    weight: float = 1  # of its training rows
+
+    def source(self, split: str) -> str:
+        """What messages call its rows of a split. Rows built from pairs are not numbered as the file's are."""
+        return f"{self.path} ({split} split)" if self.corpus.provenance.config else self.path
+
+
+def mix(parts: Sequence[Part], seed: int) -> Corpus:
+    """Each split is its files' rows in the order given; the trainer shuffles them."""
+    splits = {}
+    for split in SPLITS:
+        if pieces := [
+            weighted(part.corpus.splits[split], part.weight if split == "train" else 1, seed)
+            for part in parts
+            if split in part.corpus.splits
+        ]:
+            shared = [name for name in pieces[0].column_names if all(name in rows.column_names for rows in pieces)]
+            splits[split] = concatenate_datasets([rows.select_columns(shared) for rows in pieces])
+    dropped = sum((Counter(part.corpus.dropped) for part in parts), Counter[str]())
+    return Corpus(splits, _provenance(parts, digest_splits(splits)), dict(dropped))
+
+
+def weighted(rows: Dataset, weight: float, seed: int) -> Dataset:
+    """Whole copies, and a seeded subset for the fraction. The smallest weight still gives a row."""
+    copies, rest = divmod(max(round(weight * len(rows)), 1), len(rows))
+    return concatenate_datasets([rows] * copies + ([random_subset(rows, rest, seed)] if rest else []))
+
+
+def _provenance(parts: Sequence[Part], digest: str) -> Provenance:
+    names = _short_names([part.path for part in parts])
+    by_split: dict[str, list[str]] = {}
+    for part in parts:
+        for split in part.corpus.splits:
+            weight = f" ×{part.weight:g}" if split == "train" and part.weight != 1 else ""
+            by_split.setdefault(split, []).append(names[part.path] + weight)
+    listed = {split: " + ".join(by_split[split]) for split in SPLITS if split in by_split}
+    languages = {part.corpus.provenance.language for part in parts}
+    return Provenance(
+        name=next(iter(listed.values())),
+        config=next(filter(None, (part.corpus.provenance.config for part in parts)), None),
+        credit=f"A mixture of files ({'; '.join(f'{split}: {files}' for split, files in listed.items())}).",
+        language=languages.pop() if len(languages) == 1 else None,
+        digest=digest,
+    )
+
+
+def _short_names(paths: Sequence[str]) -> dict[str, str]:
+    """Cards are published, so a name has only as many of its folders as tell it from the others."""
+    places = {path: Path(path).absolute().parts for path in paths}
+
+    def short(place: tuple[str, ...]) -> str:
+        others = set(places.values()) - {place}
+        depth = next(n for n in range(1, len(place) + 1) if all(other[-n:] != place[-n:] for other in others))
+        return Path(*place[-depth:]).as_posix()
+
+    return {path: short(place) for path, place in places.items()}
