@@ -9,6 +9,8 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.builders.base import CorpusBuilder
 from hf_storal.data.builders.card import render_card
+from hf_storal.data.builders.chengyu import ChengyuZh
+from hf_storal.data.builders.epic import Epic
 from hf_storal.data.builders.folder import (
     BuiltConfig,
     BuiltDataset,
@@ -29,7 +31,7 @@ from hf_storal.writing import PARTIAL_SUFFIX, naming_failures, replacing
 logger = logging.getLogger(__name__)
 
 BUILDERS: dict[str, type[CorpusBuilder]] = {
-    builder.NAME: builder for builder in (StoralZh, StoralEn, FourFive, AtomicZh, AtomicEn, StoryCloze)
+    builder.NAME: builder for builder in (StoralZh, StoralEn, FourFive, AtomicZh, AtomicEn, StoryCloze, Epic, ChengyuZh)
 }
 
 

@@ -13,7 +13,7 @@ from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.digests import digest_wording
 from hf_storal.data.files.reading import read_texts
 from hf_storal.data.provenance import Origin, Provenance
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits
+from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
 from hf_storal.data.text.overlap import find_near_duplicates
 from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
@@ -65,7 +65,7 @@ class _Storal(base.CorpusBuilder):
     def pairs(self) -> Splits:
         if "pairs" not in self.given:
             choices = self.given.get("cpt") or self.given["pref"]
-            return {split: _right_answers(rows) for split, rows in choices.items()}
+            return {split: right_answers(rows) for split, rows in choices.items()}
         return in_splits(self.given["pairs"], self.source.build_seed, self.source.data_dir or self.NAME)
 
     def _rows(self) -> Splits:
@@ -159,10 +159,6 @@ class _Storal(base.CorpusBuilder):
     def _uses_only_the_pairs(self, config: str) -> bool:
         known = {story for rows in self.pairs.values() for story in rows["story"]}
         return all(story in known for rows in self.given.get(config, {}).values() for story in rows["story"])
-
-
-def _right_answers(choices: Dataset) -> Dataset:
-    return Dataset.from_list([{"story": row["story"], "moral": row["candidates"][row["label"]]} for row in choices])
 
 
 def _sizes(splits: Splits) -> list[int]:

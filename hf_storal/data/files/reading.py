@@ -34,6 +34,7 @@ __all__ = [
     "read_choices",
     "read_morals",
     "read_pairs",
+    "read_titled_pairs",
     "read_rows",
     "read_stories",
     "read_texts",
@@ -103,6 +104,18 @@ def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) ->
 def read_pairs(path: str | Path, **options: Any) -> Dataset:
     """Rows of `story` and `moral`."""
     return read_rows(path, "pair", **options).dataset
+
+
+def read_titled_pairs(path: str | Path, title_keys: Sequence[str], **options: Any) -> Dataset:
+    """Pairs with a `title` from the first of these columns, or an empty one."""
+    settings = ReadOptions(**options)
+
+    def title(record: Record) -> str:
+        record.used.update(title_keys)
+        return next((record.as_text(record.cells[key], key) for key in title_keys if key in record.cells), "")
+
+    records = naming_unread(file_records(path, settings), str(path))
+    return Dataset.from_list([_pair(record, settings) | {"title": title(record)} for record in records])
 
 
 def read_texts(path: str | Path, **options: Any) -> Dataset:

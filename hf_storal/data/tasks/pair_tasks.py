@@ -22,6 +22,11 @@ def in_splits(pairs: dict[str, Dataset], seed: int, where: str) -> dict[str, Dat
         raise UserError(f"{where}: {error}") from None
 
 
+def right_answers(choices: Dataset) -> Dataset:
+    """The pairs that choice rows were made from."""
+    return Dataset.from_list([{"story": row["story"], "moral": row["candidates"][row["label"]]} for row in choices])
+
+
 def build_task(
     pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str
 ) -> tuple[dict[str, Dataset], dict[str, int]]:

@@ -88,7 +88,7 @@ def test_mistakes_end_in_one_line_and_write_nothing(flags, message, capsys):
     assert message in line and contents(".") == before
 
 
-@pytest.mark.parametrize("name", [name for name in BUILDERS if name != "story-cloze"])
+@pytest.mark.parametrize("name", [name for name in BUILDERS if name not in ("story-cloze", "epic", "chengyu-zh")])
 def test_each_script_builds_the_sample_and_pushes_it_privately(name, hub, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["script", "--sample", "--push_to_hub", "--hub_dataset_id", "lab/set"])
     with pytest.raises(SystemExit, match="0"):
