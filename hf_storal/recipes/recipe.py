@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -39,6 +39,11 @@ class Step:
     entry: RunEntry
     stage: Stage
     parent: "Step | None"
+    members: tuple["Step", ...] = ()  # the stages that a blend is made of
+
+    @property
+    def needs(self) -> list["Step"]:
+        return [*filter(None, [self.parent]), *self.members]
 
     @property
     def chain(self) -> list["Step"]:
@@ -62,7 +67,9 @@ class Recipe:
         if not patterns:
             return self.steps
         names = {name for pattern in patterns for name in matching(pattern, [s.entry.name for s in self.steps])}
-        wanted = {link.entry.folder for step in self.steps if step.entry.name in names for link in step.chain}
+        wanted = {step.entry.folder for step in self.steps if step.entry.name in names}
+        for step in reversed(self.steps):
+            wanted |= {earlier.entry.folder for earlier in step.needs if step.entry.folder in wanted}
         return [step for step in self.steps if step.entry.folder in wanted]
 
 
@@ -197,11 +204,29 @@ def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[St
         at_seed: dict[str, Step] = {}
         for name in in_order(stages):
             with blaming(f"stage {name}"):
-                at_seed[name] = make_step(name, stages[name], seed, at_seed.get(stages[name].get("parent", "")), folder)
+                settings, members = with_member_folders(stages[name], stages, at_seed)
+                step = make_step(name, settings, seed, at_seed.get(settings.get("parent", "")), folder)
+                at_seed[name] = replace(step, members=members)
         steps += at_seed.values()
     if len({step.entry.folder.casefold() for step in steps}) < len(steps):
         raise UserError("two stages would share a folder; seeds, and names apart from their case, must differ")
     return steps
+
+
+def with_member_folders(
+    settings: dict[str, Any], stages: dict[str, Any], earlier: dict[str, Step]
+) -> tuple[dict[str, Any], tuple[Step, ...]]:
+    """A blend's member may be a stage's name."""
+    if not isinstance(settings.get("members"), list):
+        return settings, ()
+    members, steps = [], []
+    for member in map(str, settings["members"]):
+        name, colon, scoring = member.partition(":")
+        if name in stages and name not in earlier:
+            raise UserError(f"its member {name} must come before it")
+        steps += [earlier[name]] if name in stages else []
+        members.append(f"{earlier[name].stage.options['output_dir']}{colon}{scoring}" if name in stages else member)
+    return settings | {"members": members}, tuple(steps)
 
 
 def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Step | None, folder: Path) -> Step:
@@ -238,6 +263,8 @@ def read_examples(examples: Any, stages: dict[str, dict[str, Any]]) -> list[dict
     for example in examples if isinstance(examples, list) else [None]:
         if not isinstance(example, dict) or example.keys() != {"stage", "story", "candidates"}:
             raise UserError("examples is a list, and each has a stage, a story and candidates")
-        if stages.get(str(example["stage"]), {}).get("kind") != "choice":
+        if stages.get(str(example["stage"]), {}).get("kind") not in (
+            name for name in KINDS if KINDS[name].reads == "choice"
+        ):
             raise UserError(f"examples: {example['stage']!r} is not a choice stage")
     return list(examples)

@@ -34,7 +34,7 @@ def data_at_hand(step: Step) -> StageData | None:
 def is_current(step: Step, rows: Mapping[str, StageData | None]) -> bool:
     """Whether the step is finished, with these settings and rows (by folder), from a parent that is current too."""
     folder, data = folder_of(step.stage), rows.get(step.entry.folder)
-    if not (folder.claim and folder.is_finished) or (step.parent and not is_current(step.parent, rows)):
+    if not (folder.claim and folder.is_finished) or not all(is_current(earlier, rows) for earlier in step.needs):
         return False
     wanted = claim_of(step.stage, data)
     return folder.status(wanted if data else replace(wanted, data=folder.claim.data)) == "finished"
@@ -46,9 +46,8 @@ def describe_plan(recipe: Recipe, steps: list[Step]) -> str:
     lines = [["stage", "kind", "starts from", "data", "status"]]
     for step in steps:
         entry, data = step.entry, step.stage.data
-        source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name])) or next(
-            iter(data.files.values())
-        )
+        source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name]))
+        source = source or " + ".join(next(iter(data.paths.values())))
         start = step.parent.entry.folder if step.parent else step.stage.model or "its members"
         status = "finished" if is_current(step, rows) else "to run"
         lines.append([entry.folder, entry.kind, start, source + (" (sample)" if data.sample else ""), status])
@@ -71,7 +70,7 @@ def rehearse(stage: Stage, data: StageData, root: Stage, parent_data: StageData 
     backbone = open_backbone(root.model, root.config)
     if parent_data:  # what the parent's checkpoint will say of its head
         backbone.stored = {"id2label": dict(enumerate(parent_data.label_names or []))}
-    sources = {stage.source(split): rows for split, rows in data.splits.items()}
+    sources = data.rows_by_file or {stage.source(split): rows for split, rows in data.splits.items()}
     KINDS[stage.kind].trainers[data.kind].rehearse(backbone, stage.config, sources, "train" in data.splits)
 
 

@@ -1,0 +1,126 @@
+import itertools
+import json
+import shutil
+
+import pytest
+import torch
+import transformers as tf
+from datasets import Dataset
+
+from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, load_pipeline
+from hf_storal.models.reference_stories import ENGLISH
+from tests.rows import choice_rows
+
+STORY = "a fox saw a crow with cheese in a tree"
+CANDIDATES = ["never trust a flatterer", "slow work wins the race in the end", "be kind"]
+
+
+@pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
+def test_the_order_of_options_changes_no_score(name, request):
+    pipeline = load_pipeline(request.getfixturevalue(name), "options")
+    rankings = [pipeline({"story": STORY, "candidates": order}) for order in itertools.permutations(CANDIDATES)]
+    first, *others = [{choice["candidate"]: choice["score"] for choice in ranking} for ranking in rankings]
+    assert len(set(first.values())) == 3 and all(other == pytest.approx(first, abs=1e-5) for other in others)
+
+
+def test_an_options_logit_is_the_stock_models_for_its_letter(tiny_t5):
+    pipeline, stock = load_pipeline(tiny_t5, "options"), tf.T5ForConditionalGeneration.from_pretrained(tiny_t5)
+    tokenizer, inputs = pipeline.processor.tokenizer, pipeline.processor(STORY, CANDIDATES)
+    text, expected = tokenizer.decode(inputs.input_ids[0]), []
+    for candidate in CANDIDATES:
+        labels = tokenizer(text[: text.index(f") {candidate}")][-2:], add_special_tokens=False, return_tensors="pt")
+        expected.append(-stock(inputs.input_ids, labels=labels.input_ids).loss * labels.input_ids.numel())
+    torch.testing.assert_close(pipeline.model(**inputs).logits[0], torch.stack(expected), rtol=1e-4, atol=1e-4)
+
+
+def test_options_are_never_cut(tiny_t5):
+    processor = load_pipeline(tiny_t5, "options", max_seq_length=100).processor
+    text = processor.tokenizer.decode(processor(f"lion {STORY * 20}", CANDIDATES).input_ids[0])
+    assert "lion" not in text and all(candidate in text for candidate in CANDIDATES)
+    for candidates, cause in ((["be kind " * 40, "no be"] * 2, "no room"), (list(map(str, range(27))), "26 letters")):
+        with pytest.raises(ModelError, match=cause):
+            processor(STORY, candidates)
+
+
+def sentence_model(source, folder, pooling, window=None, prompts=None, last="Normalize"):
+    shutil.copytree(source, folder)
+    (folder / "pool").mkdir()
+    modules = [{"type": f"sentence_transformers.models.{kind}", "path": "pool"} for kind in ("Pooling", last)]
+    files = {"modules": modules, "pool/config": pooling, "sentence_bert_config": {"max_seq_length": window}}
+    for name, content in (files | {"config_sentence_transformers": {"prompts": prompts}}).items():
+        (folder / f"{name}.json").write_text(json.dumps(content))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("pooling", "pool"),
+    [
+        ({"pooling_mode_mean_tokens": True, "pooling_mode_cls_token": False}, lambda states: states.mean(0)),
+        ({"pooling_mode": "mean", "include_prompt": False}, lambda states: states[2:].mean(0)),
+        ({"pooling_mode_cls_token": True}, lambda states: states[0]),
+        ({"pooling_mode": "lasttoken"}, lambda states: states[-1]),
+    ],
+)
+def test_embedding_is_the_cosine_by_the_models_own_pooling_and_prompts(tiny_bert, tmp_path, pooling, pool):
+    folder = sentence_model(tiny_bert, tmp_path / "model", pooling, 13, {"query": "story ", "passage": "good "})
+    stock, tokenizer = tf.AutoModel.from_pretrained(folder), tf.AutoTokenizer.from_pretrained(folder)
+
+    def vector(text):
+        return pool(stock(**tokenizer(text, return_tensors="pt")).last_hidden_state[0])
+
+    short, halves = ["be kind", "the fox is wise"], ["the fox ran to the tree", "a crow sat in the tree"]
+    offered, pipeline = torch.stack([vector(f"good {text}") for text in short]), load_pipeline(folder)
+    whole = sum(vector(f"story {half}") for half in halves)  # too long for one window
+    for story, told in ((halves[0], vector(f"story {halves[0]}")), (" ".join(halves), whole)):
+        expected = 20 * torch.cosine_similarity(told[None], offered)
+        torch.testing.assert_close(pipeline.logits([story], [short])[0], expected.detach())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [(({"pooling_mode_max_tokens": True},), "max_tokens"), (({"pooling_mode": "mean"}, 9, {}, "Dense"), "Dense")],
+)
+def test_a_sentence_model_that_would_be_misread_is_refused(tiny_bert, tmp_path, options, cause):
+    with pytest.raises(ModelError, match=cause):
+        load_pipeline(sentence_model(tiny_bert, tmp_path / "model", *options))
+
+
+def test_embedding_trains_against_the_whole_batch_and_keeps_its_pooling(tiny_bert, tmp_path):
+    folder = sentence_model(tiny_bert, tmp_path / "model", {"pooling_mode": "cls"})
+    rows = [
+        {"story": "the fox", "candidates": ["be kind", "no"], "label": 0},
+        {"story": "a crow", "candidates": ["be kind", "yes"], "label": 0},
+    ]
+    args = ChoiceConfig(str(tmp_path / "out"), scoring="embedding", max_steps=1, dropout=0, max_batch_tokens=1)
+    trainer = ChoiceTrainer(folder, args, Dataset.from_list(rows))
+    every = load_pipeline(folder).logits(["the fox", "a crow"], [["be kind", "no", "yes"]] * 2)
+    assert trainer.train().training_loss == pytest.approx(
+        float(-torch.stack(every).log_softmax(-1)[:, 0].mean()), abs=1e-4
+    )
+    trainer.save_model()
+    assert load_pipeline(tmp_path / "out").processor.scorer_settings["pooling"] == "cls"
+
+
+@pytest.mark.parametrize(("name", "scoring"), [("tiny_bert", "embedding"), ("tiny_t5", "likelihood")])
+def test_a_bank_loses_each_morals_standing_advantage(name, scoring, request):
+    pipeline = load_pipeline(request.getfixturevalue(name), scoring)
+    logits = torch.stack(pipeline.logits([STORY, *ENGLISH], [CANDIDATES] * (len(ENGLISH) + 1)))
+    found = {choice["index"]: choice["score"] for choice in pipeline.suggest(STORY, CANDIDATES)}
+    assert [found[index] for index in range(3)] == pytest.approx(
+        (logits[0] - logits[1:].mean(0)).softmax(0).tolist(), abs=1e-4
+    )
+
+
+def test_a_bank_is_embedded_once(tiny_bert):
+    pipeline, sequences = load_pipeline(tiny_bert, "embedding"), []
+    pipeline.suggest(STORY, CANDIDATES)
+    pipeline.model.base_model.register_forward_hook(lambda _, __, output: sequences.append(len(output[0])))
+    pipeline.suggest([row["story"] for row in choice_rows(2)], CANDIDATES)
+    assert sequences == [1, 1]
+
+
+def test_candidates_that_the_model_cannot_read_are_refused_beside_a_story_that_it_can(tiny_bert):
+    pipeline, greek = load_pipeline(tiny_bert), ["γνῶθι σεαυτόν", "μηδὲν ἄγαν"]
+    for score in (lambda: pipeline({"story": STORY * 9, "candidates": greek}), lambda: pipeline.suggest(STORY, greek)):
+        with pytest.raises(ModelError, match="of the candidates into unknown"):
+            score()

@@ -1,0 +1,185 @@
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers as tf
+import yaml
+
+from hf_storal import ModelError, load_pipeline
+from hf_storal.data.bundled import bundled_morals, sample_pairs
+from hf_storal.inference import loading, precision
+from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.blend_pipeline import chance_that_one_fits
+from hf_storal.inference.members import Members
+from hf_storal.records import StageRecord
+from hf_storal.stages.blend_fitting import blended, fit_threshold, fit_weights
+from tests import tiny_models
+from tests.rows import choice_rows, read_jsonl, write_jsonl
+
+FABLES = sample_pairs("en")
+ROWS = [
+    {
+        "story": pair["story"],
+        "candidates": [FABLES[(at + 9 * (place - at % 3)) % 100]["moral"] for place in range(3)],
+        "label": at % 3,
+    }
+    for at, pair in enumerate(FABLES[:30])
+]
+
+
+def test_fitting_finds_the_weights_that_drew_the_labels_and_is_calibrated():
+    random, is_real = np.random.default_rng(0), np.ones((4000, 4), dtype=bool)
+    logits = random.normal(size=(3, 4000, 4)) * [[[1]], [[10]], [[1]]]
+    truth = blended(np.array([2.0, 0.05, 0.0]), logits, is_real)
+    labels = (truth.cumsum(1) < random.random((4000, 1))).sum(1)
+    assert fit_weights(logits, is_real, labels) == pytest.approx([2.0, 0.05, 0.0], abs=0.02, rel=0.05)
+    assert fit_weights(-logits[:1], is_real, labels) == [0]
+    confidences, is_right = truth.max(1), truth.argmax(1) == labels
+    assert is_right[confidences >= fit_threshold(confidences, is_right, 0.9)].mean() == pytest.approx(0.9, abs=0.01)
+    assert fit_threshold(confidences, is_right & False, 0.9) == 1
+
+
+def test_a_blend_is_fitted_stored_and_used_like_any_model(tiny_t5, cli, tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    model, rows = shutil.copytree(tiny_t5, home / "t5"), write_jsonl(tmp_path / "rows.jsonl", ROWS)
+    command = ["blend", "--members", f"{model}:likelihood", f"{model}:options", "overlap", "--validation_file", rows]
+    command += ["--test_file", rows, "--scores_dir", tmp_path / "scores", "--output_dir"]
+    results = json.loads(cli(*command, home / "blend"))
+    assert results["test_accuracy"] >= results["eval_member_3_accuracy"] - 0.1 > results["test_no_story_accuracy"] - 0.1
+    assert str(tmp_path) not in (home / "blend/README.md").read_text() + (home / "blend/stage.json").read_text()
+    cli(*command, home / "blend")
+    assert "already finished" in cli.stderr
+    with monkeypatch.context() as patch:
+        patch.setattr(Members, "_load", None)  # stored scores need no model
+        assert json.loads(cli(*command, tmp_path / "again")) == results
+    moved = home.rename(tmp_path / "moved") / "blend"
+    measured = json.loads(cli("evaluate", moved, rows))
+    assert measured == pytest.approx(
+        {key[5:]: value for key, value in results.items() if key.startswith("test_")}, abs=1e-4
+    )
+    threshold = Blend.load(moved / "blend.json").threshold
+    picks = [json.loads(line) for line in cli("predict", moved, rows).splitlines()]
+    assert [row["unsure"] for row in picks] == [row["confidence"] < threshold for row in picks]
+    assert {row["unsure"] for row in picks} == {True, False}
+    cli("report", moved)
+
+
+def test_a_recipe_blends_its_own_stages(tiny_bert, cli, cli_error, tmp_path):
+    write_jsonl(tmp_path / "rows.jsonl", ROWS)
+    stages = {
+        "tuned": {"kind": "choice", "scoring": "embedding", "train_file": "rows.jsonl"},
+        "both": {"kind": "blend", "members": ["tuned", "overlap"], "baseline": "tuned"},
+    }
+    defaults = {"model_name_or_path": str(tiny_bert), "max_steps": 1, "validation_file": "rows.jsonl"}
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump({"defaults": defaults, "stages": stages}, sort_keys=False))
+    command = ["run", tmp_path / "recipe.yaml", "--output_dir", tmp_path / "run", "--only", "both"]
+    assert "vs tuned" in cli(*command)
+    assert "30 of 30 validation stories" in StageRecord.load(tmp_path / "run/both").warnings[1]
+    assert "to run" not in cli(*command, "--dry_run")
+    assert cli(*command, "--dry_run", "--set", "tuned.seed=1").count("to run") == 2
+
+
+@pytest.mark.parametrize(
+    ("members", "flag", "cause"),
+    [(["a:letters"], "--validation_file", "after the colon"), (["overlap"], "--test_file", "labelled validation rows")],
+)
+def test_a_blends_mistakes_are_named(cli_error, rows, tmp_path, members, flag, cause):
+    assert cause in cli_error("blend", "--members", *members, flag, rows, "--output_dir", tmp_path / "blend")
+
+
+@pytest.fixture
+def default(tiny_t5, tiny_bert, tmp_path, monkeypatch):
+    """The bundled blends, with tiny members."""
+    members = {
+        "en": [Member(str(tiny_t5), "likelihood", 0.1, True), Member(str(tiny_t5), "options", 0.1, True)],
+        "zh": [Member(str(tiny_bert), "embedding", 2.0, True)],
+    }
+    for (language, own), threshold in zip(members.items(), (0.0, 1.0), strict=True):
+        Blend([*own, Member("overlap")], threshold).save(tmp_path / f"default-{language}.json", tmp_path)
+    monkeypatch.setattr(loading, "BUNDLED", tmp_path)
+    return members
+
+
+def test_each_row_goes_to_its_own_languages_blend(default, cli, cli_error, tmp_path):
+    rows = [*choice_rows(2), *choice_rows(2, "zh"), *choice_rows(1, start=5)]
+    picks = [json.loads(line) for line in cli("predict", write_jsonl(tmp_path / "both.jsonl", rows)).splitlines()]
+    assert [(row["row"], row["unsure"]) for row in picks] == [(1, False), (2, False), (3, True), (4, True), (5, False)]
+    for row, pick, language in zip(rows, picks, ["en", "en", "zh", "zh", "en"], strict=True):
+        texts = [row["story"]], [row["candidates"]]
+        logits = sum(
+            member.weight * load_pipeline(member.model, member.scoring).logits(*texts)[0]
+            for member in default[language]
+        )
+        logits += Members().open(Member("overlap")).logits(*texts)[0]
+        assert pick["probabilities"] == pytest.approx(logits.softmax(0).tolist(), abs=1e-4)
+    rows[4]["candidates"] = ["be kind " * 600, "no"]
+    assert "row 5: the candidates" in cli_error("predict", write_jsonl(tmp_path / "both.jsonl", rows))
+    with pytest.raises(ModelError, match="different languages"):
+        load_pipeline()({"story": "狼来了，羊跑了。", "candidates": ["be kind", "be wise"]})
+
+
+def test_members_of_one_model_share_its_weights_and_are_loaded_only_for_their_language(default):
+    pipeline = load_pipeline()
+    pipeline(ROWS[0])
+    one, other, _ = pipeline.members.opened.values()
+    assert one.model.shared is other.model.shared and one.model.config.scoring != other.model.config.scoring
+
+
+def test_pick_prints_the_pipelines_ranking(default, cli, monkeypatch):
+    story, candidates = ROWS[0]["story"], ROWS[0]["candidates"]
+    assert json.loads(cli("pick", story, "--json", *candidates)) == load_pipeline()(ROWS[0])
+    fable = sample_pairs("zh")[0]["story"]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(fable.encode("utf-8-sig")), "ascii"))
+    *lines, last = cli("pick", "-", "--top_k", 2).splitlines()
+    assert [line.split()[-1] for line in lines] == [
+        item["candidate"] for item in load_pipeline().suggest(fable, bundled_morals("zh"), 2)
+    ]
+    assert last.startswith("unsure")
+
+
+def test_evaluate_ranks_each_storys_own_moral_in_a_bank(default, cli, cli_error, tmp_path):
+    pairs = sample_pairs("zh")[:10]
+    path, bank = write_jsonl(tmp_path / "pairs.jsonl", pairs), [pair["moral"] for pair in pairs]
+    rankings = load_pipeline().suggest([pair["story"] for pair in pairs], bank, None)
+    assert all(sum(item["score"] for item in ranking) == pytest.approx(1) for ranking in rankings)
+    ranks = np.array([[item["index"] for item in ranking].index(at) + 1 for at, ranking in enumerate(rankings)])
+    found = json.loads(cli("evaluate", path, "--morals", "--output", tmp_path / "out.jsonl"))
+    assert [row["rank"] for row in read_jsonl(tmp_path / "out.jsonl")] == ranks.tolist()
+    assert (found["top_5"], found["mean_reciprocal_rank"]) == pytest.approx(((ranks <= 5).mean(), (1 / ranks).mean()))
+    (tmp_path / "bank.txt").write_text("\n".join(bank[1:]), "utf-8")
+    assert "row 1: its moral is not in" in cli_error("evaluate", path, "--morals", tmp_path / "bank.txt")
+
+
+def test_a_bank_that_does_no_better_than_unrelated_morals_leaves_even_odds():
+    background = torch.tensor([0.0] * 20 + [9.0])
+    assert chance_that_one_fits(torch.zeros(7), background) == pytest.approx(0.5)
+    assert chance_that_one_fits(torch.tensor([0.0, 6.0]), background) > 0.99
+
+
+def test_the_qwen_preset_runs_on_a_tiny_model_of_its_architecture(tiny_gpt2, tmp_path, monkeypatch):
+    template = "{% for m in messages %}<|endoftext|>{{ m.content }}<|endoftext|>{% endfor %}assistant\n"
+    tokenizer = tf.AutoTokenizer.from_pretrained(tiny_gpt2, chat_template=template)
+    config = tf.Qwen2Config(vocab_size=len(tokenizer), num_key_value_heads=1, **tiny_models.ENCODER_SHAPE)
+    (name,) = {member.model for member in loading.bundled_blends("qwen")["zh"].members}
+    tiny_models.save(tmp_path / name, tf.Qwen2ForCausalLM, config, tokenizer)
+    monkeypatch.chdir(tmp_path)  # where a folder of the Hub id's name stands in for it
+    (row,) = choice_rows(1, "zh", start=3)
+    ranking = load_pipeline("qwen")(row)
+    logits = sum(
+        load_pipeline(name, scoring).logits([row["story"]], [row["candidates"]])[0]
+        for scoring in ("options", "likelihood")
+    )
+    assert ranking[0] == {
+        "candidate": row["candidates"][logits.argmax()],
+        "index": logits.argmax(),
+        "score": pytest.approx(float(logits.softmax(0).max()), abs=1e-4),
+    }
+
+
+def test_bfloat16_stays_close_to_float32(tiny_t5, monkeypatch):
+    monkeypatch.setattr(precision, "MIN_WEIGHTS", 1)
+    exact, rounded = (load_pipeline(tiny_t5, precision=name)(ROWS[0])[0]["score"] for name in ("float32", "bfloat16"))
+    assert exact != rounded == pytest.approx(exact, abs=0.02)
