@@ -1,7 +1,9 @@
 """The record of the files that hf-storal wrote in a folder: the only ones that it deletes, and the ones it checks."""
 
 import hashlib
+import itertools
 import json
+import logging
 import zipfile
 from collections.abc import Iterable
 from functools import lru_cache
@@ -13,11 +15,14 @@ from safetensors import SafetensorError, safe_open
 from hf_storal.errors import UserError
 from hf_storal.records import CARD_FILE, reading_record, write_record
 
+logger = logging.getLogger(__name__)
+
+SET_ASIDE_FOLDER = "set-aside"
 INVENTORY_FILE = ".hf-storal-files.json"
-# Theirs to edit or remove: no result depends on the card, the result file or the logs.
-UNCHECKED = (CARD_FILE, ".eval_results/", "runs/")
+# Theirs to edit or remove: no result depends on these.
+UNCHECKED = (CARD_FILE, ".eval_results/", "runs/", "trainer_state.json", "generation_config.json")
 # What is checked in a folder that has no inventory.
-USUAL_FILES = ("model*.safetensors", "*config.json", "tokenizer.json", "trainer_state.json", "*.pt", "rng_state*.pth")
+USUAL_FILES = ("model*.safetensors", "*config.json", "tokenizer.json", "*.pt", "rng_state*.pth")
 
 
 @lru_cache(maxsize=4096)
@@ -68,6 +73,19 @@ def refuse_damaged(folder: Path) -> None:
     for name in damaged_files(folder) if (folder / INVENTORY_FILE).exists() else ():
         if (folder / name).exists():
             raise UserError(f"{folder / name} is damaged, or was changed after its stage finished; run the stage again")
+
+
+def clear_away(folder: Path, name: str, written: str | None) -> None:
+    """Delete a file that is as we wrote it. One that the user added or changed is moved instead."""
+    path = folder / name
+    if path.is_file() and fingerprint(path) == written:
+        path.unlink()
+    elif path.exists():
+        places = (folder / SET_ASIDE_FOLDER / str(number) / name for number in itertools.count(1))
+        place = next(place for place in places if not place.exists())
+        place.parent.mkdir(parents=True, exist_ok=True)
+        path.rename(place)
+        logger.warning("%s is not as hf-storal wrote it, so it was moved to %s", path, place)
 
 
 def _is_whole(path: Path) -> bool:

@@ -70,7 +70,7 @@ MOVES = {
         "training.stage_config training.choice_config training.continual_config training.transfer_config"
     ),
     "training.folders": "stages.folders stages.outputs",
-    "training.lineage": "stages.lineage",
+    "training.lineage": "stages.lineage stages.overlaps",
     "training.options": "stages.options",
     "training.rehearsal": "recipes.runner",
     "training.results": "stages.results",
@@ -84,8 +84,12 @@ def moved_names(path: str) -> Callable[[str], Any]:
     def find(name: str) -> Any:
         if f"{path}.{name}".removeprefix(PACKAGE) in MOVES:
             return importlib.import_module(f"{path}.{name}")
-        for place in () if name.startswith("__") else MOVES.get(path.removeprefix(PACKAGE), "").split():
-            if hasattr(home := pkgutil.resolve_name(PACKAGE + place), name):
+        places = MOVES.get(path.removeprefix(PACKAGE), "").split()
+        homes = (pkgutil.resolve_name(PACKAGE + place) for place in places)
+        if name == "__all__":
+            return sorted({key for home in homes for key in vars(home) if not key.startswith("_")})
+        for home in () if name.startswith("__") else homes:
+            if hasattr(home, name):
                 return getattr(home, name)
         raise AttributeError(f"module {path!r} has no attribute {name!r}")
 

@@ -1,5 +1,6 @@
 """A peft adapter's folder, as the model that it makes of its base."""
 
+import re
 import warnings
 from typing import Any
 
@@ -9,9 +10,12 @@ import transformers
 from hf_storal import models
 from hf_storal.inference.tokenizer_loading import read_optional_json
 from hf_storal.models import ModelError
-from hf_storal.models.checkpoints import load_quietly
+from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 
 ADAPTER_CONFIG = "adapter_config.json"
+BODY = re.compile(r"\.\d+\.|embed|wte|shared")  # unlike a task's head, these must come from the base
+CLASSIFIER = re.compile(r"\.(classifier|score|out_proj)\.weight$")
+EMBEDDINGS = re.compile(r"\.(embed_tokens|word_embeddings|wte|shared)(\.base_layer)?\.weight$")
 TASK_CLASSES = {
     "CAUSAL_LM": "AutoModelForCausalLM",
     "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
@@ -22,7 +26,7 @@ TASK_CLASSES = {
 
 
 def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> Any:
-    from peft import PeftConfig, PeftModel  # slow to import, and most runs don't need it
+    from peft import PeftConfig, PeftModel, load_peft_weights  # slow to import, and most runs don't need it
 
     base = adapter.get("base_model_name_or_path")
     if not base:
@@ -33,16 +37,36 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
     model_class = getattr(models, class_name, None) or getattr(transformers, class_name, transformers.AutoModel)
     scoring = read_optional_json(name, "processor_config.json", **hub).get("scoring")
     options = {"revision": adapter.get("revision"), "token": hub["token"]} | ({"scoring": scoring} if scoring else {})
-    try:
-        model = load_quietly(model_class.from_pretrained, base, dtype=torch.float32, **options)[0]
-    except OSError as error:
-        raise ModelError(f"{name}: its base model {base} can't be loaded ({str(error).splitlines()[0]})") from error
     if PeftConfig.from_pretrained(name, **hub).is_prompt_learning:
         raise ModelError(f"{adapter['peft_type']} adapters can't be merged into a model; LoRA and its like can")
+    # An adapter's config says neither how many classes it has, nor that tokens were added.
+    sizes = {key: len(tensor) for key, tensor in load_peft_weights(name, "cpu", **hub).items() if tensor.ndim}
+    classes = [size for key, size in sizes.items() if CLASSIFIER.search(key)]
+    options |= {"num_labels": classes[0]} if classes and not scoring else {}
+    try:
+        model, _, unloaded = load_quietly(model_class.from_pretrained, base, dtype=torch.float32, **options)
+    except OSError as error:
+        raise ModelError(f"{name}: its base model {base} can't be loaded ({str(error).splitlines()[0]})") from error
+    refuse_unloaded(base, list(filter(BODY.search, unloaded)))
+    for tokens in {size for key, size in sizes.items() if EMBEDDINGS.search(key)} - {
+        len(model.get_input_embeddings().weight)
+    }:
+        model.resize_token_embeddings(tokens, mean_resizing=False)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
         warnings.filterwarnings("error", "Found missing adapter keys")
         try:
-            return PeftModel.from_pretrained(model, name, **hub).merge_and_unload()
+            merged = PeftModel.from_pretrained(model, name, **hub).merge_and_unload()
         except (UserWarning, RuntimeError, ValueError) as error:
             raise ModelError(f"the adapter does not fit its base model {base} ({str(error)[:200]})") from error
+    return with_stored_head(merged, base, options)
+
+
+def with_stored_head(merged: Any, base: str, options: dict[str, Any]) -> Any:
+    """An adapter on the bare body leaves the base's own head as it is."""
+    stored_class = getattr(transformers, (merged.config.architectures or [""])[0], type(merged))
+    if merged.base_model is not merged or isinstance(merged, stored_class) or merged.get_output_embeddings():
+        return merged
+    whole = load_quietly(stored_class.from_pretrained, base, dtype=torch.float32, **options)[0]
+    whole.base_model.load_state_dict(merged.state_dict(), strict=False)
+    return whole

@@ -1,6 +1,7 @@
 """Any checkpoint, adapter or loaded model as the start of any model."""
 
 import contextlib
+import copy
 import re
 from collections.abc import Iterator
 from functools import cached_property
@@ -38,29 +39,40 @@ def family_and_type(config: dict[str, Any]) -> tuple[Family, str]:
     raise ModelError(f"model type {model_type!r} is not of a family that can be used ({titles})")
 
 
+def keep_frozen(source: Any, model: Any) -> None:
+    frozen = {name for name, weight in source.named_parameters() if not weight.requires_grad}
+    for name, weight in model.named_parameters():
+        if name in frozen or name.removeprefix(f"{model.base_model_prefix}.") in frozen:
+            weight.requires_grad_(False)
+
+
 class Backbone:
     """A checkpoint's configuration and tokenizer. Weights are read only when a model is asked for.
 
-    `source` is a folder or Hub id, of a model or a peft adapter, or a loaded model. `stated` gives what the checkpoint
+    `name` is a folder or Hub id, of a model or a peft adapter, or a loaded model. `stated` gives what the checkpoint
     omits: `pad_token_id`, `eos_token_id`, `decoder_start_token_id`, `first_sentinel` and `sentinel_order`.
     """
 
     def __init__(
-        self, source: Any, revision: str | None = None, token: str | None = None, processing: Any = None, **stated: Any
+        self, name: Any, revision: str | None = None, token: str | None = None, processing: Any = None, **stated: Any
     ) -> None:
-        self.loaded = None if isinstance(source, str | Path) else source
-        self.name = str(source if self.loaded is None else source.name_or_path)
+        self.loaded = None if isinstance(name, str | Path) else name
+        self.name = str(name if self.loaded is None else name.name_or_path)
+        self.is_callers = self.loaded is not None
+        self.origin = self.name  # the checkpoint that holds the record of its training: an adapter's base
+        processing = processing or getattr(self.loaded, "trained_with", None)
         self.hub: dict[str, Any] = {"revision": revision, "token": token}
         self.given_processor = processing if isinstance(processing, MoralChoiceProcessor) else None
         self.files = self.name  # where the tokenizer and the processor are
         stated = {key: value for key, value in stated.items() if value is not None}
         with self._naming_mistakes():
             self.stored = self._read_config() if self.loaded is None else self.loaded.config.to_dict()
-            self.family, self.model_type = family_and_type(self.stored)
-            self.type = self.family.backbone_type(self.model_type)
+            self.traits, self.model_type = family_and_type(self.stored)
+            self.family = self.traits.name
+            self.type = self.traits.backbone_type(self.model_type)
             self.scoring: str | None = self.stored.get("scoring")
             self.tokenizer = getattr(processing, "tokenizer", processing) or self._load_tokenizer(stated)
-            settled = self.family.settle(self.stored, self.tokenizer, stated)
+            settled = self.traits.settle(self.stored, self.tokenizer, stated)
         self.settings = {key: value for key, value in settled.items() if key not in STAGE_KEYS}
         self.stored_rates: dict[str, float] = {}
 
@@ -73,7 +85,7 @@ class Backbone:
         except ModelError as error:
             if self.name in str(error):
                 raise
-            raise ModelError(f"{self.name}: {error}") from error
+            raise ModelError(f"{self.name}: {str(error).removeprefix('None: ')}") from error
 
     def _read_config(self) -> dict[str, Any]:
         try:
@@ -84,8 +96,10 @@ class Backbone:
             raise ModelError(f"not a model folder, nor a model that can be downloaded ({cause})") from error
         if adapter:
             self.loaded = merged_adapter(self.name, adapter, self.hub)
+            self.loaded.requires_grad_(True)  # peft loads it frozen
+            self.origin = adapter["base_model_name_or_path"]
             if not optional_file(self.name, "tokenizer_config.json", **self.hub):
-                self.files, self.hub = adapter["base_model_name_or_path"], self.hub | {"revision": None}
+                self.files, self.hub = self.origin, self.hub | {"revision": None}
             return dict(self.loaded.config.to_dict())
         if not is_model:
             raise ModelError("no config.json here, so it is not a model")
@@ -94,7 +108,7 @@ class Backbone:
     def _load_tokenizer(self, stated: dict[str, Any]) -> Any:
         if not self.files:
             raise ModelError("this model was not loaded from a checkpoint, so give its tokenizer as processing_class")
-        return load_tokenizer(self.files, self.family.reads_sentencepiece, stated, self.stored, **self.hub)
+        return load_tokenizer(self.files, self.traits.reads_sentencepiece, stated, self.stored, **self.hub)
 
     def read_json(self, filename: str) -> Any:
         """One of the checkpoint's files, or nothing if it has none."""
@@ -103,12 +117,15 @@ class Backbone:
     @cached_property
     def record(self) -> StageRecord | None:
         """Of the stage that made this checkpoint."""
-        path = optional_file(self.name, STAGE_FILE, **self.hub) if self.loaded is None else None
-        return StageRecord.load(path.parent) if path else None
+        hub = self.hub if self.origin == self.name else self.hub | {"revision": None}
+        with contextlib.suppress(OSError):  # a loaded model's checkpoint may be gone
+            if self.origin and (path := optional_file(self.origin, STAGE_FILE, **hub)):
+                return StageRecord.load(path.parent)
+        return None
 
     def stock_config(self) -> PreTrainedConfig:
         settings = {key: value for key, value in self.settings.items() if key not in ("id2label", "label2id")}
-        return self.family.stock_config(self.model_type, settings)
+        return self.traits.stock_config(self.model_type, settings)
 
     def set_dropout(self, rate: float) -> None:
         """For the models loaded from here. Their checkpoints keep the stored rates, so no later stage inherits it."""
@@ -119,7 +136,7 @@ class Backbone:
 
     @cached_property
     def position_limit(self) -> int | None:
-        return self.family.position_limit(self.stock_config())
+        return self.traits.position_limit(self.stock_config())
 
     def length(self, wanted: int | None) -> int:
         """The sequence length to use: what was asked for, if the model's positions reach that far."""
@@ -129,7 +146,7 @@ class Backbone:
 
     def processor(self, scoring: str, max_length: int | None = None, prompt: str | None = None) -> MoralChoiceProcessor:
         """What is None is the checkpoint's own. An empty prompt is the default one."""
-        scorer = self.family.scorer(scoring)
+        scorer = self.traits.scorer(scoring)
         stored = self.read_json("processor_config.json") if self.scoring else {}
         stored = self.given_processor.to_dict() if self.given_processor else stored
         with self._naming_mistakes():
@@ -147,23 +164,23 @@ class Backbone:
         )
 
     def choice_model(self, scoring: str, new_head: bool = False) -> Any:
-        scorer = self.family.scorer(scoring)
+        scorer = self.traits.scorer(scoring)
         scorer.check_start(self.stored)
         new_head = not scorer.borrows_head and (new_head or scoring != self.scoring)
-        if isinstance(self.loaded, self.family.choice_class) and scoring == self.scoring:
+        if isinstance(self.loaded, self.traits.choice_class) and scoring == self.scoring:
             return self._in_place()
-        return self._load_with_head(self.family.choice_class, new_head, scoring=scoring)
+        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring)
 
     def transfer_model(self, label_names: list[str], new_head: bool = True) -> Any:
         labels = {"id2label": dict(enumerate(label_names)), "label2id": {n: i for i, n in enumerate(label_names)}}
-        if isinstance(self.loaded, self.family.transfer_class) and self.loaded.config.num_labels == len(label_names):
+        if isinstance(self.loaded, self.traits.transfer_class) and self.loaded.config.num_labels == len(label_names):
             self.loaded.config.update(labels)
             return self._in_place()
-        return self._load_with_head(self.family.transfer_class, new_head, **labels)
+        return self._load_with_head(self.traits.transfer_class, new_head, **labels)
 
     def language_model(self) -> Any:
         """The family's stock language model."""
-        config, auto_class = self.stock_config(), self.family.language_model_class
+        config, auto_class = self.stock_config(), self.traits.language_model_class
         try:
             with torch.device("meta"):
                 model_class = type(getattr(auto_class, "from_config", auto_class)(config))
@@ -189,7 +206,7 @@ class Backbone:
             vars(module).update(
                 {k: rate for k, v in vars(module).items() if DROPOUT_KEY.search(k) and type(v) is float}
             )
-        self.family.fit_embeddings(self.loaded, len(self.tokenizer))
+        self.traits.fit_embeddings(self.loaded, len(self.tokenizer))
         return self.loaded
 
     def _load(self, model_class: Any, **options: Any) -> Any:
@@ -199,13 +216,16 @@ class Backbone:
                 "call merge_and_unload() first, and train with use_peft"
             )
         source = self.name if self.loaded is None else None
-        options |= self.hub if self.loaded is None else {"state_dict": self.loaded.state_dict()}
+        options |= self.hub if self.loaded is None else {"state_dict": copy.deepcopy(self.loaded.state_dict())}
         with self._naming_mistakes():
             # Float32 whatever was stored: training needs it, and T5 overflows in fp16.
             loaded = model_class.from_pretrained(source, dtype=torch.float32, **options)
             model = loaded[0] if options.get("output_loading_info") else loaded
             model.config.update(self.stored_rates)
-            self.family.fit_embeddings(model, len(self.tokenizer))
+            model.name_or_path = self.name
+            if self.is_callers:
+                keep_frozen(self.loaded, model)
+            self.traits.fit_embeddings(model, len(self.tokenizer))
         return loaded
 
     def _load_with_head(self, model_class: Any, new_head: bool, **settings: Any) -> Any:

@@ -41,7 +41,6 @@ class BlendPipeline(MoralChoicePipeline):
     def __init__(self, blends: dict[str, Blend], members: Members) -> None:
         # Pipeline's own set-up is all about one network.
         self.blends, self.members, self.task = blends, members, "moral-choice"
-        self._postprocess_params: dict[str, Any] = {}
         self.announced: set[str] = set()
 
     def forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:

@@ -68,11 +68,11 @@ class Family:
         return AutoConfig.for_model(model_type, **settings)
 
     def position_limit(self, config: PreTrainedConfig) -> int | None:
-        limit = getattr(config, "max_position_embeddings", None)
+        limit = getattr(config.get_text_config(), "max_position_embeddings", None)
         return limit if limit and limit > 0 else None
 
     def fit_embeddings(self, model: Any, tokens: int) -> None:
-        if (missing := tokens - model.config.vocab_size) > 0:
+        if (missing := tokens - len(model.get_input_embeddings().weight)) > 0:
             raise ModelError(f"its tokenizer has {missing} more tokens than the model")
 
     def lora_targets(self, model: nn.Module) -> list[str]:

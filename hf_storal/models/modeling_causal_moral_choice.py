@@ -28,6 +28,9 @@ from .wrapping import WrappingBackbone, WrappingConfig
 MESSAGE = "STORY_AND_QUESTION"
 # Each candidate needs its own copy of its story's keys and values, so only this many tokens go through at once.
 TOKENS_AT_ONCE = 4096
+BIDIRECTIONAL = ("xlnet", "bert-generation", "cpmant")  # they have causal classes, and yet see what comes next
+# Some templates print today's date, which would change a model's input from day to day.
+FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 
 
@@ -75,6 +78,10 @@ class CausalLayouts(Layouts):
         before = [*self.text_frame[0], *story, query]
         return sequence([*before, *marked, query]), len(before + marked), len(before)
 
+    def pairs(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
+        """Most of these tokenizers put nothing between two texts."""
+        return super().pairs(story, candidates if self.separator else [self.markers(1) + ids for ids in candidates])
+
     def space_before_answer(self, prompt: Prompt) -> str:
         return "" if self._turns and prompt.lead == prompt.question else prompt.space
 
@@ -100,7 +107,11 @@ class CausalLayouts(Layouts):
         if not self.tokenizer.chat_template:
             return None
         text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": MESSAGE}], tokenize=False, add_generation_prompt=True, enable_thinking=False
+            [{"role": "user", "content": MESSAGE}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+            chat_template=FIXED_DATE + self.tokenizer.get_chat_template(),
         )
         before, _, after = text.partition(MESSAGE)
         opening, closing = self.tokenizer([before, after], add_special_tokens=False)["input_ids"]
@@ -161,8 +172,8 @@ class CausalBackbone(WrappingBackbone):
     def shares_stories(self) -> bool:
         """Whether a story's cache can serve all its candidates. A recurrent state, such as Mamba's, can't."""
         takes = inspect.signature(self.base_model.forward).parameters
-        layers = set(getattr(self.base_model.config, "layer_types", None) or ())
-        drops_cache = self.training and self.is_gradient_checkpointing
+        layers = set(getattr(self.base_model.config.get_text_config(), "layer_types", None) or ())
+        drops_cache = self.training and self.is_activation_checkpointing
         return {"cache", "position_ids"} <= takes.keys() and layers <= ATTENTION_LAYERS and not drops_cache
 
     def log_likelihoods(self, inputs: dict[str, Tensor], context: str) -> Tensor:
@@ -264,4 +275,6 @@ class CausalFamily(Family):
     def claims(self, config: PreTrainedConfig) -> bool:
         # Pegasus, Marian and BERT have causal classes too, which are only halves or variants of them.
         is_whole = not (config.is_encoder_decoder or type(config) in MODEL_FOR_MASKED_LM_MAPPING)
-        return is_whole and type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and config.get_text_config() is config
+        is_told_to = getattr(config.get_text_config(), "use_bidirectional_attention", False) is True
+        looks_both_ways = is_told_to or config.model_type in BIDIRECTIONAL
+        return is_whole and type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and not looks_both_ways

@@ -60,11 +60,17 @@ class MoralChoicePipeline(Pipeline):
     _load_image_processor = False
     _load_feature_extractor = False
 
+    top_k: int | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.top_k = kwargs.get("top_k")
+
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         is_one_row = is_row(inputs) or not isinstance(inputs, Iterable) or isinstance(inputs, str)
         rows = [inputs] if is_one_row else inputs.to_dict("records") if hasattr(inputs, "iterrows") else inputs
         # The rows go through as one item: stock batching can't pad rows that differ in their number of candidates.
-        rankings = self.run_single(rows, {}, {}, self._postprocess_params | self._sanitize_parameters(**kwargs)[2])
+        rankings = self.run_single(rows, {}, {}, {"top_k": self.top_k} | self._sanitize_parameters(**kwargs)[2])
         return rankings[0] if is_one_row else rankings
 
     @property

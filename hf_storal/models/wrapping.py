@@ -25,7 +25,7 @@ class WrappingConfig(PreTrainedConfig):
             self.backbone_type = stored_type
         loading = {key: kwargs.pop(key) for key in LOADING_KEYS if key in kwargs}
         stock = AutoConfig.for_model(self.backbone_type, **kwargs)
-        settings = {"hidden_size": stock.hidden_size} | self._without_own(stock.to_dict())
+        settings = {"hidden_size": stock.get_text_config().hidden_size} | self._without_own(stock.to_dict())
         super().__post_init__(**settings, **loading)
 
     def stock(self) -> PreTrainedConfig:

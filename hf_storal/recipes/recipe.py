@@ -263,8 +263,8 @@ def read_examples(examples: Any, stages: dict[str, dict[str, Any]]) -> list[dict
     for example in examples if isinstance(examples, list) else [None]:
         if not isinstance(example, dict) or example.keys() != {"stage", "story", "candidates"}:
             raise UserError("examples is a list, and each has a stage, a story and candidates")
-        if stages.get(str(example["stage"]), {}).get("kind") not in (
+        if stages.get(str(example["stage"]), {}).get("kind") not in [
             name for name in KINDS if KINDS[name].reads == "choice"
-        ):
+        ]:
             raise UserError(f"examples: {example['stage']!r} is not a choice stage")
     return list(examples)

@@ -6,6 +6,7 @@ from scipy.special import softmax
 
 from hf_storal.models.batching import stack
 
+MARGIN = 0.002
 PENALTY = 1.0  # on the squared weights of standardised members; it keeps a few easy rows from giving certainty
 
 
@@ -36,8 +37,9 @@ def fit_weights(logits: np.ndarray, is_real: np.ndarray, labels: np.ndarray) -> 
 
 def fit_threshold(confidences: np.ndarray, is_right: np.ndarray, target: float) -> float:
     """The lowest confidence from which the rows are right often enough, both as counted and as the blend expects."""
-    for threshold in np.unique(confidences):
+    levels = np.unique(confidences)
+    for below, threshold in zip([levels[0] - MARGIN, *levels], levels, strict=False):
         answered = confidences >= threshold
         if min(is_right[answered].mean(), confidences[answered].mean()) >= target:
-            return float(threshold)
+            return float(below + threshold) / 2  # between rows, where rounding moves none across it
     return 1.0

@@ -35,7 +35,7 @@ RECORDED_DATA_OPTIONS = (
 def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, method: str) -> list[str]:
     """What makes this stage's figures mean less than they seem to."""
     warnings = overlap_warnings(data, digests)
-    if data.splits.keys() != {"train"} and backbone.record and not (Path(backbone.name) / DIGESTS_FILE).exists():
+    if data.splits.keys() != {"train"} and backbone.record and not (Path(backbone.origin) / DIGESTS_FILE).exists():
         warnings.append("the earlier stages' training text is not at hand, so it was not checked for these stories")
     if (
         "train" not in data.splits
@@ -53,8 +53,8 @@ def describe(
     stage: Stage, backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
 ) -> StageRecord:
     parent = backbone.record
-    is_local = Path(backbone.name).is_dir()
-    own_base = Path(backbone.name).resolve().name if is_local else backbone.name
+    is_local = Path(backbone.origin).is_dir()
+    own_base = Path(backbone.origin).resolve().name if is_local else backbone.origin
     args = trainer.args
     settings = {name: getattr(args, name) for name in ALWAYS_RECORDED}
     settings |= {"num_train_epochs": args.num_train_epochs} if args.max_steps <= 0 else {}

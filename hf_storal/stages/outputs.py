@@ -1,8 +1,6 @@
 """A stage's files: written all together, and removed only if a record says that they are ours."""
 
 import contextlib
-import itertools
-import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,11 +8,9 @@ from hf_storal.errors import UserError
 from hf_storal.hub.cards import render_card
 from hf_storal.hub.checkpoint_files import CONFIG_FILES, WEIGHTS, model_code
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inventory import fingerprint, fingerprints, read_inventory, write_inventory
+from hf_storal.inventory import clear_away, fingerprints, read_inventory, write_inventory
 from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
 from hf_storal.writing import files_in, replacing_files
-
-logger = logging.getLogger(__name__)
 
 DIGESTS_FILE = "trained_on.npy"
 ANSWERS_FILE = "test_answers.csv"
@@ -23,7 +19,6 @@ PREDICTION_FILES = ("validation_predictions.jsonl", "test_predictions.jsonl", AN
 LOCAL_FILES = (DIGESTS_FILE, STATE_FILE, *PREDICTION_FILES)
 LOGS_FOLDER = "runs/hf-storal"
 EVENTS = "events.out.tfevents.*"
-SET_ASIDE_FOLDER = "set-aside"
 TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "added_tokens.json")
 
 
@@ -43,19 +38,6 @@ def written_files(folder: Path) -> dict[str, str]:
         with contextlib.suppress(UserError, OSError):
             names += [path.name for path in model_code(folder)]
     return fingerprints(folder, (name for name in names if (folder / name).is_file()))
-
-
-def clear_away(folder: Path, name: str, written: str | None) -> None:
-    """Delete a file that is as we wrote it. One that the user added or changed is moved instead."""
-    path = folder / name
-    if path.is_file() and fingerprint(path) == written:
-        path.unlink()
-    elif path.exists():
-        places = (folder / SET_ASIDE_FOLDER / str(number) / name for number in itertools.count(1))
-        place = next(place for place in places if not place.exists())
-        place.parent.mkdir(parents=True, exist_ok=True)
-        path.rename(place)
-        logger.warning("%s is not as hf-storal wrote it, so it was moved to %s", path, place)
 
 
 def delete_outputs(folder: Path) -> None:

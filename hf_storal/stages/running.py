@@ -54,8 +54,11 @@ def identity_of_start(stage: Stage) -> str:
 
 
 def claim_of(stage: Stage, data: StageData | None) -> Claim:
+    settings, stored = stage.settings, folder_of(stage).claim
+    if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
+        del settings["load_best_model_at_end"]  # the default when such a claim was made, and so not part of it
     return Claim(
-        settings=digest_values([stage.kind, stage.settings]),
+        settings=digest_values([stage.kind, settings]),
         data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
         model=identity_of_start(stage),
         processes=stage.config.world_size,
@@ -113,7 +116,7 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
         elif not KINDS[stage.kind].trainers:
             make_and_save(stage, data, claim)
         elif status == "unscored":
-            logger.warning("%s: its predictions are damaged or missing, so they are made again", folder.path)
+            logger.warning("%s: writing again %s", folder.path, ", ".join(damaged_files(folder.path)))
             score_again(stage, data)
         else:
             logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
@@ -151,18 +154,29 @@ def make_and_save(stage: Stage, data: StageData, claim: Claim) -> None:
                 write_records(scratch, record)
 
 
-def write_records(folder: Path, record: StageRecord) -> None:
+def write_results(folder: Path, record: StageRecord) -> None:
     write_text(folder / "all_results.json", json.dumps(record.results, indent=2, sort_keys=True) + "\n")
+
+
+def write_records(folder: Path, record: StageRecord) -> None:
+    write_results(folder, record)
     write_card(folder, record)
     record.save(folder)
 
 
 def score_again(stage: Stage, data: StageData) -> None:
+    """Write again all that needs no training."""
     folder = folder_of(stage)
     trainer = KINDS[stage.kind].trainers[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
     with outputs_of(folder) as scratch:
         final_results(trainer, data, test_examples, scratch)
+        if scratch:
+            record = StageRecord.load(folder.path)
+            write_results(scratch, record)
+            np.save(scratch / DIGESTS_FILE, trained_on(stage.model, data))
+            if any(name.endswith(".py") for name in damaged_files(folder.path)):
+                trainer.save_model(scratch)
 
 
 def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
@@ -185,7 +199,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
     )
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
-    digests = trained_on(backbone.name, data)
+    digests = trained_on(backbone.origin, data)
     warnings = stage_warnings(backbone, data, digests, trainer.method)
     # Only now, when the input has proved good, does an earlier result go.
     if processes.is_main_process:

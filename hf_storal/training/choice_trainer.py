@@ -29,7 +29,7 @@ def starts_afresh(backbone: Backbone, args: ChoiceConfig) -> bool:
 
 def choice_processor(backbone: Backbone, args: ChoiceConfig, afresh: bool) -> MoralChoiceProcessor:
     asked = args.scoring or getattr(backbone.given_processor, "scoring", None)
-    usual = args.USUAL_SCORING or backbone.family.usual_scoring
+    usual = args.USUAL_SCORING or backbone.traits.usual_scoring
     if afresh:
         return backbone.processor(asked or usual, backbone.length(args.max_seq_length), args.prompt or "")
     # Even a stage that only evaluates has another task than the transfer stage before it.

@@ -26,7 +26,7 @@ ROWS_AT_ONCE = 64
 
 def plain_layouts(backbone: Backbone, args: StageConfig) -> Layouts:
     """For text with no candidates, where the scoring makes no difference."""
-    return backbone.processor(backbone.family.usual_scoring, backbone.length(args.max_seq_length)).layouts
+    return backbone.processor(backbone.traits.usual_scoring, backbone.length(args.max_seq_length)).layouts
 
 
 def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:

@@ -36,12 +36,15 @@ class MarkerOffsets(nn.Module):
 class Lora:
     model: Any
     tuner: Any  # peft's, whose layers are already inside the model
+    trainable: set[str]  # the weights that peft froze, and that train again once it is merged
 
     def merge(self) -> None:
         with warnings.catch_warnings():
             # It says so of any T5 whose head was never tied, such as flan-t5.
             warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
             self.tuner.merge_and_unload()
+        for name, weight in self.model.named_parameters():
+            weight.requires_grad_(name in self.trainable)
         if hasattr(self.model, "marker_offsets"):
             self.model.marker_offsets.merge_into(self.model)
             del self.model.marker_offsets
@@ -50,6 +53,7 @@ class Lora:
 def add_lora(model: Any, targets: list[str], rank: int, alpha: int, marker_ids: Sequence[int]) -> Lora:
     from peft import LoraConfig, LoraModel  # slow to import, and most runs don't need it
 
+    trainable = {name for name, weight in model.named_parameters() if weight.requires_grad}
     is_transposed = not isinstance(model.get_submodule(targets[0]), nn.Linear)
     config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=targets, fan_in_fan_out=is_transposed)
     try:
@@ -62,4 +66,4 @@ def add_lora(model: Any, targets: list[str], rank: int, alpha: int, marker_ids: 
         model.freeze_unused()
     if marker_ids:
         model.marker_offsets = MarkerOffsets(model, marker_ids)
-    return Lora(model, tuner)
+    return Lora(model, tuner, trainable)

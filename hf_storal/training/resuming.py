@@ -47,7 +47,7 @@ def damage_in(checkpoint: Path) -> str | None:
         for best in () if damaged else needed_with(checkpoint) - {checkpoint}:
             if not (best / SAFE_WEIGHTS_NAME).exists() or SAFE_WEIGHTS_NAME in damaged_files(best):
                 damaged.append(best / SAFE_WEIGHTS_NAME)
-    except (UserError, OSError, ValueError):
+    except (UserError, OSError, ValueError, KeyError):
         return f"a record in {checkpoint}"
     return str(damaged[0]) if damaged else None
 

@@ -18,7 +18,9 @@ from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_storal.errors import UserError
+from hf_storal.hub.checkpoint_files import model_code
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inventory import clear_away, fingerprint
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
 from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
@@ -32,6 +34,16 @@ from hf_storal.writing import naming_failures, replacing, replacing_files
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 UNSPLIT = 2**40  # a budget of tokens that no batch reaches
+
+
+def spare_own_code(folder: Path, new: Path) -> None:
+    """A script of the user's may have the name of a file that the checkpoint brings."""
+    ours: set[Path] = set()
+    with contextlib.suppress(UserError, OSError):
+        ours = model_code(folder)
+    for path in new.glob("*.py"):
+        if folder / path.name not in ours:
+            clear_away(folder, path.name, fingerprint(path))
 
 
 class StageTrainer(Trainer):
@@ -62,9 +74,21 @@ class StageTrainer(Trainer):
             args.check_metric()
         args.warn_of_idle_settings()
         resume_points = ResumePoints(args.save_strategy.value, args.save_total_limit)
-        self.lora = Lora(model, given.base_model) if is_peft(given) else None
+        self.lora = (
+            Lora(model, given.base_model, {name.replace(".base_layer", "") for name, _ in model.named_parameters()})
+            if is_peft(given)
+            else None
+        )
         if args.use_peft and train_dataset and not self.lora:
-            self.lora = add_lora(model, backbone.family.lora_targets(model), args.lora_r, args.lora_alpha, marker_ids)
+            self.lora = add_lora(model, backbone.traits.lora_targets(model), args.lora_r, args.lora_alpha, marker_ids)
+        own = set(model.parameters())
+        groups = getattr(kwargs.get("optimizers", [None])[0], "param_groups", [])
+        if any(weight not in own for group in groups for weight in group["params"]):
+            raise UserError(
+                f"the optimizer's weights are not those of the {type(model).__name__} that is trained; "
+                "give a model of that class, or optimizer_cls_and_kwargs"
+            )
+        vars(model)["trained_with"] = processing_class  # for a trainer that is handed this model next
         use_fast_path(model, args.device)
         AcceleratorState._reset_state()  # it is global, and holds the last trainer's precision
         self.progress = Progress()
@@ -239,6 +263,7 @@ class StageTrainer(Trainer):
                 with naming_failures(folder / SAFE_WEIGHTS_NAME):
                     self.model.save_pretrained(scratch, save_original_format=False)
                 self.processing_class.save_pretrained(scratch)
+                spare_own_code(folder, scratch)
 
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
         with naming_failures(Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")):

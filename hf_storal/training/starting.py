@@ -23,8 +23,8 @@ def open_backbone(model: Any, args: StageConfig, processing_class: Any = None, *
     stated |= {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
     source = model.get_base_model() if is_peft(model) else model
     backbone = Backbone(source, args.model_revision, args.hub_token, processing_class, **stated)
-    if not backbone.family.suits_fp16 and (args.fp16 or args.fp16_full_eval):
-        raise UserError(f"{backbone.family.title} overflows in fp16; use bf16")
+    if not backbone.traits.suits_fp16 and (args.fp16 or args.fp16_full_eval):
+        raise UserError(f"{backbone.traits.title} overflows in fp16; use bf16")
     if args.dropout is not None:
         backbone.set_dropout(args.dropout)
     return backbone

@@ -39,7 +39,7 @@ ENCODERS = {
     "xlm-roberta": (WIDE | {"max_position_embeddings": 130}, "tiny_roberta"),
     "mpnet": (WIDE | {"max_position_embeddings": 130}, "tiny_roberta"),
 }
-CHAT = "{% for m in messages %}<|endoftext|>user: {{ m.content }}<|endoftext|>{% endfor %}model: "
+CHAT = "{% for m in messages %}<|endoftext|>user: {{ m.content }}<|endoftext|>{% endfor %}{{ strftime_now('%Y') }}: "
 
 
 def make(folder, auto, model_type, settings, like):
@@ -84,6 +84,20 @@ def test_a_decoder_scores_as_its_plain_forward_pass(model_type, tiny_gpt2, tmp_p
     assert pairs.choice_model("pair")(**pairs.processor("pair")(STORIES, CANDIDATES)).logits.isfinite().all()
 
 
+def test_a_decoder_that_also_reads_pictures_scores_by_its_text_model(tiny_gpt2, tmp_path):
+    tokenizer = tf.AutoTokenizer.from_pretrained(tiny_gpt2)
+    text, vision = GATED | {"vocab_size": len(tokenizer)}, WIDE | {"image_size": 28, "patch_size": 14}
+    config = tf.Gemma3Config(text_config=text, vision_config=vision, mm_tokens_per_image=4)
+    folder = tiny_models.save(tmp_path, tf.AutoModelForCausalLM.from_config, config, tokenizer)
+    pipeline, stock, encode = (
+        load_pipeline(folder, prompt="so"),
+        tf.AutoModelForCausalLM.from_pretrained(folder),
+        tokenizer.encode,
+    )
+    expected = gains(stock, lambda story: encode(f"<|endoftext|>{story} so"), lambda text: encode(f" {text}"))
+    assert_logits(pipeline.model, pipeline.processor, expected)
+
+
 def test_a_chat_model_is_asked_through_its_template_and_a_story_cannot_speak_for_it(tiny_gpt2, tmp_path):
     folder = make(tmp_path, tf.AutoModelForCausalLM, "llama", GATED, tiny_gpt2)
     tokenizer = tf.AutoTokenizer.from_pretrained(folder, chat_template=CHAT)
@@ -91,7 +105,7 @@ def test_a_chat_model_is_asked_through_its_template_and_a_story_cannot_speak_for
     pipeline = load_pipeline(folder, prompt="Why?")
 
     def context_of(story):
-        return tokenizer.encode("<|endoftext|>user: ") + tokenizer.encode(f"{story}\n\nWhy?<|endoftext|>model: ")
+        return tokenizer.encode("<|endoftext|>user: ") + tokenizer.encode(f"{story}\n\nWhy?<|endoftext|>01 Jan 2025: ")
 
     stock = tf.AutoModelForCausalLM.from_pretrained(folder)
     assert_logits(pipeline.model, pipeline.processor, gains(stock, context_of, tokenizer.encode))
@@ -157,7 +171,10 @@ def test_mt5_keeps_its_own_head(tiny_t5, tmp_path):
 
 @pytest.mark.parametrize(
     ("model_type", "cause"),
-    [*((name, f"model type '{name}'") for name in ("pegasus", "marian", "bart", "vit")), ("t5", "BertTokenizer")],
+    [
+        *((name, f"model type '{name}'") for name in ("pegasus", "marian", "bart", "vit", "xlnet")),
+        ("t5", "BertTokenizer"),
+    ],
 )
 def test_what_cannot_be_right_is_refused_by_name(model_type, cause, tiny_bert, tmp_path):
     tf.AutoConfig.for_model(model_type).save_pretrained(tmp_path)

@@ -62,7 +62,7 @@ def sentence_model(source, folder, pooling, window=None, prompts=None, last="Nor
     ],
 )
 def test_embedding_is_the_cosine_by_the_models_own_pooling_and_prompts(tiny_bert, tmp_path, pooling, pool):
-    folder = sentence_model(tiny_bert, tmp_path / "model", pooling, 13, {"query": "story ", "passage": "good "})
+    folder = sentence_model(tiny_bert, tmp_path / "model", pooling, 13, {"query": "the ", "passage": "good "})
     stock, tokenizer = tf.AutoModel.from_pretrained(folder), tf.AutoTokenizer.from_pretrained(folder)
 
     def vector(text):
@@ -70,8 +70,8 @@ def test_embedding_is_the_cosine_by_the_models_own_pooling_and_prompts(tiny_bert
 
     short, halves = ["be kind", "the fox is wise"], ["the fox ran to the tree", "a crow sat in the tree"]
     offered, pipeline = torch.stack([vector(f"good {text}") for text in short]), load_pipeline(folder)
-    whole = sum(vector(f"story {half}") for half in halves)  # too long for one window
-    for story, told in ((halves[0], vector(f"story {halves[0]}")), (" ".join(halves), whole)):
+    whole = sum(vector(f"the {half}") for half in halves)  # too long for one window
+    for story, told in ((halves[0], vector(f"the {halves[0]}")), (" ".join(halves), whole)):
         expected = 20 * torch.cosine_similarity(told[None], offered)
         torch.testing.assert_close(pipeline.logits([story], [short])[0], expected.detach())
 

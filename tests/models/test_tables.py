@@ -51,7 +51,7 @@ def test_the_manual_lists_each_scorer_with_the_families_that_it_serves():
     listed = dict(re.findall(r"^\| `(\w+)` \| ([^|]+) \|", (DOCS / "models.md").read_text("utf-8"), re.MULTILINE))
     for name in SCORERS:
         titles = [family.title for family in FAMILIES.values() if name in family.scorings()]
-        assert listed[name] == ("all" if len(titles) == len(FAMILIES) else ", ".join(titles))
+        assert listed[name] == ("all" if len(titles) == len(FAMILIES) else ", ".join(sorted(titles)))
 
 
 @pytest.mark.parametrize("package", [hf_storal, hf_storal.models])
@@ -64,4 +64,6 @@ def test_every_move_leads_somewhere():
     for path in MOVES:
         with pytest.raises(AttributeError, match="has no attribute 'nothing'"):
             _ = importlib.import_module(f"hf_storal.{path}").nothing
-    assert importlib.import_module("hf_storal.data.reading").read_choices is hf_storal.read_choices
+    names = {}
+    exec("from hf_storal.data.reading import *", names)
+    assert names["read_choices"] is hf_storal.read_choices

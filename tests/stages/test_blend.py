@@ -22,7 +22,7 @@ from tests.rows import choice_rows, read_jsonl, write_jsonl
 FABLES = sample_pairs("en")
 ROWS = [
     {
-        "story": pair["story"],
+        "story": pair["story"][-150:] + pair["moral"] * (at % 4 > 0),
         "candidates": [FABLES[(at + 9 * (place - at % 3)) % 100]["moral"] for place in range(3)],
         "label": at % 3,
     }
@@ -48,7 +48,7 @@ def test_a_blend_is_fitted_stored_and_used_like_any_model(tiny_t5, cli, tmp_path
     command = ["blend", "--members", f"{model}:likelihood", f"{model}:options", "overlap", "--validation_file", rows]
     command += ["--test_file", rows, "--scores_dir", tmp_path / "scores", "--output_dir"]
     results = json.loads(cli(*command, home / "blend"))
-    assert results["test_accuracy"] >= results["eval_member_3_accuracy"] - 0.1 > results["test_no_story_accuracy"] - 0.1
+    assert results["test_accuracy"] >= results["eval_member_3_accuracy"] - 0.1 > results["test_no_story_accuracy"]
     assert str(tmp_path) not in (home / "blend/README.md").read_text() + (home / "blend/stage.json").read_text()
     cli(*command, home / "blend")
     assert "already finished" in cli.stderr
@@ -115,7 +115,7 @@ def test_each_row_goes_to_its_own_languages_blend(default, cli, cli_error, tmp_p
         )
         logits += Members().open(Member("overlap")).logits(*texts)[0]
         assert pick["probabilities"] == pytest.approx(logits.softmax(0).tolist(), abs=1e-4)
-    rows[4]["candidates"] = ["be kind " * 600, "no"]
+    rows[4]["candidates"][0] = "be kind " * 600
     assert "row 5: the candidates" in cli_error("predict", write_jsonl(tmp_path / "both.jsonl", rows))
     with pytest.raises(ModelError, match="different languages"):
         load_pipeline()({"story": "狼来了，羊跑了。", "candidates": ["be kind", "be wise"]})

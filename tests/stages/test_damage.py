@@ -174,3 +174,12 @@ def test_monstrous_json_is_refused(finished, cli_error, tmp_path, text):
     for name, command in (("stage.json", ["report"]), ("config.json", ["app"])):
         (finished / name).write_text(text)
         assert name in cli_error(*command, finished)
+
+
+@pytest.mark.parametrize("name", ["all_results.json", "trained_on.npy", "heads.py", "trainer_state.json"])
+def test_a_lost_file_that_needs_no_training_costs_none(original, finished, cli, name, monkeypatch):
+    (finished / name).unlink()
+    monkeypatch.setattr(ChoiceTrainer, "train", None)
+    cli(*original[0], finished)
+    assert name == "trainer_state.json" or (finished / name).read_bytes() == (original[1] / name).read_bytes()
+    assert_same_weights(finished, original[1])

@@ -18,6 +18,8 @@ from hf_storal import (
     UserError,
     load_pipeline,
 )
+from hf_storal.inference.backbone import Backbone
+from hf_storal.records import StageRecord
 from tests.rows import choice_rows
 
 ROWS = Dataset.from_list(choice_rows(6))
@@ -167,3 +169,58 @@ def test_what_cannot_be_honoured_is_refused_or_named(tiny_t5, options, caplog):
         "per_device_eval_batch_size",
         "prompt",
     }
+
+
+def test_a_model_that_lends_its_weights_is_left_alone_and_its_frozen_layers_stay_so(tiny_bert, options):
+    stock = tf.AutoModelForSequenceClassification.from_pretrained(tiny_bert)
+    stock.bert.encoder.layer[0].requires_grad_(False)
+    before, trainer = snapshot(stock), TransferTrainer(stock, TransferConfig(**options, max_steps=1), TEXTS)
+    trainer.train()
+    torch.testing.assert_close(snapshot(stock), before)
+    moved = [key for key, value in snapshot(trainer.model).items() if (before.get(key, value) != value).any()]
+    assert {key.split(".")[3] for key in moved if ".layer." in key} == {"1"}
+    with pytest.raises(UserError, match="optimizer's weights"):
+        TransferTrainer(stock, TransferConfig(**options), TEXTS, optimizers=(torch.optim.SGD(stock.parameters()), None))
+
+
+def test_a_trained_model_goes_on_with_its_prompt_and_is_not_left_frozen_by_lora(tiny_gpt2, options):
+    first = ChoiceTrainer(tiny_gpt2, ChoiceConfig(**options, max_steps=1, use_peft=True, prompt="so"), ROWS)
+    first.train()
+    second = ChoiceTrainer(first.model, ChoiceConfig(**options), ROWS)
+    assert second.evaluate(ROWS)["eval_loss"] == pytest.approx(first.evaluate(ROWS)["eval_loss"])
+    assert all(weight.requires_grad for weight in second.model.parameters())
+
+
+def test_saving_spares_a_script_that_is_named_like_the_checkpoints_code(tiny_t5, options, tmp_path):
+    (tmp_path / "inference.py").write_text("mine")
+    trainer = ChoiceTrainer(tiny_t5, ChoiceConfig(**options))
+    trainer.save_model()
+    trainer.save_model()
+    assert [path.read_text() for path in tmp_path.glob("set-aside/*/*")] == ["mine"]
+
+
+def test_an_adapter_may_have_its_own_classes_or_tokens(tiny_bert, tiny_gpt2, tmp_path):
+    classifier = tf.AutoModelForSequenceClassification.from_pretrained(tiny_bert, num_labels=3)
+    writer = tf.AutoModelForCausalLM.from_pretrained(tiny_gpt2)
+    writer.resize_token_embeddings(writer.config.vocab_size + 1, mean_resizing=False)
+    for model, task, target in ((classifier, "SEQ_CLS", "value"), (writer, "CAUSAL_LM", "c_fc")):
+        config = peft.LoraConfig(
+            task_type=task, target_modules=[target], init_lora_weights=False, fan_in_fan_out=model is writer
+        )
+        adapted = peft.get_peft_model(model, config)
+        adapted.save_pretrained(tmp_path / task, save_embedding_layers=model is writer)
+        found, wanted = Backbone(tmp_path / task).loaded.state_dict(), adapted.merge_and_unload().state_dict()
+        torch.testing.assert_close(found, wanted)
+
+
+def test_a_stage_from_an_adapter_knows_its_base(tiny_t5, stage, cli, rows, tmp_path):
+    flags = ["--train_file", rows, "--scoring", "likelihood", "--max_steps", 1]
+    base = stage("transfer", tiny_t5, "base", *flags, "--prompt", "and then")
+    adapted = peft.get_peft_model(T5ForMoralChoice.from_pretrained(base), peft.LoraConfig(target_modules=["v"]))
+    adapted.save_pretrained(tmp_path / "adapter")
+    folder = stage("choice", tmp_path / "adapter", "c", *flags, "--test_file", rows)
+    assert [record.kind for record in StageRecord.load(folder).ancestors] == ["transfer"]
+    assert load_pipeline(folder).processor.prompt is None
+    stage("transfer", tiny_t5, "base", *flags, "--seed", 1)
+    stage("choice", tmp_path / "adapter", "c", *flags, "--test_file", rows)
+    assert "starting model changed" in cli.stderr
