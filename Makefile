@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv-lowest
 DATA ?= ../shared/data
 
-.PHONY: install demo test test-lowest lint bench
+.PHONY: install demo chain test test-lowest lint bench
 
 install: .venv/installed
 
@@ -13,6 +13,12 @@ install: .venv/installed
 	touch $@
 
 demo: install
+	$(BIN)/hf-storal pick "A boy cried wolf for fun, twice. When a wolf really came, the village stayed at home." \
+		"Slow and steady work wins." "A liar is not believed, even when he tells the truth." "Small friends can help."
+	$(BIN)/hf-storal pick "放羊的孩子一再谎称狼来了。后来狼真的来了，却再也没有人相信他。" \
+		"团结起来才有力量。" "常说谎的人，说真话也没有人相信。" "做事不能急于求成。"
+
+chain: install
 	$(BIN)/hf-storal run demo
 
 lint: install
