@@ -13,7 +13,7 @@ from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.summary import summarize
 from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE
 
-KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction")
+KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
 
 
 def keep_stage(source: Path, target: Path) -> None:
@@ -21,7 +21,9 @@ def keep_stage(source: Path, target: Path) -> None:
     shutil.copy(source / STAGE_FILE, target)
     for path in source.glob("*_predictions.jsonl"):
         rows = read_predictions(path)
-        write_predictions(target / path.name, [{key: row[key] for key in KEYS_WITHOUT_TEXT} for row in rows])
+        write_predictions(
+            target / path.name, [{key: row[key] for key in KEYS_WITHOUT_TEXT if key in row} for row in rows]
+        )
 
 
 def keep_run(folder: Path) -> None:

@@ -5,11 +5,12 @@ from argparse import Namespace
 
 from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
 from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
-from hf_storal.data.text.words import detect_language, normalize
+from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
 from hf_storal.evaluation.predictions import Row, row_id, write_predictions
 from hf_storal.evaluation.scoring import score_split
+from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.training.progress import progress_bar
 
 
@@ -38,7 +39,7 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     for number, (_, moral) in enumerate(pairs, 1):
         if normalize(moral) not in places:
             raise UserError(f"{args.file}, row {number}: its moral is not in {args.morals}")
-    if len({detect_language([story]) for story, _ in pairs}) > 1:
+    if len({language_of(story) for story, _ in pairs}) > 1:
         raise UserError(f"{args.file}: a bank is in one language, and these stories are in two")
     pipeline, rows = open_pipeline(args), []
     with progress_bar("scoring", len(pairs)) as bar:

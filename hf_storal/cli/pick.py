@@ -2,9 +2,10 @@
 
 import io
 import json
+import os
 import sys
 
-from hf_storal.cli.scoring import MODEL_HELP, add_bank_options, add_model_options, bank_for, open_pipeline
+from hf_storal.cli.scoring import MODEL_HELP, SUGGESTIONS, add_bank_options, add_model_options, bank_for, open_pipeline
 from hf_storal.errors import UserError
 from hf_storal.hub.markdown import one_line
 from hf_storal.parsing import Parser
@@ -16,17 +17,19 @@ def main(argv: list[str]) -> None:
     parser.add_argument("candidates", metavar="CANDIDATE", nargs="*", default=[], help="With none, a bank's morals.")
     parser.add_argument("--model", help=MODEL_HELP)
     parser.add_argument("--json", action="store_true", help="Print the pipeline's list.")
-    add_bank_options(parser)
+    add_bank_options(parser, top_k=None)
     add_model_options(parser)
     args = parser.parse_intermixed_args(argv)
+    if os.path.isfile(args.story):  # noqa: PTH113 - Path would raise for a story too long to be a name
+        raise UserError(f"{args.story} is a file; give the story's text, or - to read it from stdin, or use predict")
     story = read_stdin() if args.story == "-" else args.story
     if args.candidates and args.morals:
         raise UserError("candidates were given, so --morals would not be used")
     if args.candidates:
-        ranking = open_pipeline(args)({"story": story, "candidates": args.candidates})
+        ranking = open_pipeline(args)({"story": story, "candidates": args.candidates}, top_k=args.top_k)
     else:
         bank = bank_for(args)(story)
-        ranking = open_pipeline(args).suggest(story, bank, args.top_k)
+        ranking = open_pipeline(args).suggest(story, bank, args.top_k or SUGGESTIONS)
     if args.json:
         print(json.dumps(ranking, ensure_ascii=False))
         return

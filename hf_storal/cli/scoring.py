@@ -9,14 +9,15 @@ from typing import Any
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_morals
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
+from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.loading import load_pipeline, preset_names
 from hf_storal.inference.precision import PRECISIONS
 from hf_storal.models import SCORERS, MoralChoicePipeline
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 
+SUGGESTIONS = 5
 MODEL_HELP = (
     f"A folder or Hub id, of a choice stage, blend, plain model or peft adapter; or {', '.join(preset_names())}. "
     "By default, the blend for each story's language."
@@ -40,17 +41,17 @@ def add_model_options(parser: Parser) -> None:
     parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
 
 
-def add_bank_options(parser: Parser) -> None:
+def add_bank_options(parser: Parser, top_k: int | None = SUGGESTIONS) -> None:
     parser.add_argument("--morals", help="With no candidates: the bank to suggest from, not the bundled one.")
-    parser.add_argument("--top_k", type=int, default=5, help="How many morals to suggest.")
+    parser.add_argument("--top_k", type=int, default=top_k, help="How many morals to suggest.")
 
 
 def bank_for(args: Namespace) -> Callable[[str], list[str]]:
     """A function from a story to the user's bank, or to the bundled one in its language."""
-    if args.top_k < 1:
+    if args.top_k is not None and args.top_k < 1:
         raise UserError(f"--top_k must be at least 1, not {args.top_k}")
     own = read_morals(args.morals, encoding=getattr(args, "encoding", None)) if args.morals else None
-    return lambda story: own or bundled_morals(detect_language([story]))
+    return lambda story: own or bundled_morals(language_of(story))
 
 
 def read_options(args: Namespace) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hf_storal.errors import UserError
 from hf_storal.models import SCORERS
+from hf_storal.models.scorer import scorer_named
 from hf_storal.records import reading_record, write_record
 
 BLEND_FILE = "blend.json"
@@ -56,6 +57,8 @@ class Blend:
             members = [Member(**member) for member in fields["members"]]
             if not (members and all(math.isfinite(member.weight) for member in members)):
                 raise UserError(f"{path}: a blend needs members, each with a number for its weight")
+            for member in filter(lambda member: member.scoring, members):
+                scorer_named(str(member.scoring))
             home = path.resolve().parent
             found = [replace(m, model=os.path.normpath(home / m.model)) if m.is_local else m for m in members]
             fields["members"] = found

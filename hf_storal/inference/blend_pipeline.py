@@ -18,6 +18,7 @@ from hf_storal.models.ranking import Ranking, rank
 from hf_storal.models.texts import is_chinese
 
 SHORTLIST = 8
+LEAD = 1e-6  # of the shortlist's share is spread evenly, so that even its last is above the rest
 NEAREST_RIVALS = 2
 
 
@@ -45,6 +46,13 @@ class BlendPipeline(MoralChoicePipeline):
 
     def forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         return self._forward(columns)
+
+    @property
+    def device(self) -> torch.device:
+        return torch.device(self.members.options.get("device") or torch.accelerator.current_accelerator(True) or "cpu")
+
+    def save_pretrained(self, *_: Any, **__: Any) -> None:
+        raise ModelError("a blend holds no network to save; `hf-storal blend` writes one's folder")
 
     def _active(self, language: str) -> list[Member]:
         members = [member for member in self.blends[language].members if member.weight]
@@ -120,17 +128,24 @@ class BlendPipeline(MoralChoicePipeline):
         return bool(member.weight and self.members.open(member).can_suggest)
 
     def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
-        """The quick members shortlist, and the whole blend ranks the shortlist."""
+        """The quick members score the whole bank, and the others add their scores on a shortlist."""
         if not all(isinstance(moral, str) and moral.strip() for moral in morals):
             raise ModelError("the bank must be a list of texts, none of them empty")
         self._check_languages(story, morals[:100])
         language, own = language_of(story), set(morals)
         rivals = [moral for moral in bundled_morals(language) if moral not in own]
-        logits = self._quick_logits(story, morals + rivals, language)
-        shares = logits[: len(morals)].softmax(-1)
-        short = [item["index"] for item in rank(morals, shares.tolist())[:SHORTLIST]]
-        if len(short) > 1:
-            shares[short] = shares[short].sum() * self.logits([story], [[morals[at] for at in short]])[0].softmax(-1)
+        quick = self._quick_members(language)
+        logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, morals + rivals) for m in quick]).sum(
+            0
+        )
+        shares = logits[: len(morals)].double().softmax(-1)
+        order = [item["index"] for item in rank(morals, shares.tolist())]
+        short, floor = order[:SHORTLIST], shares[order[SHORTLIST]] if len(order) > SHORTLIST else 0.0
+        totals = logits[short].double()
+        for member in (member for member in self._active(language) if member not in quick and len(short) > 1):
+            totals += member.weight * self.members.open(member).logits([story], [[morals[at] for at in short]])[0]
+        # They share only what they have above the best of the rest, and so stay ahead of it.
+        shares[short] = floor + (shares[short] - floor).sum() * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
         ranking = rank(morals, shares.tolist())
         if (threshold := self.blends[language].threshold) is not None:
             places = {moral: at for at, moral in enumerate(morals + rivals)}
@@ -139,13 +154,11 @@ class BlendPipeline(MoralChoicePipeline):
             ranking[0] |= {"confidence": confidence, "unsure": confidence < threshold}
         return ranking
 
-    def _quick_logits(self, story: str, morals: list[str], language: str) -> Tensor:
+    def _quick_members(self, language: str) -> list[Member]:
+        """Or, where shared words would be the only one, all whose scores suit a bank."""
         members = list(filter(self._compares, self._active(language)))
         quick = [m for m in members if m.is_overlap or self.members.open(m).processor.scorer.is_quick_on_banks]
-        used = quick if any(not member.is_overlap for member in quick) else members
-        return torch.stack(
-            [member.weight * self.members.open(member).bank_logits(story, morals) for member in used]
-        ).sum(0)
+        return quick if any(not member.is_overlap for member in quick) else members
 
 
 def chance_that_one_fits(bank: Tensor, background: Tensor) -> float:

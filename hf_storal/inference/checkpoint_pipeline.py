@@ -12,7 +12,8 @@ SENTENCE_TRANSFORMERS_SCORING = "embedding"
 def checked_processor(
     backbone: Backbone, scoring: str | None, max_seq_length: int | None, prompt: str | None = None
 ) -> MoralChoiceProcessor:
-    plain = SENTENCE_TRANSFORMERS_SCORING if backbone.read_json("modules.json") else PLAIN_SCORING
+    only_embeds = backbone.read_json("modules.json") and "generation" not in backbone.traits.primitives
+    plain = SENTENCE_TRANSFORMERS_SCORING if only_embeds else PLAIN_SCORING
     processor = backbone.processor(scoring or backbone.scoring or plain, max_seq_length, prompt)
     if processor.scorer.needs_training and processor.scoring != backbone.scoring:
         raise ModelError(

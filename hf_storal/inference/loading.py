@@ -10,7 +10,7 @@ from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoin
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import check_precision
 from hf_storal.inference.tokenizer_loading import optional_file
-from hf_storal.models import ModelError, MoralChoicePipeline
+from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 
 BUNDLED = Path(__file__).with_name("blends")
 DEFAULT = "default"
@@ -51,7 +51,7 @@ def load_pipeline(
     Args:
         model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter; or `small` or `qwen`.
             With none, each story goes to the default blend for its language, which is downloaded when it is needed.
-        scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers model, or `likelihood`.
+        scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers encoder, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
         prompt: The words between story and candidate, for a scoring that takes them.
@@ -68,6 +68,9 @@ def load_pipeline(
     if blends := bundled_blends(DEFAULT) if model is None else find_blends(str(model)):
         if scoring:
             raise ModelError("a blend's members have their own scorings; to choose one, name a model")
+        scorings = {member.scoring for blend in blends.values() for member in blend.members if not member.is_overlap}
+        if prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
+            raise ModelError("no member of this blend takes a prompt")
         precision = precision or blends["en"].precision
         return BlendPipeline(blends, Members(prompt, max_seq_length=max_seq_length, device=device, precision=precision))
     backbone = Backbone(model)

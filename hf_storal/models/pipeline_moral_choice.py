@@ -13,7 +13,7 @@ from .inference import score_examples
 from .ranking import Ranking, rank
 from .reference_stories import CHINESE, ENGLISH
 from .scorers import SCORERS
-from .texts import as_list, is_chinese
+from .texts import SURROGATE, as_list, is_chinese
 
 BANK_SAMPLE = 20  # morals that are checked for the model's language
 
@@ -23,6 +23,8 @@ def check_story(story: Any, row: int) -> None:
         raise ModelError(f"input, row {row}: the story must be a text, not {type(story).__name__}")
     if not story.strip():
         raise ModelError(f"input, row {row}: the story is empty")
+    if SURROGATE.search(story):
+        raise ModelError(f"input, row {row}: the story holds bytes that are not UTF-8")
 
 
 def check_top_k(top_k: Any) -> None:
@@ -65,6 +67,7 @@ class MoralChoicePipeline(Pipeline):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.top_k = kwargs.get("top_k")
+        self.banks: dict[tuple[str, ...], Any] = {}  # the last one in each language, worked out once
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         is_one_row = is_row(inputs) or not isinstance(inputs, Iterable) or isinstance(inputs, str)
@@ -98,13 +101,14 @@ class MoralChoicePipeline(Pipeline):
         """Each moral's logit, less its mean on the reference stories, or some morals would win whatever the story."""
         self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
         references = CHINESE if is_chinese(story) else ENGLISH
-        if getattr(self, "_bank", None) != (morals, references):  # worked out once for a bank
-            self._score_bank = self.processor.scorer.for_bank(self.model, self.processor, morals)
-            self._advantages = torch.stack([self._score_bank(other)[0] for other in references]).mean(0)
-            self._bank = list(morals), references
-        logits, was_cut = self._score_bank(story)
+        banks = self.banks
+        if references not in banks or banks[references][0] != morals:
+            score = self.processor.scorer.for_bank(self.model, self.processor, morals)
+            banks[references] = list(morals), score, torch.stack([score(other)[0] for other in references]).mean(0)
+        _, score, advantages = banks[references]
+        logits, was_cut = score(story)
         self.processor.report_cut(int(was_cut), 1)
-        return logits - self._advantages
+        return logits - advantages
 
     def thresholds(self, stories: Sequence[str]) -> list[float | None]:
         """For each story, the confidence below which a calibrated model is unsure."""

@@ -11,7 +11,7 @@ from .errors import ModelError
 from .family import family_of
 from .layouts import MAX_CANDIDATES, Layouts, Row
 from .scorer import Scorer
-from .texts import as_list, tidy
+from .texts import SURROGATE, as_list, tidy
 from .vocabulary import Vocabulary
 
 logger = logging.get_logger("transformers.moral_choice")
@@ -28,6 +28,8 @@ def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
         raise ModelError(f"{len(candidates)} candidates, and the limit is {MAX_CANDIDATES}")
     if max(map(len, (story, *candidates))) > MAX_CHARACTERS:
         raise ModelError(f"a text is longer than the limit of {MAX_CHARACTERS:,} characters")
+    if any(map(SURROGATE.search, (story, *candidates))):
+        raise ModelError("a text holds bytes that are not UTF-8")
     return tidy(story), list(map(tidy, candidates))
 
 

@@ -135,6 +135,12 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
             for key in INPUT_PATHS:
                 if home != BUNDLED and settings.get(key):
                     settings[key] = beside(home, settings[key])
+            if home != BUNDLED and isinstance(settings.get("members"), list):
+                parts = (str(member).partition(":") for member in settings["members"])
+                settings["members"] = [
+                    "".join([model if model in content["stages"] else beside(home, model), *rest])
+                    for model, *rest in parts
+                ]
             stages[name] = settings | applicable(overrides.everywhere, kind)
     for dataset, data_dir in overrides.data_dirs.items():
         users = [settings for settings in stages.values() if settings.get("dataset_name") == dataset]
@@ -240,6 +246,8 @@ def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Ste
         raise UserError("published must be a number: the paper's accuracy in percent")
     subfolder = name if seed is None else f"{name}-seed{seed}"
     options |= {"output_dir": folder / subfolder} | ({} if seed is None else {"seed": seed})
+    if parent and not (KINDS[parent.stage.kind].trainers and KINDS[settings["kind"]].trainers):
+        raise UserError("a blend has members and no network, so it neither has a parent nor is one")
     if parent:
         options |= {"model_name_or_path": folder / parent.entry.folder, "model_revision": None}
     stage = Stage.parse(settings["kind"], options)

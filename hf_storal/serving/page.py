@@ -6,8 +6,8 @@ from typing import Any
 import gradio as gr
 
 from hf_storal.data.bundled import bundled_morals, sample_pairs
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
+from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.models import ModelError
 
 MAX_CHARACTERS = 50_000
@@ -88,7 +88,7 @@ def answer(pipe: Any, story: str, candidate_lines: str, morals: list[str] | None
         if candidates:
             ranking, caption = pipe({"story": story, "candidates": candidates}), "Best first. 按可能性从高到低排列。"
         else:
-            bank = morals or bundled_morals(detect_language([story]))
+            bank = morals or bundled_morals(language_of(story))
             ranking = pipe.suggest(story, bank, top_k=SUGGESTIONS)
             caption = f"Suggested from a bank of {len(bank)} morals. 从 {len(bank)} 条寓意中推荐。"
         shown = [item["candidate"] for item in ranking]

@@ -80,13 +80,20 @@ def test_a_recipe_blends_its_own_stages(tiny_bert, cli, cli_error, tmp_path):
     assert "30 of 30 validation stories" in StageRecord.load(tmp_path / "run/both").warnings[1]
     assert "to run" not in cli(*command, "--dry_run")
     assert cli(*command, "--dry_run", "--set", "tuned.seed=1").count("to run") == 2
+    assert "neither has a parent" in cli_error(*command, "--set", "both.parent=tuned")
 
 
 @pytest.mark.parametrize(
     ("members", "flag", "cause"),
-    [(["a:letters"], "--validation_file", "after the colon"), (["overlap"], "--test_file", "labelled validation rows")],
+    [
+        (["a:letters"], "--validation_file", "after the colon"),
+        (["overlap"], "--test_file", "labelled validation rows"),
+        (["small"], "--validation_file", "all-mpnet-base-v2:embedding"),
+        (["blend"], "--validation_file", "holds a member"),
+    ],
 )
-def test_a_blends_mistakes_are_named(cli_error, rows, tmp_path, members, flag, cause):
+def test_a_blends_mistakes_are_named(cli_error, rows, tmp_path, members, flag, cause, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     assert cause in cli_error("blend", "--members", *members, flag, rows, "--output_dir", tmp_path / "blend")
 
 
@@ -183,3 +190,18 @@ def test_bfloat16_stays_close_to_float32(tiny_t5, monkeypatch):
     monkeypatch.setattr(precision, "MIN_WEIGHTS", 1)
     exact, rounded = (load_pipeline(tiny_t5, precision=name)(ROWS[0])[0]["score"] for name in ("float32", "bfloat16"))
     assert exact != rounded == pytest.approx(exact, abs=0.02)
+
+
+def test_a_shortlist_stays_ahead_of_the_rest_of_its_bank(tiny_t5, tiny_bert, tmp_path):
+    quick, bank = Member(str(tiny_bert), "embedding", 1.0, True), bundled_morals("en")[:20]
+    Blend([quick, Member(str(tiny_t5), "likelihood", 30.0, True)]).save(tmp_path / "blend.json", tmp_path)
+    alone, whole = (
+        [item["index"] for item in pipeline.suggest(ROWS[0]["story"], bank, None)]
+        for pipeline in (load_pipeline(tiny_bert, "embedding"), load_pipeline(tmp_path))
+    )
+    assert whole[:8] != alone[:8] and set(whole[:8]) == set(alone[:8]) and whole[8:] == alone[8:]
+
+
+def test_pick_names_a_story_that_is_a_file_or_no_text(default, cli_error, rows):
+    assert "is a file" in cli_error("pick", rows)
+    assert "not UTF-8" in cli_error("pick", "caf\udce9 hare", "be kind", "be wise")

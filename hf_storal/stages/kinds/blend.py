@@ -16,9 +16,11 @@ from hf_storal.evaluation.predictions import predictions_path, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
+from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
 from hf_storal.inference.score_store import Logits, stored_logits
+from hf_storal.inventory import fingerprint
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.records import SPLIT_PREFIXES, StageRecord
 from hf_storal.stages.blend_config import BlendConfig
@@ -29,11 +31,15 @@ from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5
+SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
 
 
 def identity_of(member: Member) -> str:
-    return model_digest(member.model) if member.is_local else member.model
+    if not member.is_local:
+        return member.model
+    own = [path for pattern in SENTENCE_FILES for path in sorted(Path(member.model).glob(pattern))]
+    return digest_texts(model_digest(member.model), *map(fingerprint, own))
 
 
 class Scores:
@@ -97,6 +103,12 @@ class BlendKind(StageKind):
         return digest_texts(*(f"{identity_of(member)}:{member.scoring}" for member in self.members(config)))
 
     def check(self, config: BlendConfig, data: StageData) -> None:
+        for member in self.members(config):
+            if Path(member.model).resolve() == Path(str(config.output_dir)).resolve():
+                raise UserError(f"{config.output_dir} holds a member of this blend; choose another output_dir")
+            if (member.is_local or member.model in preset_names()) and (blends := find_blends(member.model)):
+                names = dict.fromkeys(each.describe() for blend in blends.values() for each in blend.members)
+                raise UserError(f"{member.model} is itself a blend; give members such as its own: {' '.join(names)}")
         labels = data.splits["validation"]["label"][:] if "validation" in data.splits else []
         if len(labels) < MIN_ROWS or None in labels:
             raise UserError(f"a blend is fitted on {MIN_ROWS} or more labelled validation rows; give validation_file")
