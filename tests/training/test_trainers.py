@@ -1,5 +1,7 @@
 """What `Trainer` accepts works."""
 
+import json
+
 import peft
 import pytest
 import torch
@@ -152,11 +154,12 @@ def test_an_adapter_folder_works_wherever_a_model_does(name, auto, task, target,
     assert cli("predict", stage("choice", tmp_path / "adapter", "c", *flags), rows) == merged
 
 
-def test_a_prompt_reaches_every_way_of_scoring(tiny_t5, cli, rows):
+def test_a_prompt_reaches_the_pipeline_and_the_command(tiny_t5, cli, rows):
     (row,) = ROWS.select([1])
     wanted = max(load_pipeline(tiny_t5, prompt="so").probabilities([row["story"]], [row["candidates"]])[0])
     assert wanted != pytest.approx(load_pipeline(tiny_t5)(row)[0]["score"])
-    assert f"{wanted:.6f}"[:6] in cli("predict", tiny_t5, rows, "--prompt", "so")
+    printed = json.loads(cli("predict", tiny_t5, rows, "--prompt", "so").splitlines()[1])
+    assert printed["confidence"] == pytest.approx(wanted, abs=1e-5)
 
 
 def test_what_cannot_be_honoured_is_refused_or_named(tiny_t5, options, caplog):
