@@ -59,7 +59,6 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
             merged = PeftModel.from_pretrained(model, name, **hub).merge_and_unload()
         except (UserWarning, RuntimeError, ValueError) as error:
             raise ModelError(f"the adapter does not fit its base model {base} ({str(error)[:200]})") from error
-    vars(merged).pop("peft_config", None)  # older versions of peft leave it behind
     return with_stored_head(merged, base, options)
 
 

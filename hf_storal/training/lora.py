@@ -43,7 +43,6 @@ class Lora:
             # It says so of any T5 whose head was never tied, such as flan-t5.
             warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
             self.tuner.merge_and_unload()
-        vars(self.model).pop("peft_config", None)  # older versions of peft leave it behind
         for name, weight in self.model.named_parameters():
             weight.requires_grad_(name in self.trainable)
         if hasattr(self.model, "marker_offsets"):
