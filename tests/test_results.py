@@ -11,7 +11,9 @@ from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.cards import render_card
+from hf_storal.inference.loading import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
+from hf_storal.records import StageRecord
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
@@ -68,3 +70,12 @@ def test_the_docs_and_the_report_give_each_paired_difference_and_its_verdict(fol
 
 def test_the_readmes_chart_is_drawn_from_them():
     assert CHART.read_text(encoding="utf-8") == headline_chart()
+
+
+@pytest.mark.parametrize("name", ["default", "small"])
+def test_the_bundled_blends_are_those_that_were_measured(name):
+    for language, test_set in (("en", "epic"), ("zh", "chengyu")):
+        blend, measured = bundled_blends(name)[language], StageRecord.load(ROOT / f"results/defaults/{name}-{test_set}")
+        members = [value for key, value in measured.settings.items() if key.startswith("member_")]
+        assert [f"{member.describe()} × {member.weight:g}" for member in blend.members] == members
+        assert blend.threshold == measured.settings["threshold"]

@@ -1,5 +1,5 @@
 description: >-
-  The bundled blends, fitted on validation rows and scored once on each test set. Run it beside a folder named data;
+  The bundled blends, fitted on validation rows and scored once on each test set. Run it in a folder that holds data/;
   valid-150.jsonl is the first 150 rows of STORAL-EN's rebuilt validation file.
 
 defaults:
