@@ -133,11 +133,10 @@ class BlendPipeline(MoralChoicePipeline):
             raise ModelError("the bank must be a list of texts, none of them empty")
         self._check_languages(story, morals[:100])
         language, own = language_of(story), set(morals)
-        rivals = [moral for moral in bundled_morals(language) if moral not in own]
+        bundled = bundled_morals(language)
+        scored = morals + [moral for moral in bundled if moral not in own]
         quick = self._quick_members(language)
-        logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, morals + rivals) for m in quick]).sum(
-            0
-        )
+        logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, scored) for m in quick]).sum(0)
         shares = logits[: len(morals)].double().softmax(-1)
         order = [item["index"] for item in rank(morals, shares.tolist())]
         short, floor = order[:SHORTLIST], shares[order[SHORTLIST]] if len(order) > SHORTLIST else 0.0
@@ -148,8 +147,8 @@ class BlendPipeline(MoralChoicePipeline):
         shares[short] = floor + (shares[short] - floor).sum() * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
         ranking = rank(morals, shares.tolist())
         if (threshold := self.blends[language].threshold) is not None:
-            places = {moral: at for at, moral in enumerate(morals + rivals)}
-            background = logits[[places[moral] for moral in bundled_morals(language)]]
+            places = {moral: at for at, moral in enumerate(scored)}
+            background = logits[[places[moral] for moral in bundled]]
             confidence = ranking[0]["score"] * chance_that_one_fits(logits[: len(morals)], background)
             ranking[0] |= {"confidence": confidence, "unsure": confidence < threshold}
         return ranking

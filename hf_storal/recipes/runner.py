@@ -18,7 +18,7 @@ from hf_storal.records import RUN_FILE, RunRecord
 from hf_storal.stages.folders import locked, refuse_foreign
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
-from hf_storal.stages.running import check_stage, claim_of, folder_of, run_stage, stage_data
+from hf_storal.stages.running import check_stage, claim_of, folder_of, run_stage, stage_data, trainer_class
 from hf_storal.training.starting import open_backbone
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def rehearse(stage: Stage, data: StageData, root: Stage, parent_data: StageData 
     if parent_data:  # what the parent's checkpoint will say of its head
         backbone.stored = {"id2label": dict(enumerate(parent_data.label_names or []))}
     sources = data.rows_by_file or {stage.source(split): rows for split, rows in data.splits.items()}
-    KINDS[stage.kind].trainers[data.kind].rehearse(backbone, stage.config, sources, "train" in data.splits)
+    trainer_class(stage, data).rehearse(backbone, stage.config, sources, "train" in data.splits)
 
 
 def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> list[tuple[Stage, StageData]]:

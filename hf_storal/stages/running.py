@@ -42,6 +42,10 @@ def folder_of(stage: Stage) -> StageFolder:
     return StageFolder(Path(stage.options["output_dir"]))
 
 
+def trainer_class(stage: Stage, data: StageData) -> Any:
+    return KINDS[stage.kind].trainers[data.kind]
+
+
 def hub_options(stage: Stage) -> dict[str, Any]:
     config = stage.config
     return {"repo_id": config.hub_model_id, "private": config.hub_private_repo, "token": config.hub_token}
@@ -66,6 +70,11 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
     )
 
 
+def holds_trained_model(folder: StageFolder) -> bool:
+    has_record = folder.is_finished and STAGE_FILE not in damaged_files(folder.path)
+    return has_record and "train" in StageRecord.load(folder.path).rows
+
+
 def check_stage(stage: Stage) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
     is_main = stage.config.process_index == 0
@@ -74,8 +83,7 @@ def check_stage(stage: Stage) -> StageData:
         check_destination(folder_of(stage).path, **hub_options(stage))
     data, folder = stage_data(stage), folder_of(stage)
     KINDS[stage.kind].check(stage.config, data)
-    has_record = folder.is_finished and STAGE_FILE not in damaged_files(folder.path)
-    if "train" not in data.splits and has_record and "train" in StageRecord.load(folder.path).rows:
+    if "train" not in data.splits and holds_trained_model(folder):
         raise UserError(
             f"{folder.path} holds a trained model, which this stage would replace without training; "
             f"use `hf-storal evaluate {folder.path} FILE`, choose another output_dir, or remove the folder"
@@ -167,7 +175,7 @@ def write_records(folder: Path, record: StageRecord) -> None:
 def score_again(stage: Stage, data: StageData) -> None:
     """Write again all that needs no training."""
     folder = folder_of(stage)
-    trainer = KINDS[stage.kind].trainers[data.kind](folder.path, stage.config, None, data.splits.get("validation"))
+    trainer = trainer_class(stage, data)(folder.path, stage.config, None, data.splits.get("validation"))
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
     with outputs_of(folder) as scratch:
         final_results(trainer, data, test_examples, scratch)
@@ -191,11 +199,9 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
     claim = new_claim or folder.claim
     backbone = open_backbone(stage.model, stage.config, ignore_extra_ids=claim and not claim.follows_extra_ids)
     if data.parts:  # once the files are mixed, an error could not name the file and its row
-        KINDS[stage.kind].trainers[data.kind].rehearse(
-            backbone, stage.config, data.rows_by_file, "train" in data.splits
-        )
+        trainer_class(stage, data).rehearse(backbone, stage.config, data.rows_by_file, "train" in data.splits)
     sources = stage.source("train"), stage.source("validation")
-    trainer = KINDS[stage.kind].trainers[data.kind](
+    trainer = trainer_class(stage, data)(
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
     )
     test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
