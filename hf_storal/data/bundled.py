@@ -17,5 +17,9 @@ def sample_pairs(language: str) -> list[dict[str, str]]:
         return [json.loads(line) for line in file]
 
 
-def bundled_morals(language: str) -> list[str]:
+def fable_morals(language: str) -> list[str]:
     return list(dict.fromkeys(pair["moral"] for pair in sample_pairs(language)))
+
+
+def bundled_morals(language: str) -> list[str]:
+    return fable_morals(language)

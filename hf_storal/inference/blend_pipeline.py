@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from hf_storal.data.bundled import bundled_morals
+from hf_storal.data.bundled import fable_morals
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.members import Members
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
@@ -133,7 +133,7 @@ class BlendPipeline(MoralChoicePipeline):
             raise ModelError("the bank must be a list of texts, none of them empty")
         self._check_languages(story, morals[:100])
         language, own = language_of(story), set(morals)
-        bundled = bundled_morals(language)
+        bundled = fable_morals(language)
         scored = morals + [moral for moral in bundled if moral not in own]
         quick = self._quick_members(language)
         logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, scored) for m in quick]).sum(0)
@@ -161,7 +161,7 @@ class BlendPipeline(MoralChoicePipeline):
 
 
 def chance_that_one_fits(bank: Tensor, background: Tensor) -> float:
-    """At even odds beforehand, the bank against the bundled morals, less the nearest, which may be right."""
+    """At even odds beforehand, the bank against the fables' morals, less the nearest, which may be right."""
     unrelated = background.sort().values[:-NEAREST_RIVALS]
     own, other = (logits.logsumexp(0) - math.log(len(logits)) for logits in (bank, unrelated))
     return float((own - other).sigmoid())
