@@ -1,6 +1,7 @@
-"""The model-written fables that ship with the package."""
+"""The model-written fables and morals that ship with the package."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 from hf_storal.errors import UserError
@@ -22,4 +23,10 @@ def fable_morals(language: str) -> list[str]:
 
 
 def bundled_morals(language: str) -> list[str]:
-    return fable_morals(language)
+    """The bank to suggest from. The fables' morals come first, so a stored prediction's index keeps its meaning."""
+    return list(_bank(language))
+
+
+@cache
+def _bank(language: str) -> tuple[str, ...]:
+    return (*fable_morals(language), *(_FOLDER / "banks" / f"morals_{language}.txt").read_text("utf-8").splitlines())
