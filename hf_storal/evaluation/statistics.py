@@ -1,19 +1,22 @@
-"""Intervals and paired tests for accuracy. The unit of evidence is always the row, however many seeds scored it."""
+"""Intervals and paired tests. The unit of evidence is always the row, however many seeds scored it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 SIGNIFICANCE = 0.05
 QUANTILE = 1 - SIGNIFICANCE / 2
+RESAMPLES = 2000
+RESAMPLES_AT_ONCE = 100
 
 
 @dataclass(frozen=True)
 class Difference:
-    """Accuracy of A minus accuracy of B on the same rows."""
+    """A's accuracy or mean score minus B's, on the same rows."""
 
     value: float
     ci_low: float
@@ -48,15 +51,56 @@ def paired_difference(a: Sequence[Sequence[bool]], b: Sequence[Sequence[bool]]) 
     gains = sides[0].mean(axis=0) - sides[1].mean(axis=0)
     # One made-up win and one loss keep the interval open when the models hardly ever disagree.
     padded = np.append(gains, [1, -1])
-    seed_terms = [(side.mean(axis=1).var(ddof=1) / len(side), len(side) - 1) for side in sides if len(side) > 1]
-    variance = padded.var() / len(padded) + sum(term for term, _ in seed_terms)
-    # Welch-Satterthwaite: a spread estimated from few seeds gives heavier tails.
-    doubt = sum(term**2 / freedom for term, freedom in seed_terms)
-    distribution = stats.t(variance**2 / doubt) if doubt else stats.norm()
-    centre, error = float(padded.mean()), math.sqrt(variance)
-    margin = float(distribution.ppf(QUANTILE)) * error
-    if seed_terms:
-        p_value = 2 * float(distribution.sf(abs(centre) / error))
-    else:
+    centre = float(padded.mean())
+    margin, p_value = _t_test(centre, padded.var() / len(padded), sides)
+    if len(a) == len(b) == 1:
         p_value = mcnemar_p_value(int((gains > 0).sum()), int((gains < 0).sum()))
     return Difference(float(gains.mean()), max(-1.0, centre - margin), min(1.0, centre + margin), p_value)
+
+
+def bootstrap_interval(values: Sequence[float] | np.ndarray) -> tuple[float, float]:
+    """The percentile interval of the mean. It is seeded, and the values' order changes nothing."""
+    ordered = np.sort(values)
+    means = np.concatenate([ordered[draws].mean(axis=1) for draws in _draws(len(ordered), len(ordered))])
+    low, high = np.quantile(means, [1 - QUANTILE, QUANTILE])
+    return float(low), float(high)
+
+
+def sign_flip_p_value(gains: np.ndarray) -> float:
+    """The two-sided paired permutation test. Unlike the bootstrap, it is never sure of a handful of rows."""
+    ordered = np.sort(gains)
+    totals = np.concatenate([(2 * draws - 1) @ ordered for draws in _draws(2, len(ordered))])
+    return float(1 + (np.abs(totals) >= abs(ordered.sum()) - 1e-9).sum()) / (1 + RESAMPLES)
+
+
+def mean_difference(a: Sequence[Any], b: Sequence[Any]) -> Difference:
+    """Compare two models, each given as [seeds, rows] of a score.
+
+    With one seed each, this is the bootstrap interval and the permutation test. With more, it is as for accuracy.
+    """
+    sides = [np.asarray(a, dtype=float), np.asarray(b, dtype=float)]
+    gains = sides[0].mean(axis=0) - sides[1].mean(axis=0)
+    value = math.fsum(gains) / len(gains)
+    shuffled = sign_flip_p_value(gains)
+    if len(a) == len(b) == 1:
+        return Difference(value, *bootstrap_interval(gains), shuffled)
+    margin, p_value = _t_test(value, gains.var() / len(gains), sides)
+    return Difference(value, value - margin, value + margin, max(p_value, shuffled))
+
+
+def _t_test(centre: float, row_variance: float, sides: Sequence[np.ndarray]) -> tuple[float, float]:
+    """The interval's half-width and the p-value, with the variance between each side's seeds added."""
+    seed_terms = [(side.mean(axis=1).var(ddof=1) / len(side), len(side) - 1) for side in sides if len(side) > 1]
+    variance = row_variance + sum(term for term, _ in seed_terms)
+    if not variance:
+        return 0.0, float(not centre)
+    # Welch-Satterthwaite: a spread estimated from few seeds gives heavier tails.
+    doubt = sum(term**2 / freedom for term, freedom in seed_terms)
+    distribution, error = stats.t(variance**2 / doubt) if doubt else stats.norm(), math.sqrt(variance)
+    return float(distribution.ppf(QUANTILE)) * error, 2 * float(distribution.sf(abs(centre) / error))
+
+
+def _draws(choices: int, rows: int) -> Iterator[np.ndarray]:
+    generator = np.random.default_rng(0)
+    for _ in range(RESAMPLES // RESAMPLES_AT_ONCE):
+        yield generator.integers(choices, size=(RESAMPLES_AT_ONCE, rows))

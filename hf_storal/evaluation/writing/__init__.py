@@ -1,0 +1,1 @@
+"""Scores of written morals and stories."""
