@@ -14,7 +14,7 @@ from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.members import Members
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 from hf_storal.models.processing_moral_choice import clean_row
-from hf_storal.models.ranking import Ranking, rank
+from hf_storal.models.ranking import Ranking, best_places, rank_bank
 from hf_storal.models.texts import is_chinese
 
 SHORTLIST = 8
@@ -43,6 +43,7 @@ class BlendPipeline(MoralChoicePipeline):
         # Pipeline's own set-up is all about one network.
         self.blends, self.members, self.task = blends, members, "moral-choice"
         self.announced: set[str] = set()
+        self.banks: dict[Any, Any] = {}  # the last one in each language
 
     def forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         return self._forward(columns)
@@ -127,29 +128,36 @@ class BlendPipeline(MoralChoicePipeline):
             return bool(member.weight and SCORERS[member.scoring].compares_across_rows)
         return bool(member.weight and self.members.open(member).can_suggest)
 
-    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
+    def _with_background(self, morals: list[str], language: str) -> tuple[list[str], Tensor]:
+        """The bank, then the fables' morals that it lacks, and the places of all the fables' morals."""
+        bank = self.banks.get(language)
+        if not bank or bank[0] != morals:
+            if not all(isinstance(moral, str) and moral.strip() for moral in morals):
+                raise ModelError("the bank must be a list of texts, none of them empty")
+            own, background = set(morals), fable_morals(language)
+            scored = morals + [moral for moral in background if moral not in own]
+            places = {moral: at for at, moral in enumerate(scored)}
+            bank = self.banks[language] = morals, scored, torch.tensor([places[moral] for moral in background])
+        return bank[1], bank[2]
+
+    def _rank_bank(self, story: str, morals: list[str], top_k: int | None) -> Ranking:
         """The quick members score the whole bank, and the others add their scores on a shortlist."""
-        if not all(isinstance(moral, str) and moral.strip() for moral in morals):
-            raise ModelError("the bank must be a list of texts, none of them empty")
+        language = language_of(story)
+        scored, background = self._with_background(morals, language)
         self._check_languages(story, morals[:100])
-        language, own = language_of(story), set(morals)
-        bundled = fable_morals(language)
-        scored = morals + [moral for moral in bundled if moral not in own]
         quick = self._quick_members(language)
         logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, scored) for m in quick]).sum(0)
         shares = logits[: len(morals)].double().softmax(-1)
-        order = [item["index"] for item in rank(morals, shares.tolist())]
+        order = best_places(morals, shares.numpy(), SHORTLIST + 1)
         short, floor = order[:SHORTLIST], shares[order[SHORTLIST]] if len(order) > SHORTLIST else 0.0
         totals = logits[short].double()
         for member in (member for member in self._active(language) if member not in quick and len(short) > 1):
             totals += member.weight * self.members.open(member).logits([story], [[morals[at] for at in short]])[0]
         # They share only what they have above the best of the rest, and so stay ahead of it.
         shares[short] = floor + (shares[short] - floor).sum() * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
-        ranking = rank(morals, shares.tolist())
+        ranking = rank_bank(morals, shares.numpy(), top_k)
         if (threshold := self.blends[language].threshold) is not None:
-            places = {moral: at for at, moral in enumerate(scored)}
-            background = logits[[places[moral] for moral in bundled]]
-            confidence = ranking[0]["score"] * chance_that_one_fits(logits[: len(morals)], background)
+            confidence = ranking[0]["score"] * chance_that_one_fits(logits[: len(morals)], logits[background])
             ranking[0] |= {"confidence": confidence, "unsure": confidence < threshold}
         return ranking
 

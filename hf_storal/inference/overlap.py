@@ -1,18 +1,22 @@
 """Shared words, as a member of a blend. Unlike the TF-IDF control, it scores a row whatever rows stand beside it."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.text.words import content_words, has_chinese
+from hf_storal.models.texts import is_chinese
 
 SCALE = 20.0
+
+Index = dict[str, tuple[np.ndarray, np.ndarray]]  # for each term, the texts that hold it and its weight in each
 
 
 def terms(text: str) -> list[str]:
@@ -39,18 +43,39 @@ def vector(text: str) -> dict[str, float]:
     return {term: weight / length for term, weight in weights.items()}
 
 
+def index_of(texts: Sequence[str]) -> Index:
+    found: dict[str, dict[int, float]] = defaultdict(dict)
+    for place, text in enumerate(texts):
+        for term, weight in vector(text).items():
+            found[term][place] = weight
+    return {term: (np.array(list(uses)), np.array(list(uses.values()))) for term, uses in found.items()}
+
+
+def logits_of(story: str, index: Index, texts: int) -> Tensor:
+    cosines = np.zeros(texts)
+    for term, weight in vector(story).items():
+        if term in index:
+            places, weights = index[term]
+            cosines[places] += weight * weights
+    return SCALE * torch.from_numpy(cosines).float()
+
+
 class Overlap:
     """It answers the calls that a blend makes of a pipeline."""
 
     can_suggest = True
 
-    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *_: Any) -> list[Tensor]:
-        return [self.bank_logits(story, texts) for story, texts in zip(stories, candidates, strict=True)]
+    def __init__(self) -> None:
+        self.banks: dict[bool, tuple[list[str], Index]] = {}  # the last one in each language
 
-    def bank_logits(self, story: str, morals: Sequence[str]) -> Tensor:
-        told = vector(story)
-        cosines = [sum(weight * told.get(term, 0.0) for term, weight in vector(text).items()) for text in morals]
-        return SCALE * torch.tensor(cosines, dtype=torch.float32)
+    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *_: Any) -> list[Tensor]:
+        return [logits_of(story, index_of(texts), len(texts)) for story, texts in zip(stories, candidates, strict=True)]
+
+    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
+        bank = self.banks.get(is_chinese(story))
+        if not bank or bank[0] != morals:
+            bank = self.banks[is_chinese(story)] = list(morals), index_of(morals)
+        return logits_of(story, bank[1], len(morals))
 
     def cuts(self, story: str, candidates: list[str]) -> bool:
         return False

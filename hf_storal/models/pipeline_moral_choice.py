@@ -10,7 +10,7 @@ from transformers import Pipeline
 
 from .errors import ModelError
 from .inference import score_examples
-from .ranking import Ranking, rank
+from .ranking import Ranking, rank, rank_bank
 from .reference_stories import CHINESE, ENGLISH
 from .scorers import SCORERS
 from .texts import SURROGATE, as_list, is_chinese
@@ -77,6 +77,11 @@ class MoralChoicePipeline(Pipeline):
         return rankings[0] if is_one_row else rankings
 
     @property
+    def reader(self) -> Any:
+        """What scores the examples. hf-storal's own pipeline has a quicker stand-in for the model."""
+        return self.model
+
+    @property
     def can_suggest(self) -> bool:
         return bool(self.processor.scorer.compares_across_rows)
 
@@ -94,8 +99,8 @@ class MoralChoicePipeline(Pipeline):
         for number, text in enumerate([story] if stories is None else stories, 1):
             check_story(text, number)
         if stories is None:
-            return self._rank_bank(story, bank)[:top_k]
-        return [self._rank_bank(text, bank)[:top_k] for text in stories]
+            return self._rank_bank(story, bank, top_k)
+        return [self._rank_bank(text, bank, top_k) for text in stories]
 
     def bank_logits(self, story: str, morals: list[str]) -> Tensor:
         """Each moral's logit, less its mean on the reference stories, or some morals would win whatever the story."""
@@ -103,7 +108,7 @@ class MoralChoicePipeline(Pipeline):
         references = CHINESE if is_chinese(story) else ENGLISH
         banks = self.banks
         if references not in banks or banks[references][0] != morals:
-            score = self.processor.scorer.for_bank(self.model, self.processor, morals)
+            score = self.processor.scorer.for_bank(self.reader, self.processor, morals)
             banks[references] = list(morals), score, torch.stack([score(other)[0] for other in references]).mean(0)
         _, score, advantages = banks[references]
         logits, was_cut = score(story)
@@ -118,8 +123,8 @@ class MoralChoicePipeline(Pipeline):
         """Whether the model reads only part of the story."""
         return bool(self.processor.encode([story], [candidates], independent=len(candidates) < 2)[1][0])
 
-    def _rank_bank(self, story: str, morals: list[str]) -> Ranking:
-        return rank(morals, self.bank_logits(story, morals).softmax(-1).tolist())
+    def _rank_bank(self, story: str, morals: list[str], top_k: int | None) -> Ranking:
+        return rank_bank(morals, self.bank_logits(story, morals).softmax(-1).numpy(), top_k)
 
     def probabilities(
         self,
@@ -141,7 +146,7 @@ class MoralChoicePipeline(Pipeline):
         examples, cut = self.processor.encode(stories, candidates, source=source)
         self.processor.check_coverage(stories, candidates, source)
         self.processor.report_cut(sum(cut), len(cut), source)
-        return score_examples(self.model, examples, self.processor.layouts.pad, on_rows_done=on_rows_done)
+        return score_examples(self.reader, examples, self.processor.layouts.pad, on_rows_done=on_rows_done)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         # The last two are every pipeline's. Here batches are cut by their tokens, which changes no score.

@@ -5,6 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 Ranking = list[dict[str, Any]]
 
 # Scores this close differ only by the order in which their terms were added.
@@ -27,3 +29,15 @@ def rank(candidates: Sequence[str], probabilities: Sequence[float]) -> Ranking:
     best = pick(candidates, probabilities)
     order = sorted(range(len(candidates)), key=lambda i: (i != best, -probabilities[i], digest_texts(candidates[i])))
     return [{"candidate": candidates[index], "index": index, "score": probabilities[index]} for index in order]
+
+
+def best_places(morals: Sequence[str], scores: np.ndarray, count: int | None) -> list[int]:
+    """The indices of a bank's best, in order. Only they are sorted, so the bank's size costs next to nothing."""
+    least = -np.inf if count is None or count >= len(scores) else np.partition(scores, -count)[-count]
+    leaders = np.flatnonzero(~(scores < least)).tolist()
+    return sorted(leaders, key=lambda index: (-scores[index], digest_texts(morals[index])))[:count]
+
+
+def rank_bank(morals: Sequence[str], shares: np.ndarray, top_k: int | None) -> Ranking:
+    places = best_places(morals, shares, top_k)
+    return [{"candidate": morals[index], "index": index, "score": float(shares[index])} for index in places]

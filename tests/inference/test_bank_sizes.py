@@ -1,0 +1,57 @@
+import sys
+
+import numpy as np
+import pytest
+
+from hf_storal import load_pipeline
+from hf_storal.data.bundled import fable_morals, sample_pairs
+from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.overlap import SCALE, Overlap, vector
+from hf_storal.models.ranking import best_places
+
+STORIES = [pair["story"][:300] for pair in sample_pairs("en")[:3]]
+MORALS = fable_morals("en")
+
+
+def bank_of(size):
+    return [f"{MORALS[at % len(MORALS)][:30]} {at}" for at in range(size)]
+
+
+def python_calls(work):
+    calls = []
+    sys.setprofile(lambda *_: calls.append(None))
+    try:
+        work()
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 7, 9])
+def test_the_best_few_are_the_start_of_the_whole_ranking_even_among_ties(count):
+    morals, scores = list("abcdefg"), np.array([1.0, 3, 3, 0, 1, 3, 1])
+    whole = best_places(morals, scores, None)
+    assert scores[whole].tolist() == [3, 3, 3, 1, 1, 1, 0]
+    assert best_places(morals, scores, count) == whole[:count]
+    assert [6 - at for at in best_places(morals[::-1], scores[::-1], count)] == whole[:count]
+
+
+def test_shared_words_score_by_their_cosine_in_a_bank_and_in_a_row():
+    overlap, told = Overlap(), vector(STORIES[0])
+    for morals in (MORALS, MORALS[::-1]):
+        expected = [SCALE * sum(told.get(term, 0) * own for term, own in vector(text).items()) for text in morals]
+        assert any(expected)
+        assert overlap.bank_logits(STORIES[0], morals).tolist() == pytest.approx(expected)
+        assert overlap.logits(STORIES[:1], [morals])[0].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("is_blend", [False, True])
+def test_a_story_costs_no_python_for_each_moral(is_blend, tiny_bert, tmp_path):
+    Blend([Member(str(tiny_bert), "embedding", 1.0, True), Member("overlap")], 0.5).save(
+        tmp_path / "blend.json", tmp_path
+    )
+    pipeline, calls = load_pipeline(tmp_path) if is_blend else load_pipeline(tiny_bert, "embedding"), []
+    for bank in (bank_of(100), bank_of(1100)):
+        pipeline.suggest(STORIES[0], bank)
+        calls.append(python_calls(lambda bank=bank: pipeline.suggest(STORIES[0], bank)))
+    assert calls[1] - calls[0] < 500
