@@ -1,6 +1,7 @@
 """Which files of a stage folder go to the Hub. Predictions, optimizer state and anything unknown stay at home."""
 
 import json
+import logging
 import re
 import tempfile
 from collections.abc import Callable
@@ -12,8 +13,11 @@ from hf_storal.errors import UserError
 from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inference.blend import BLEND_FILE, Blend
+from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
 from hf_storal.inventory import read_inventory, refuse_damaged
-from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
+from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
+
+logger = logging.getLogger(__name__)
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")
@@ -40,8 +44,8 @@ NAMED_FILES = (
 )
 
 
-def checkpoint_files(folder: Path) -> dict[str, Path]:
-    StageRecord.load(folder)  # refuses an unfinished stage
+def checkpoint_files(folder: Path, push_index: bool = False) -> dict[str, Path]:
+    record = StageRecord.load(folder)  # refuses an unfinished stage
     refuse_damaged(folder)
     written = read_inventory(folder)
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
@@ -53,7 +57,24 @@ def checkpoint_files(folder: Path) -> dict[str, Path]:
     missing = sorted({"config.json", CARD_FILE} - named.keys()) if weights else ["model.safetensors"]
     if missing:
         raise UserError(f"{folder}: {missing[0]} is missing, so there is no whole checkpoint to push")
-    return named | {path.name: path for path in sorted([*weights, *model_code(folder)])}
+    index = index_files(folder, push_index) if record.settings.get("retrieve") else []
+    return named | {path.name: path for path in sorted([*weights, *index, *model_code(folder)])}
+
+
+def index_files(folder: Path, push_index: bool) -> list[Path]:
+    if not push_index:
+        logger.warning(
+            "%s: its retrieval index holds training text, and stays here without --push_index; "
+            "the pushed model will warn that its results differ",
+            folder,
+        )
+        return []
+    for name in (name for name in INDEX_FILES if not (folder / name).is_file()):
+        raise UserError(f"{folder}: {name} is missing, so there is no index to push")
+    with reading_record(folder / TEXTS_FILE) as fields:
+        if Path(fields["retriever"]).is_absolute():
+            raise UserError(f"{folder}: its retriever is a folder; push that, and train with its Hub id")
+    return [folder / name for name in INDEX_FILES]
 
 
 def model_code(folder: Path) -> set[Path]:
@@ -72,7 +93,7 @@ def model_code(folder: Path) -> set[Path]:
 
 
 def is_checkpoint_file(path: str) -> bool:
-    return path in NAMED_FILES or bool(WEIGHTS.fullmatch(path))
+    return path in (*NAMED_FILES, *INDEX_FILES) or bool(WEIGHTS.fullmatch(path))
 
 
 def pushed_code(paths: set[str], download: Callable[[str], str]) -> set[str]:

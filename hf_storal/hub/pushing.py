@@ -33,18 +33,29 @@ def check_destination(
 
 
 def push_stage(
-    folder: str | Path, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None
+    folder: str | Path,
+    repo_id: str | None = None,
+    *,
+    private: bool | None = None,
+    token: str | None = None,
+    push_index: bool = False,
 ) -> str:
     """Upload a finished stage, by default under its folder's name, and return the repository's id."""
     folder = Path(folder)
     flags = [*(["--hub_model_id", repo_id] if repo_id else []), *(["--hub_private_repo"] if private else [])]
-    checkpoint = checkpoint_files(folder)
+    flags += ["--push_index"] if push_index else []
+    checkpoint = checkpoint_files(folder, push_index)
     with retry_advice(folder, flags):
         return _upload(_repository(connect(token), folder, repo_id, private), checkpoint)
 
 
 def push_run(
-    folder: str | Path, namespace: str | None = None, *, private: bool | None = None, token: str | None = None
+    folder: str | Path,
+    namespace: str | None = None,
+    *,
+    private: bool | None = None,
+    token: str | None = None,
+    push_index: bool = False,
 ) -> Iterator[str]:
     """Upload each finished stage of a run to a repository of its own, and yield each id when it is there."""
     folder = Path(folder)
@@ -55,7 +66,8 @@ def push_run(
     if len(finished) < len(run.stages):
         logger.warning("%d unfinished stages are left out", len(run.stages) - len(finished))
     flags = [*(["--namespace", namespace] if namespace else []), *(["--hub_private_repo"] if private else [])]
-    checkpoints = [checkpoint_files(folder / entry.folder) for entry in finished]
+    flags += ["--push_index"] if push_index else []
+    checkpoints = [checkpoint_files(folder / entry.folder, push_index) for entry in finished]
     with retry_advice(folder, flags):
         api = connect(token)
         for entry, checkpoint in zip(finished, checkpoints, strict=True):

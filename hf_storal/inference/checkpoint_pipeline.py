@@ -2,11 +2,28 @@
 
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.precision import settle_precision, use_bfloat16
+from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.inference.speed import speed_up
 from hf_storal.models import ModelError, MoralChoicePipeline, MoralChoiceProcessor
 
 PLAIN_SCORING = "likelihood"
 SENTENCE_TRANSFORMERS_SCORING = "embedding"
+
+
+def trained_with_retrieval(backbone: Backbone) -> bool:
+    if backbone.given_processor:
+        return backbone.given_processor.uses_retrieval
+    return bool(backbone.scoring and backbone.read_json("processor_config.json").get("uses_retrieval"))
+
+
+def stored_index(backbone: Backbone) -> RetrievalIndex | None:
+    if not trained_with_retrieval(backbone):
+        return None
+    return getattr(backbone.given_processor, "index", None) or RetrievalIndex.load(backbone)
+
+
+def use_index(processor: MoralChoiceProcessor, index: RetrievalIndex | None) -> None:
+    processor.index, processor.uses_retrieval = index, index is not None
 
 
 def checked_processor(
@@ -21,6 +38,7 @@ def checked_processor(
         )
     if prompt and not processor.scorer.takes_prompt:
         raise ModelError(f"scoring {processor.scoring!r} takes no prompt")
+    use_index(processor, stored_index(backbone))
     return processor
 
 
@@ -30,6 +48,8 @@ def checkpoint_pipeline(
     network = backbone.choice_model(processor.scoring).eval()
     speed_up(network)
     pipeline = MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
+    if processor.index:
+        processor.index.device = pipeline.device
     if settle_precision(precision, pipeline.device) == "bfloat16":
         use_bfloat16(network)
     return pipeline

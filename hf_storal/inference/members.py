@@ -46,6 +46,7 @@ class Members:
                 network = copy.copy(other.model)
                 network.config = copy.copy(network.config)
                 network.config.scoring = processor.scoring
+                processor.index = other.processor.index
                 return MoralChoicePipeline(network, processor=processor, task=other.task, device=other.device)
         return checkpoint_pipeline(backbone, processor, self.options.get("device"), self.options["precision"])
 

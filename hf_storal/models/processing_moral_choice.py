@@ -1,6 +1,7 @@
 """Stories and candidates to a model's inputs."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,10 @@ logger = logging.get_logger("transformers.moral_choice")
 
 MAX_CHARACTERS = 1_000_000
 COVERAGE_ROWS = 200
+NO_HINTS = (
+    "this model was trained with retrieval, and here it reads no hints, so its scores will differ; "
+    "open it with hf_storal.load_pipeline, which uses its index"
+)
 
 
 def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
@@ -33,6 +38,14 @@ def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
     return tidy(story), list(map(tidy, candidates))
 
 
+@contextlib.contextmanager
+def naming_row(source: str, row: int, independent: bool) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{source}: {error}" if independent else f"{source}, row {row}: {error}") from None
+
+
 class MoralChoiceProcessor(ProcessorMixin):
     """Lays out one row, or lists of stories and of candidates, as a choice model's input.
 
@@ -45,6 +58,7 @@ class MoralChoiceProcessor(ProcessorMixin):
         decoder_start_token_id: What a T5's decoder reads first.
         prompt: The words between story and candidate, for a scorer that takes them. By default they ask for a moral.
         scorer_settings: What the scorer took from the plain checkpoint's files.
+        uses_retrieval: Whether the model was trained on stories with hints. hf-storal then sets `index`, to add them.
 
     Example:
         ```python
@@ -63,6 +77,7 @@ class MoralChoiceProcessor(ProcessorMixin):
         decoder_start_token_id: int = 0,
         prompt: str | None = None,
         scorer_settings: dict[str, Any] | None = None,
+        uses_retrieval: bool = False,
     ) -> None:
         super().__init__(tokenizer)
         self.scoring = scoring
@@ -72,6 +87,9 @@ class MoralChoiceProcessor(ProcessorMixin):
         self.decoder_start_token_id = decoder_start_token_id
         self.prompt = prompt
         self.scorer_settings = scorer_settings or {}
+        self.uses_retrieval = uses_retrieval
+        self.index: Any = None
+        self.has_warned = False
         module = type(family_of(backbone_type)).__module__.rpartition(".")[2]
         self.auto_map = {"AutoProcessor": f"{module}.MoralChoiceProcessor"}
         self.vocabulary = Vocabulary(tokenizer)
@@ -115,17 +133,29 @@ class MoralChoiceProcessor(ProcessorMixin):
     ) -> tuple[list[Example], list[bool]]:
         """Unpadded examples, and whether each one's story was cut. Errors name `source` and the row."""
         layouts, scorer, prompt, examples, cut = self.layouts, self.scorer, tidy(self.prompt or ""), [], []
-        for row, (story, texts) in enumerate(zip(stories, candidates, strict=True), 1):
-            try:
-                story, texts = clean_row(story, texts)
-                if len(texts) < 2 and not independent:
+        rows = []
+        for row, given in enumerate(zip(stories, candidates, strict=True), 1):
+            with naming_row(source, row, independent):
+                rows.append(clean_row(*given))
+                if len(rows[-1][1]) < 2 and not independent:
                     raise ModelError("a choice needs two or more candidates")
+        for row, (story, (_, texts)) in enumerate(
+            zip(self.add_hints([each for each, _ in rows]), rows, strict=True), 1
+        ):
+            with naming_row(source, row, independent):
                 example, was_cut = scorer.lay_out(layouts, Row(story, texts, prompt, independent, self.scorer_settings))
-            except ModelError as error:
-                raise ModelError(f"{source}: {error}" if independent else f"{source}, row {row}: {error}") from None
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             cut.append(was_cut)
         return examples, cut
+
+    def add_hints(self, stories: list[str]) -> list[str]:
+        """The stories as the model reads them."""
+        if self.index is not None:
+            return list(self.index.add_hints(stories))
+        if self.uses_retrieval and not self.has_warned:
+            self.has_warned = True
+            logger.warning(NO_HINTS)
+        return stories
 
     def check_coverage(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str) -> None:
         rows = list(zip(stories, candidates, strict=True))[:: len(stories) // COVERAGE_ROWS + 1]

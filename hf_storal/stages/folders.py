@@ -14,6 +14,7 @@ from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
 from hf_storal.inference.adapters import ADAPTER_CONFIG
 from hf_storal.inference.blend import BLEND_FILE
+from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import read_optional_json
 from hf_storal.inventory import damaged_files
 from hf_storal.records import STAGE_FILE, reading_record, write_record
@@ -34,6 +35,7 @@ MODEL_PATTERNS = (
     "merges.txt",
     "adapter_model.bin",
     "chat_template.jinja",
+    TEXTS_FILE,
 )
 
 

@@ -16,11 +16,13 @@ from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE
 from hf_storal.stages.overlaps import overlap_warnings
+from hf_storal.training.retrieving import index_settings, index_warnings
 
 logger = logging.getLogger(__name__)
 
 LIBRARIES = ("hf-storal", "torch", "transformers", "datasets", "accelerate", "peft")
 ALWAYS_RECORDED = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed", "bf16")
+RETRIEVAL_SETTINGS = ("retrieve", "retriever")  # recorded as they were used, not as they were given
 RECORDED_DATA_OPTIONS = (
     "task",
     "build_seed",
@@ -61,6 +63,8 @@ def describe(
     settings |= stage.settings | {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
     settings |= {"max_seq_length": trainer.layouts.max_length, "processes": args.world_size}
     settings |= {"first_sentinel": trainer.layouts.first_sentinel} if trainer.layouts.first_sentinel else {}
+    settings = {key: value for key, value in settings.items() if key not in RETRIEVAL_SETTINGS}
+    settings |= index_settings(trainer.index)
     return StageRecord(
         kind=stage.kind,
         method=trainer.method,
@@ -72,7 +76,7 @@ def describe(
         settings=settings,
         versions={library: version(library) for library in LIBRARIES},
         results=results,
-        warnings=warnings,
+        warnings=[*warnings, *index_warnings(trainer.index)],
         description=KINDS[stage.kind].card,
         ancestors=[*parent.ancestors, replace(parent, ancestors=[])] if parent else [],
     )

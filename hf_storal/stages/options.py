@@ -8,15 +8,19 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.digests import digest_file
 from hf_storal.errors import UserError
+from hf_storal.inference.blend import Member
+from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, as_flags
-from hf_storal.records import STAGE_FILE
+from hf_storal.records import STAGE_FILE, StageRecord
 from hf_storal.stages.kinds import KINDS
+from hf_storal.stages.kinds.blend import identity_of
 
 DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
 INPUT_PATHS = (
@@ -27,11 +31,13 @@ INPUT_PATHS = (
     "validation_file",
     "test_file",
     "antonyms",
+    "retriever",
 )
 # Options that change neither the weights nor the results, so changing one redoes nothing.
 INCIDENTAL_PREFIXES = ("hub_", "logging_", "log_", "save_", "dataloader_", "ddp_", "trackio_", "do_")
 INCIDENTAL = {"output_dir", "push_to_hub", "disable_tqdm", "report_to", "run_name", "project", "local_rank", "use_cpu"}
 INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_path", "members", "scores_dir"}
+INCIDENTAL |= {"push_index"}
 
 
 @cache
@@ -115,7 +121,9 @@ class Stage:
         with contextlib.suppress(OSError):  # loading the model reports this better
             hub = {"revision": self.config.model_revision, "token": self.config.hub_token}
             if record := optional_file(self.model, STAGE_FILE, **hub):
-                return f"{self.model}@{digest_file(record)}"
+                retrieves = StageRecord.load(record.parent).settings.get("retrieve")
+                lacks_index = retrieves and not optional_file(self.model, TEXTS_FILE, **hub)
+                return f"{self.model}@{digest_file(record)}" + (" without its index" if lacks_index else "")
         return self.model
 
     def source(self, split: str) -> str:
@@ -139,9 +147,12 @@ class Stage:
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The chosen training options that the result depends on."""
-        return {
+        """The chosen training options that the result depends on. A retriever's folder goes by its content."""
+        settings = {
             key: value.value if isinstance(value, enum.Enum) else value
             for key, value in self.options.items()
             if key not in DATA_KEYS and affects_result(key)
         }
+        if (retriever := settings.get("retriever")) and Path(retriever).is_dir():
+            settings["retriever"] = identity_of(Member(retriever, is_local=True))
+        return settings

@@ -5,13 +5,14 @@ from typing import ClassVar
 
 from hf_storal.errors import UserError
 from hf_storal.models import SCORERS
+from hf_storal.training.retrieval_config import RetrievalConfig
 from hf_storal.training.stage_config import StageConfig, option
 
 SUMMARIES = "; ".join(f"{name}: {scorer.summary}" for name, scorer in SCORERS.items())
 
 
 @dataclass
-class ChoiceConfig(StageConfig):
+class ChoiceConfig(RetrievalConfig, StageConfig):
     """The settings of `ChoiceTrainer`.
 
     Args:
@@ -19,7 +20,7 @@ class ChoiceConfig(StageConfig):
         prompt: The words between story and candidate, for a scoring that takes them.
         fresh_negatives: Each epoch, shuffle the candidates and draw the wrong ones from other training rows.
         hard_negatives: How many of a row's fresh negatives share words with its story.
-        **kwargs: The fields of `StageConfig`.
+        **kwargs: The fields of `RetrievalConfig` and `StageConfig`.
 
     Example:
         ```python

@@ -7,11 +7,14 @@ from datasets import Dataset
 
 from hf_storal.data.files.reading import check_choice_rows
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.checkpoint_pipeline import stored_index, trained_with_retrieval, use_index
+from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.models import SCORERS, MoralChoiceProcessor
 from hf_storal.training.choice_config import ChoiceConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.negatives import RedrawnExamples
+from hf_storal.training.retrieving import evaluation_index, training_index
 from hf_storal.training.starting import open_backbone
 
 logger = logging.getLogger(__name__)
@@ -76,6 +79,8 @@ class ChoiceTrainer(LabelledTrainer):
         self.layouts, self.method, scorer = self.processor.layouts, self.processor.scoring, self.processor.scorer
         if args.prompt and not scorer.takes_prompt:
             logger.warning("prompt has no effect here: scoring %r takes none", self.method)
+        self.index = self._index(backbone, args, train_dataset, sources[0])
+        use_index(self.processor, self.index)
         train = self.prepare_all(train_dataset, sources[0], labelled=True)
         if train and args.fresh_negatives:
             train = RedrawnExamples(train, train_dataset, self.processor, args.hard_negatives, args.seed)
@@ -85,6 +90,20 @@ class ChoiceTrainer(LabelledTrainer):
         markers = scorer.marker_ids(self.layouts)
         super().__init__(network, args, train, validation, self.processor, backbone, model, markers, **kwargs)
         self.splits_batches &= not scorer.needs_whole_batch
+
+    def _index(
+        self, backbone: Backbone, args: ChoiceConfig, train: Dataset | None, source: str
+    ) -> RetrievalIndex | None:
+        if train is None:
+            return evaluation_index(args, stored_index(backbone))
+        stories, answers = [], []
+        if args.retrieve:
+            check_choice_rows(train, source, labelled=True)
+            choice_examples(train, self.processor, source)  # a bad row is named before the slow part
+            stories, answers = train["story"][:], [row["candidates"][row["label"]] for row in train.to_list()]
+        elif trained_with_retrieval(backbone):
+            logger.warning("%s was trained with retrieval, and goes on without it; see retrieve", backbone.name)
+        return training_index(args, stories, answers, self.layouts.max_length)
 
     def prepare(self, rows: Dataset, source: str, labelled: bool = False) -> LabelledExamples:
         check_choice_rows(rows, source, labelled=labelled)
@@ -96,5 +115,7 @@ class ChoiceTrainer(LabelledTrainer):
     def rehearse(backbone: Backbone, args: ChoiceConfig, sources: dict[str, Dataset], trains: bool) -> None:
         processor = choice_processor(backbone, args, trains and starts_afresh(backbone, args))
         processor.scorer.check_start(backbone.stored)
+        if trains and args.retrieve and args.retriever:
+            Backbone(args.retriever, token=args.hub_token)
         for source, rows in sources.items():
             choice_examples(rows, processor, source)

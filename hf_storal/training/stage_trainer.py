@@ -20,6 +20,7 @@ from transformers.utils import SAFE_WEIGHTS_NAME
 from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import model_code
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.inventory import clear_away, fingerprint
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
@@ -51,6 +52,7 @@ class StageTrainer(Trainer):
     control: Any
     layouts: Layouts
     method: str  # the objective or the scoring, for the stage's record
+    index: RetrievalIndex | None = None  # it is saved with the model
 
     def __init__(
         self,
@@ -263,6 +265,8 @@ class StageTrainer(Trainer):
                 with naming_failures(folder / SAFE_WEIGHTS_NAME):
                     self.model.save_pretrained(scratch, save_original_format=False)
                 self.processing_class.save_pretrained(scratch)
+                if self.index:
+                    self.index.save(scratch)
                 spare_own_code(folder, scratch)
 
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:

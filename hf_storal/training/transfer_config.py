@@ -14,7 +14,7 @@ class TransferConfig(ChoiceConfig):
     Args:
         learning_rate: The peak learning rate, TransBERT's by default.
         max_seq_length: Tokens in a sequence, TransBERT's by default.
-        **kwargs: The fields of `ChoiceConfig`, whose own four are for choice rows alone.
+        **kwargs: The fields of `ChoiceConfig`, whose own, and those of retrieval, are for choice rows alone.
 
     Example:
         ```python

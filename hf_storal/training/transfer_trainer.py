@@ -60,7 +60,7 @@ class TransferTrainer(LabelledTrainer):
         args = TransferConfig.of(args)
         backbone = open_backbone(model, args, processing_class)
         self.layouts = plain_layouts(backbone, args)
-        for name in ("scoring", "prompt", "fresh_negatives"):
+        for name in ("scoring", "prompt", "fresh_negatives", "retrieve"):
             if getattr(args, name):
                 logger.warning("%s has no effect here: the rows have no candidates", name)
         stored_names = list(backbone.stored.get("id2label", {}).values())

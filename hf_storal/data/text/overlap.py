@@ -33,22 +33,31 @@ def find_near_duplicates(queries: Sequence[str], corpus: Sequence[str]) -> list[
 
 def near_pairs(queries: Sequence[str], corpus: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Blocks of (query indices, corpus indices) of stories that share half of the shorter one's phrases."""
-    if not queries or not corpus:
-        return
-    length = _PHRASE_LENGTH[detect_language(corpus)]
-    vocabulary, holders, corpus_sizes = _index([_phrases(text, length) for text in corpus])
-    for start in range(0, len(queries), _BLOCK_ROWS):
-        phrases = [_phrases(text, length) for text in queries[start : start + _BLOCK_ROWS]]
-        sizes, owners, hashes = _flatten(phrases)
-        places = np.searchsorted(vocabulary, hashes).clip(max=len(vocabulary) - 1)
-        known = vocabulary[places] == hashes
-        ones = np.ones(known.sum(), dtype=np.int32)
-        block = sparse.csr_array((ones, (owners[known], places[known])), shape=(len(phrases), len(vocabulary)))
-        shared = (block @ holders).tocoo()
-        shorter, longer = np.sort([sizes[shared.row], corpus_sizes[shared.col]], axis=0)
-        needed = np.maximum(_SHARED_FRACTION * shorter, np.minimum(_ENOUGH_PHRASES, _SHARED_FRACTION * longer))
-        near = shared.data >= needed
-        yield shared.row[near] + start, shared.col[near]
+    if queries and corpus:
+        yield from PhraseIndex(corpus).near_pairs(queries)
+
+
+class PhraseIndex:
+    """A corpus's phrases, worked out once for any number of searches."""
+
+    def __init__(self, corpus: Sequence[str]) -> None:
+        self.length = _PHRASE_LENGTH[detect_language(corpus)]
+        self.vocabulary, self.holders, self.sizes = _index([_phrases(text, self.length) for text in corpus])
+
+    def near_pairs(self, queries: Sequence[str]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        vocabulary = self.vocabulary
+        for start in range(0, len(queries), _BLOCK_ROWS):
+            phrases = [_phrases(text, self.length) for text in queries[start : start + _BLOCK_ROWS]]
+            sizes, owners, hashes = _flatten(phrases)
+            places = np.searchsorted(vocabulary, hashes).clip(max=len(vocabulary) - 1)
+            known = vocabulary[places] == hashes
+            ones = np.ones(known.sum(), dtype=np.int32)
+            block = sparse.csr_array((ones, (owners[known], places[known])), shape=(len(phrases), len(vocabulary)))
+            shared = (block @ self.holders).tocoo()
+            shorter, longer = np.sort([sizes[shared.row], self.sizes[shared.col]], axis=0)
+            needed = np.maximum(_SHARED_FRACTION * shorter, np.minimum(_ENOUGH_PHRASES, _SHARED_FRACTION * longer))
+            near = shared.data >= needed
+            yield shared.row[near] + start, shared.col[near]
 
 
 def story_digest(text: str) -> int:

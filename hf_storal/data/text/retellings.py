@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hf_storal.data.text.overlap import near_pairs, story_digest
+from hf_storal.data.text.overlap import PhraseIndex, near_pairs, story_digest
 from hf_storal.data.text.words import content_words
 
 logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ def retelling_groups(stories: Sequence[str]) -> list[int]:
     largest = max(count // 3, min(_TELLINGS, (count + 1) // 2))
     groups = np.arange(count)
     unsettled = np.ones(count, dtype=bool)
-    for links in ([*near, *_keyword_pairs(distinct)], near):
+    for links in ([*near, *_Keywords(distinct).pairs()], near):
         found = _components(links, count)
         settled = unsettled & (np.bincount(found)[found] <= largest)
         groups[settled] = groups.max() + 1 + found[settled]
@@ -42,25 +42,65 @@ def retelling_groups(stories: Sequence[str]) -> list[int]:
     return [int(groups[copy]) for copy in copies]
 
 
+class Retellings:
+    """Finds a text's copies, near copies and retellings in a collection, whatever other texts are asked about."""
+
+    def __init__(self, stories: Sequence[str]) -> None:
+        self.places: dict[int, list[int]] = {}
+        for place, story in enumerate(stories):
+            self.places.setdefault(story_digest(story), []).append(place)
+        self.copies = list(self.places.values())
+        distinct = [stories[places[0]] for places in self.copies]
+        self.phrases, self.keywords = PhraseIndex(distinct), _Keywords(distinct)
+
+    def of(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        """For each text, their places. As in `retelling_groups`, a huge number of them is a pattern, not a tale."""
+        largest = max(len(self.copies) // 3, _TELLINGS)
+        near, alike = (
+            _by_text(links, len(texts)) for links in (self.phrases.near_pairs(texts), self.keywords.pairs(texts))
+        )
+        for text, by_phrases, by_keywords in zip(texts, near, alike, strict=True):
+            found = next(each for each in (by_phrases | by_keywords, by_phrases, set()) if len(each) <= largest)
+            yield [*self.places.get(story_digest(text), ()), *(place for at in found for place in self.copies[at])]
+
+
+def _by_text(links: Iterable[Links], count: int) -> list[set[int]]:
+    linked: list[set[int]] = [set() for _ in range(count)]
+    for texts, stories in links:
+        for text, story in zip(texts.tolist(), stories.tolist(), strict=True):
+            linked[text].add(story)
+    return linked
+
+
 def _components(links: Iterable[Links], count: int) -> np.ndarray:
     first, second = (np.concatenate(side) for side in zip(*links, strict=True))
     graph = sparse.coo_array((np.ones(len(first), dtype=bool), (first, second)), shape=(count, count))
     return connected_components(graph, directed=False)[1]
 
 
-def _keyword_pairs(stories: Sequence[str]) -> Iterator[Links]:
+class _Keywords:
     """Stories with the same cast and props: their heaviest TF-IDF words agree."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-    from sklearn.preprocessing import normalize
 
-    documents = [content_words(story) or [story] for story in stories]
-    tfidf = TfidfVectorizer(analyzer=list, dtype=np.float32).fit_transform(documents)
-    weights = normalize(_heaviest(tfidf, _KEYWORDS))
-    transposed = _heaviest(weights.T.tocsr(), _STORIES_PER_KEYWORD)
-    for start in range(0, len(stories), _BLOCK_ROWS):
-        cosines = (weights[start : start + _BLOCK_ROWS] @ transposed).tocoo()
-        close = cosines.data >= _KEYWORD_COSINE
-        yield cosines.row[close] + start, cosines.col[close]
+    def __init__(self, stories: Sequence[str]) -> None:
+        from sklearn.feature_extraction.text import TfidfVectorizer
+
+        self.tfidf = TfidfVectorizer(analyzer=lambda story: content_words(story) or [story], dtype=np.float32)
+        self.weights = self._keywords(self.tfidf.fit_transform(stories))
+        self.transposed = _heaviest(self.weights.T.tocsr(), _STORIES_PER_KEYWORD)
+
+    def pairs(self, texts: Sequence[str] | None = None) -> Iterator[Links]:
+        """Of the texts, by default the stories themselves, with the stories."""
+        weights = self.weights if texts is None else self._keywords(self.tfidf.transform(texts))
+        for start in range(0, weights.shape[0], _BLOCK_ROWS):
+            cosines = (weights[start : start + _BLOCK_ROWS] @ self.transposed).tocoo()
+            close = cosines.data >= _KEYWORD_COSINE
+            yield cosines.row[close] + start, cosines.col[close]
+
+    @staticmethod
+    def _keywords(tfidf: sparse.csr_matrix) -> sparse.csr_matrix:
+        from sklearn.preprocessing import normalize
+
+        return normalize(_heaviest(tfidf, _KEYWORDS))
 
 
 def _heaviest(matrix: sparse.csr_matrix, kept: int) -> sparse.csr_matrix:
