@@ -29,15 +29,20 @@ def naming_failures(path: str | Path) -> Iterator[None]:
         raise UserError(f"{path}: could not be written; is the disk full? ({error})") from None
 
 
+def is_stream(path: str | Path) -> bool:
+    """A pipe or a device, such as /dev/stdout."""
+    return Path(path).exists() and not Path(path).is_file()
+
+
 @contextlib.contextmanager
-def replacing(path: str | Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only if the block succeeds."""
+def replacing(path: str | Path, scratch: Path | None = None) -> Iterator[Path]:
+    """A file to write, beside `path` or in `scratch`, which takes the place of `path` only if the block succeeds."""
     with naming_failures(path):
-        if Path(path).exists() and not Path(path).is_file():  # a pipe or a device, such as /dev/stdout
+        if is_stream(path):
             yield Path(path)
             return
         target = Path(os.path.realpath(path))  # a link stays a link
-        partial = target.with_name(f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+        partial = (scratch or target.parent) / f".{target.name[:50]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}"
         try:
             yield partial
             if target.exists():

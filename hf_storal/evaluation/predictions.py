@@ -3,17 +3,24 @@
 import csv
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_rows
 from hf_storal.errors import UserError
 from hf_storal.models.ranking import digest_texts, pick
-from hf_storal.writing import replacing, write_text
+from hf_storal.writing import replacing
 
 Row = dict[str, Any]
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+OWN_ID = re.compile("[0-9a-f]{16}")
+OWN_KEY = re.compile(
+    rf"({OWN_PREFIX})*"
+    r"(id|row|story|candidates?|(\w+_)?prediction|probabilities|confidence|unsure"
+    r"|label|rank|suggestions|(suggestion|score)_\d+)"
+)
 
 
 def row_id(story: str, candidates: Sequence[str]) -> str:
@@ -58,8 +65,17 @@ def predictions_path(stage_folder: Path, split: str | None) -> Path:
 
 
 def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
-    text = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-    write_text(path, text)
+    rows = list(rows)
+    write_rows(path, rows, list(dict.fromkeys(key for row in rows for key in row)))
+
+
+def is_prediction(row: Row) -> bool:
+    """As we write one: the user's kept columns, our id, and then only keys of ours, with no reviewer's notes."""
+    keys, own = list(map(str, row)), under_own_names(row)
+    if not (OWN_ID.fullmatch(str(own.get("id"))) and "prediction" in own):
+        return False
+    start = max(place for place, key in enumerate(keys) if key.replace(OWN_PREFIX, "") == "id")
+    return all(map(OWN_KEY.fullmatch, keys[start:]))
 
 
 def read_predictions(path: str | Path) -> list[Row]:
@@ -82,7 +98,8 @@ def _parse_prediction(line: str, place: str) -> Row:
         raise UserError(f"{place}: not a line of JSON ({error.msg})") from None
     except (ValueError, RecursionError):
         raise UserError(f"{place}: JSON that is nested too deeply, or holds too long a number") from None
-    if not isinstance(row, dict) or not isinstance(row.get("id"), str | int) or row.get("prediction") is None:
+    row = under_own_names(row) if isinstance(row, dict) else {}
+    if not isinstance(row.get("id"), str | int) or row.get("prediction") is None:
         raise UserError(f"{place}: needs an 'id' and a 'prediction', as `hf-storal predict` writes them")
     for key in ("prediction", "label"):
         index = row.get(key)
@@ -97,4 +114,4 @@ def write_answers(path: str | Path, story_ids: Iterable[str], predictions: Itera
         writer = csv.writer(file)
         writer.writerow(["InputStoryid", "AnswerRightEnding"])
         for story_id, prediction in zip(story_ids, predictions, strict=True):
-            writer.writerow([f"'{story_id}" if story_id.startswith(FORMULA_STARTS) else story_id, prediction + 1])
+            writer.writerow([as_csv_cell(story_id), prediction + 1])

@@ -2,13 +2,15 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 from hf_storal.data.files.columns import column_key, find_column, flag_name, flagged_column, is_known
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
+
+T = TypeVar("T")
 
 MAX_CHARACTERS = 1_000_000
 MAX_COLUMNS = 16_384  # as in Excel
@@ -26,6 +28,18 @@ class Unreadable:
     """A cell that is an error only if it is used."""
 
     cause: str
+    value: Any = None  # what the file holds, for a copy of the cell
+
+
+class Spelled(str):
+    """A number or truth value as the text that its author saw."""
+
+    value: Any
+
+    def __new__(cls, text: str, value: Any = None) -> "Spelled":
+        spelled = super().__new__(cls, text)
+        spelled.value = value
+        return spelled
 
 
 @dataclass(frozen=True)
@@ -34,27 +48,32 @@ class Record:
     headers: tuple[str, ...]  # as the user wrote them
     cells: dict[str, Any]  # by column key
     used: set[str] = field(default_factory=set, compare=False)  # the keys whose text a reader has taken
+    given: tuple[tuple[str, Any], ...] = field(default=(), compare=False)  # by header: `id` and `_id` share a key
 
     @classmethod
     def of(cls, where: str, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
-        headers, cells = [], {}
+        headers, cells, given = [], {}, []
         for count, (name, value) in enumerate(items, 1):
             if count > MAX_COLUMNS:
                 raise UserError(f"{where}: more than {MAX_COLUMNS:,} columns")
             header = str(name).strip()
+            given.append((header, value))
             key = column_key(header)
             if key in cells and is_known(header, options):
                 value = Unreadable("appears twice; rename or remove one of the two columns")
             if key:
                 headers.append(header)
                 cells[key] = value
-        return cls(where, tuple(headers), cells)
+        return cls(where, tuple(headers), cells, given=tuple(given))
 
     def error(self, cause: str) -> UserError:
         return UserError(f"{self.where}: {cause}")
 
+    def listed_headers(self) -> str:
+        return ", ".join(shorten(header) for header in self.headers[:12]) or "none"
+
     def missing(self, column: str, flag: str) -> UserError:
-        found = ", ".join(shorten(header) for header in self.headers[:12]) or "none"
+        found = self.listed_headers()
         return self.error(f"no {column} column (found: {found}); add a header for it, or name it with {flag}")
 
     def missing_role(self, role: str, options: ReadOptions) -> UserError:
@@ -100,6 +119,14 @@ class Record:
         if broken := _NOT_TEXT.search(text):
             raise self.error(f"{self.header(key)!r} holds {broken[0]!a}, which is not a character of text")
         return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
+
+
+def or_error(read: Callable[..., T], *arguments: Any) -> T | UserError:
+    """For a generator, which a raised error would end."""
+    try:
+        return read(*arguments)
+    except UserError as error:
+        return error
 
 
 def is_blank(value: Any) -> bool:

@@ -12,6 +12,7 @@ from hf_storal.data.files.columns import CLOZE_IDS
 from hf_storal.data.files.labels import LabelReader
 from hf_storal.data.files.questions import each_question
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.story import read_story, story_sentences, with_question
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
@@ -26,26 +27,42 @@ _FEATURES = {
 }
 
 
-def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labelled: bool = False) -> Dataset:
-    """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
-    layouts: dict[tuple[str, ...], ChoiceLayout] = {}
-    labels = LabelReader(options)
-    rows = []
-    questions = (question for record in records for question in each_question(record, options))
-    for record in naming_unread(questions, name):
-        if record.headers not in layouts:
-            layouts[record.headers] = ChoiceLayout.of(record, options)
-        layout = layouts[record.headers]
+class ChoiceReader(RowReader):
+    """Unless `labelled`, a row with no label has None."""
+
+    def __init__(self, options: ReadOptions, labelled: bool = False) -> None:
+        super().__init__(options)
+        self.labelled, self.labels = labelled, LabelReader(options)
+        self.layouts: dict[tuple[str, ...], ChoiceLayout] = {}
+
+    def split(self, record: Record) -> list[Record]:
+        return each_question(record, self.options)
+
+    def read(self, record: Record) -> dict[str, Any]:
+        options = self.options
+        if record.headers not in self.layouts:
+            self.layouts[record.headers] = ChoiceLayout.of(record, options)
+        layout = self.layouts[record.headers]
         story = with_question(read_story(record, options), record)
         candidates = read_candidates(record, layout, story)
-        label = labels.read(record, layout, candidates)
-        if label is None and labelled:
+        label = self.labels.read(record, layout, candidates)
+        if label is None and self.labelled:
             raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
-        extras = _cloze_extras(record, story, options)
-        rows.append({"story": story, "candidates": candidates.texts, "label": label, **extras})
-    if options.label_column and not any(layout.label for layout in layouts.values()):
-        raise record.missing_role("label", options)
-    labels.finish()
+        self.last = record
+        return {"story": story, "candidates": candidates.texts, "label": label, **_cloze_extras(record, story, options)}
+
+    def finish(self) -> None:
+        if self.options.label_column and not any(layout.label for layout in self.layouts.values()):
+            raise self.last.missing_role("label", self.options)
+        self.labels.finish()
+
+
+def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labelled: bool = False) -> Dataset:
+    """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
+    reader = ChoiceReader(options, labelled)
+    questions = (question for record in records for question in reader.split(record))
+    rows = [reader.read(record) for record in naming_unread(questions, name)]
+    reader.finish()
     features = Features({key: kind for key, kind in _FEATURES.items() if any(row[key] is not None for row in rows)})
     return Dataset.from_dict({key: [row[key] for row in rows] for key in features}, features)
 

@@ -11,15 +11,16 @@ from datasets import Dataset, Features, Value
 from datasets.exceptions import DatasetGenerationError
 
 from hf_storal.data.digests import digest_file, digest_values
-from hf_storal.data.files.cells import Record
+from hf_storal.data.files.cells import Record, or_error
 from hf_storal.data.files.choice_columns import candidate_keys, sure_candidate_keys
-from hf_storal.data.files.choices import check_choice_rows, choice_rows
+from hf_storal.data.files.choices import ChoiceReader, check_choice_rows, choice_rows
 from hf_storal.data.files.classification import classification_rows
 from hf_storal.data.files.columns import PLAIN_TEXT, find_column, is_answer
-from hf_storal.data.files.formats import checked_path, file_records, memory_records, parquet
+from hf_storal.data.files.formats import checked_path, file_records, memory_records, parquet, records_or_errors
 from hf_storal.data.files.markup import without_markup
 from hf_storal.data.files.questions import each_question
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_reader import RowReader, StoryReader
 from hf_storal.data.files.story import read_prose, read_story, story_sentences
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
@@ -39,10 +40,12 @@ __all__ = [
     "read_stories",
     "read_texts",
     "row_kind",
+    "story_reader",
 ]
 
 RowKind = Literal["text", "pair", "choice", "classification"]
 _ROWS_SEARCHED_FOR_UNREAD = 1000
+_ROWS_SEARCHED_FOR_CANDIDATES = 30
 _READER_REVISION = 2  # raise it when a file gives other texts than before, or the cache would keep the old ones
 
 
@@ -147,6 +150,14 @@ def read_stories(path: str | Path, **options: Any) -> Dataset:
         return choice_rows(records, str(path), settings)
     records = naming_unread(records, str(path), is_answer)
     return Dataset.from_dict({"story": [read_story(record, settings) for record in records]})
+
+
+def story_reader(path: str | Path, options: ReadOptions) -> RowReader:
+    """Reads a row at a time what `read_stories` does, and is not misled by a bad first row."""
+    top = islice(records_or_errors(path, options), _ROWS_SEARCHED_FOR_CANDIDATES)
+    # Only candidates can be at fault here, so an error counts for them.
+    votes = [bool(or_error(_is_choice, record, options)) for record in top if isinstance(record, Record)]
+    return ChoiceReader(options) if any(votes[:1]) or 2 * sum(votes) >= len(votes) else StoryReader(options)
 
 
 def read_morals(path: str | Path, **options: Any) -> list[str]:

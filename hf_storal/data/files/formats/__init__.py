@@ -1,16 +1,18 @@
 """Any supported file, or rows already in memory, as a stream of records."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Record, is_blank
+from hf_storal.data.files.cells import Record, is_blank, or_error
 from hf_storal.data.files.formats import delimited, json_files, parquet, plain, storal, workbook
 from hf_storal.data.files.questions import unpack_question
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
-_READERS = {
+# A reader yields the error of a row that it can read past, and raises any other.
+_READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record | UserError]]] = {
     ".csv": delimited.records,
     ".tsv": delimited.records,
     ".txt": plain.records,
@@ -37,20 +39,37 @@ def checked_path(path: str | Path) -> Path:
 
 
 def file_records(path: str | Path, options: ReadOptions) -> Iterator[Record]:
+    return _strictly(records_or_errors(path, options))
+
+
+def records_or_errors(path: str | Path, options: ReadOptions) -> Iterator[Record | UserError]:
+    """A bad row's error stands in its place. One that leaves the later rows in doubt is raised."""
     path = checked_path(path)
     return _filled(_READERS[path.suffix.lower()](path, options), str(path), options)
 
 
 def memory_records(rows: Iterable[Mapping[str, Any]], name: str, options: ReadOptions) -> Iterator[Record]:
     records = (Record.of(f"{name}, row {number}", row.items(), options) for number, row in enumerate(rows, 1))
-    return _filled(records, name, options)
+    return _strictly(_filled(records, name, options))
 
 
-def _filled(records: Iterable[Record], name: str, options: ReadOptions) -> Iterator[Record]:
+def _strictly(records: Iterable[Record | UserError]) -> Iterator[Record]:
+    for record in records:
+        if isinstance(record, UserError):
+            raise record
+        yield record
+
+
+def _filled(records: Iterable[Record | UserError], name: str, options: ReadOptions) -> Iterator[Record | UserError]:
     empty = True
     for record in records:
-        if not all(map(is_blank, record.cells.values())):
+        if isinstance(record, UserError) or not all(map(is_blank, record.cells.values())):
             empty = False
-            yield unpack_question(storal.unpack_marked(record, options), options)
+            yield record if isinstance(record, UserError) else or_error(_unpacked, record, options)
     if empty:
         raise UserError(f"{name}: empty, with no rows of data")
+
+
+def _unpacked(record: Record, options: ReadOptions) -> Record:
+    unpacked = unpack_question(storal.unpack_marked(record, options), options)
+    return record if unpacked is record else replace(unpacked, given=record.given)

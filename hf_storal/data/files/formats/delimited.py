@@ -2,9 +2,9 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Record, is_blank
 from hf_storal.data.files.columns import column_key, find_column
@@ -27,7 +27,7 @@ _DELIMITERS = ",\t;|"
 _QUOTING_ADVICE = 'put a cell that holds {!r} or a line break in quotes, and write " inside it as ""'
 
 
-def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     encoding = options.encoding
     head = first_lines(path, encoding)
     if not head:
@@ -43,16 +43,22 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     if not top:
         return
     header = find_header(top, options)
+    for number, cells in top:
+        if number <= header[0] and isinstance(cells[0], UserError):  # it may be the real header
+            raise cells[0]
     first: tuple[str, int] | None = None
     for number, names, cells in rows_below(header, rows()):
         where = f"{path}, row {number}"
-        first = first or (where, len(cells))
+        if isinstance(cells[0], UserError):
+            yield cells[0]
         # Without a known column, the missing header is the better thing to report.
-        if known_columns and _is_ragged(names, cells, first[1], options):
-            raise _ragged(where, len(cells), len(names), delimiter)
-        if len(cells) < first[1] > len(names):
+        elif known_columns and _is_ragged(names, cells, first[1] if first else len(cells), options):
+            yield _ragged(where, len(cells), len(names), delimiter)
+        elif first and len(cells) < first[1] > len(names):
             raise _ragged(*first, len(names), delimiter)
-        yield grid_record(where, names, cells, options)
+        else:
+            first = first or (where, len(cells))
+            yield grid_record(where, names, cells, options)
 
 
 def first_lines(path: Path, encoding: str | None) -> list[str]:
@@ -70,21 +76,28 @@ def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tu
 
 
 def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Row]:
-    """Rows, numbered as a spreadsheet shows them."""
+    """Rows, numbered as a spreadsheet shows them. A bad row that surely ends with its line has one cell: its error."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-    number = 0
-    try:
-        for number, cells in enumerate(reader, 1):
-            if len(cells) > MAX_COLUMNS:
-                raise UserError(f"{path}, row {number}: more than {MAX_COLUMNS:,} columns")
-            yield number, cells
-    except csv.Error as error:
-        cause = f"a quotation mark is unclosed or stray; {_QUOTING_ADVICE.format(delimiter)}"
-        if "field limit" in str(error):
-            cause = f"a cell is past the limit of {MAX_CHARACTERS:,} characters, or its quotation mark is unclosed"
-        raise UserError(f"{path}, row {number + 1}: {cause}") from None
+    last_line = ""
+    remembered = ((last_line := line) for line in lines)
+    reader = csv.reader(remembered, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+    for number in count(1):
+        lines_before = reader.line_num
+        try:
+            cells: list[Any] = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cause = f"a quotation mark is unclosed or stray; {_QUOTING_ADVICE.format(delimiter)}"
+            if "field limit" in str(error):
+                cause = f"a cell is past the limit of {MAX_CHARACTERS:,} characters, or its quotation mark is unclosed"
+            cells = [UserError(f"{path}, row {number}: {cause}")]
+            if reader.line_num > lines_before + 1 or last_line.count('"') % 2:
+                raise cells[0] from None
+        if len(cells) > MAX_COLUMNS:
+            cells = [UserError(f"{path}, row {number}: more than {MAX_COLUMNS:,} columns")]
+        yield number, cells
 
 
 def _is_well_quoted(path: Path, encoding: str | None) -> bool:
@@ -92,7 +105,7 @@ def _is_well_quoted(path: Path, encoding: str | None) -> bool:
     try:
         rows = _parse(path, read_lines(path, encoding), "\t", quoted=True)
         return not any(
-            "\t" in cell and "\n" in cell and cell.count("\t") >= len(cells) - 1 > 0
+            isinstance(cell, UserError) or ("\t" in cell and "\n" in cell and cell.count("\t") >= len(cells) - 1 > 0)
             for _, cells in rows
             for cell in cells
         )

@@ -77,11 +77,12 @@ def _are_columns(value: JsonObject, options: ReadOptions) -> bool:
     return (has_labels or not is_row) and any(is_known(name, options) for name, _ in value[:MAX_COLUMNS])
 
 
-def _named(names: list[Any], rows: Iterable[Any], where: str) -> Iterable[JsonObject]:
+def _named(names: list[Any], rows: Iterable[Any], where: str) -> Iterable[JsonObject | UserError]:
     for number, cells in enumerate(rows, 1):
         if len(cells) != len(names):
-            raise UserError(f"{where}: there are {len(names)} columns, but row {number} has {len(cells)} cells")
-        yield JsonObject(zip(names, cells, strict=True))
+            yield UserError(f"{where}: there are {len(names)} columns, but row {number} has {len(cells)} cells")
+        else:
+            yield JsonObject(zip(names, cells, strict=True))
 
 
 def _are(kind: type, values: Iterable[Any]) -> bool:

@@ -15,8 +15,10 @@ from hf_storal.errors import UserError
 
 def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     try:
-        with pq.ParquetFile(path) as file:
-            rows = (row for batch in file.iter_batches(batch_size=1000) for row in batch.to_pylist())
+        # By default a whole row group is read at once, and pandas puts a million rows in one.
+        with pq.ParquetFile(path, buffer_size=1 << 16, pre_buffer=False) as file:
+            batches = file.iter_batches(batch_size=1000, use_threads=False)
+            rows = (row for batch in batches for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
                 yield Record.of(f"{path}, row {number}", row.items(), options)
     except (pa.ArrowException, OSError, OverflowError, ValueError) as error:

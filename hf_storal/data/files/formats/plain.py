@@ -9,9 +9,10 @@ from hf_storal.data.files.decoding import read_lines
 from hf_storal.data.files.formats import delimited, json_files
 from hf_storal.data.files.formats.grid import header_score
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.errors import UserError
 
 
-def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     head = delimited.first_lines(path, options.encoding)
     if not head:
         return

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from hf_storal.data.files.cells import Record, Unreadable, is_blank
+from hf_storal.data.files.cells import Record, Spelled, Unreadable, is_blank
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
@@ -88,12 +88,13 @@ def _shown(cell: Any) -> str | Unreadable | None:
     if value is None:
         return None
     if cell.data_type == "e":
-        return Unreadable(f"holds the spreadsheet error {value}; {_RETYPE}")
+        return Unreadable(f"holds the spreadsheet error {value}; {_RETYPE}", value)
     if isinstance(value, str):
         return value.replace("_x000D_\n", "\n").replace("_x000D_", "\n")  # how Excel stores a carriage return
     if isinstance(value, bool):
-        return str(value).upper()
+        return Spelled(str(value).upper(), value)
     if cell.is_date or "%" in cell.number_format:
-        return Unreadable(f"was stored as a date, time or percentage ({value}); {_RETYPE}")
+        return Unreadable(f"was stored as a date, time or percentage ({value}); {_RETYPE}", value)
     number = f"{value:.15g}"
-    return number.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format) else number
+    shown = number.zfill(len(cell.number_format)) if re.fullmatch("0+", cell.number_format) else number
+    return Spelled(number, value) if shown == number else shown

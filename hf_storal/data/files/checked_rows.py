@@ -1,0 +1,101 @@
+"""A whole file, checked before any slow work begins, and then served a row at a time."""
+
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hf_storal.data.files.cells import Record, or_error
+from hf_storal.data.files.columns import column_key
+from hf_storal.data.files.formats import records_or_errors
+from hf_storal.data.files.kept import kept_cells
+from hf_storal.data.files.row_reader import RowReader
+from hf_storal.data.files.unread import naming_unread
+from hf_storal.errors import UserError
+from hf_storal.writing import naming_failures
+
+logger = logging.getLogger(__name__)
+
+_ROWS_BETWEEN_REPORTS = 100_000
+
+
+class InputRow(NamedTuple):
+    where: str  # as messages name it
+    number: int  # from 1, counting bad rows too
+    fields: dict[str, Any]  # what the reader made of it
+    kept: dict[str, Any]  # the user's own cells
+
+
+class CheckedRows:
+    """The good rows, in a temporary file: memory stays flat, and later changes to the user's file don't reach them.
+
+    `on_bad_row` gets each bad row's error, and may raise it.
+    """
+
+    def __init__(
+        self, path: str | Path, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+    ) -> None:
+        self.count = 0
+        self.fields: set[str] = set()  # those that some row has a value for
+        digest = hashlib.sha256()
+        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as these rows
+        with naming_failures(tempfile.gettempdir()), open(self._file.fileno(), "wb", closefd=False) as spool:
+            for row in _good_rows(str(path), reader, keep, on_bad_row):
+                content = json.dumps(row[1:], ensure_ascii=False).encode("utf-8", "backslashreplace")
+                spool.write(b"[%b,%b\n" % (json.dumps(row.where).encode(), content[1:]))
+                digest.update(content)
+                self.count += 1
+                self.fields.update(name for name, value in row.fields.items() if value is not None)
+        self.digest = digest.hexdigest()  # of all but the file's name
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[InputRow]:
+        """One pass at a time."""
+        self._file.seek(0)
+        with open(self._file.fileno(), "rb", closefd=False) as spool:
+            for line in spool:
+                yield InputRow(*json.loads(line))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _good_rows(
+    name: str, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+) -> Iterator[InputRow]:
+    number, missing, kept_keys = 0, dict.fromkeys(keep), set(map(column_key, keep))
+    last_good = None
+
+    def parts() -> Iterator[Record]:
+        nonlocal number, whole
+        for record in records_or_errors(name, reader.options):
+            found = record if isinstance(record, UserError) else or_error(reader.split, record)
+            if isinstance(found, UserError):
+                number += 1
+                on_bad_row(found)
+            elif isinstance(record, Record):
+                whole = record
+                yield from found
+
+    whole: Record
+    for part in naming_unread(parts(), name, lambda key: key in kept_keys or reader.is_spare(key)):
+        number += 1
+        try:
+            kept = kept_cells(keep, whole, part)
+            fields = reader.read(part)
+        except UserError as error:
+            on_bad_row(error)
+            continue
+        missing, last_good = {column: None for column in missing if column not in kept}, whole
+        yield InputRow(part.where, number, fields, {column: kept.get(column) for column in keep})
+        if number % _ROWS_BETWEEN_REPORTS == 0:
+            logger.info("%s: %s rows checked", name, f"{number:,}")
+    if last_good:
+        reader.finish()
+        if missing:
+            raise UserError(f"{name}: no column {next(iter(missing))!r} to keep (found: {last_good.listed_headers()})")

@@ -1,0 +1,140 @@
+"""A prediction for every story in a file."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.bundled import bundled_morals
+from hf_storal.data.files.checked_rows import InputRow
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.reading import story_reader
+from hf_storal.errors import UserError
+from hf_storal.evaluation.predictions import Row, is_prediction, prediction_rows, row_id
+from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.inference.file_job import Batch, FileJob, Outcome
+from hf_storal.models import ModelError
+from hf_storal.models.pipeline_moral_choice import BANK_SAMPLE, check_top_k
+from hf_storal.models.ranking import rank
+
+SUGGESTIONS = 5
+BANK_ROWS_AT_ONCE = 8  # a story can take seconds
+
+
+def predict_file(
+    pipeline: Any,
+    path: str | Path,
+    output: str | Path | None = None,
+    *,
+    keep: Sequence[str] = (),
+    top_k: int | None = None,
+    morals: Sequence[str] | None = None,
+    on_error: str = "stop",
+    model_id: str | None = None,
+    processes: Any = None,
+    on_progress: Callable[[int, int], object] | None = None,
+    **options: Any,
+) -> Outcome:
+    """Write a prediction for each row of a file, in its order. Memory does not grow with the rows.
+
+    Args:
+        pipeline: From `load_pipeline`.
+        path: A file of stories, with or without candidates.
+        output: A `.csv`, `.tsv` or `.xlsx` file. Any other gets JSON Lines, as stdout does for `None`. Only an earlier
+            file of predictions is replaced.
+        keep: The file's columns to copy. A key of ours with the same name gets the prefix `storal_`.
+        top_k: How many `suggestions` to list. By default five of a bank's morals, and none of a row's own candidates.
+        morals: The bank for stories with no candidates. By default the bundled one in each story's language.
+        on_error: `stop` at a bad row, or `skip` it with a warning.
+        model_id: A text that changes whenever the model or its settings do. With it, a killed job resumes.
+        processes: An `accelerate.PartialState`, whose processes all make this call and share the rows.
+        on_progress: Called with the rows done and their total.
+        **options: Those of `read_choices`, such as `story_column`.
+
+    Returns:
+        The counts of rows `written`, `resumed` and `skipped`, and the `errors` of the first 100 skipped ones.
+
+    Example:
+        ```python
+        outcome = predict_file(load_pipeline(), "stories.csv", "picks.xlsx", keep=["id"], on_error="skip")
+        ```
+    """
+    job = PredictionJob(path, output, keep=keep, top_k=top_k, morals=morals, on_error=on_error, **options)
+    return job.run(pipeline, model_id=model_id, processes=processes, on_progress=on_progress)
+
+
+class PredictionJob(FileJob):
+    """`predict_file` in two steps, so that a mistake in the file is found before the model is loaded."""
+
+    WHAT = "predictions"
+    is_own_row = staticmethod(is_prediction)
+
+    def __init__(
+        self,
+        path: str | Path,
+        output: str | Path | None = None,
+        *,
+        keep: Sequence[str] = (),
+        top_k: int | None = None,
+        morals: Sequence[str] | None = None,
+        on_error: str = "stop",
+        **options: Any,
+    ) -> None:
+        check_top_k(top_k)
+        super().__init__(path, output, story_reader(path, ReadOptions(**options)), keep, on_error)
+        self.uses_bank = "candidates" not in self.rows.fields
+        if morals and not self.uses_bank:
+            raise UserError(f"{path} has candidates of its own, so --morals would not be used")
+        self.banks: dict[str, list[str]] = {}
+        if self.uses_bank:
+            self.banks = {language: list(morals or bundled_morals(language)) for language in ("en", "zh")}
+            self.rows_at_once = BANK_ROWS_AT_ONCE
+        self.top_k = top_k or (SUGGESTIONS if self.uses_bank else 0)
+
+    def settings(self) -> list[Any]:
+        return [self.top_k, self.banks]
+
+    def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
+        if self.uses_bank:
+            return [self._from_bank(pipeline, row, on_rows_done) for row in rows]
+        stories, candidates = ([row.fields[name] for row in rows] for name in ("story", "candidates"))
+        scores = pipeline.probabilities(stories, candidates, self.path, on_rows_done)
+        predictions = prediction_rows((row.fields for row in rows), scores, pipeline.thresholds(stories))
+        for row, texts, prediction in zip(rows, candidates, predictions, strict=True):
+            prediction["row"] = row.number
+            if self.top_k:
+                prediction["suggestions"] = rank(texts, prediction["probabilities"])[: self.top_k]
+        return predictions
+
+    def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Row:
+        story = row.fields["story"]
+        bank = self.banks[language_of(story)]
+        try:
+            best = pipeline.suggest(story, bank, self.top_k)
+        except ModelError as error:
+            if language_of(story) == language_of("", bank[:BANK_SAMPLE]) or str(error).startswith("input"):
+                raise
+            raise ModelError(f"input: {error}") from None  # a story in another language than the bank
+        on_rows_done(1)
+        top = {"prediction": best[0]["index"], "candidate": best[0]["candidate"], "row": row.number}
+        top |= {"confidence": best[0].pop("confidence", best[0]["score"])}
+        top |= {"unsure": best[0].pop("unsure")} if "unsure" in best[0] else {}
+        return {"id": row_id(story, bank), **top, "suggestions": best}
+
+    def columns(self, pipeline: Any) -> list[str]:
+        is_calibrated = any(threshold is not None for threshold in pipeline.thresholds(["story", "故事"]))
+        wanted = {"story": "story" not in self.keep, "unsure": is_calibrated, "probabilities": not self.uses_bank}
+        wanted["label"] = "label" in self.rows.fields
+        names = ["id", "row", "story", "prediction", "candidate", "confidence", "unsure", "probabilities", "label"]
+        places = range(1, min(self.top_k, self._most_candidates()) + 1) if self.top_k else ()
+        listed = [f"{name}_{place}" for place in places for name in ("suggestion", "score")]
+        return [name for name in names if wanted.get(name, True)] + listed
+
+    def _most_candidates(self) -> int:
+        return max(map(len, self.banks.values() or (row.fields["candidates"] for row in self.rows)))
+
+    def for_table(self, row: InputRow, answer: Row) -> Row:
+        """With the story, which a reviewer needs, and a pair of columns for each suggestion."""
+        cells = answer | {"story": row.fields["story"]}
+        for place, item in enumerate(answer.get("suggestions", ()), 1):
+            cells |= {f"suggestion_{place}": item["candidate"], f"score_{place}": item["score"]}
+        return cells
