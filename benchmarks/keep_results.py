@@ -11,6 +11,7 @@ from pathlib import Path
 from benchmarks.results_chart import CHART, ROOT, headline_chart
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.summary import summarize
+from hf_storal.evaluation.writing import files as written
 from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE
 
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
@@ -20,10 +21,10 @@ def keep_stage(source: Path, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     shutil.copy(source / STAGE_FILE, target)
     for path in source.glob("*_predictions.jsonl"):
-        rows = read_predictions(path)
-        write_predictions(
-            target / path.name, [{key: row[key] for key in KEYS_WITHOUT_TEXT if key in row} for row in rows]
-        )
+        is_written = written.holds_written(path)
+        rows = written.read_written(path) if is_written else read_predictions(path)
+        keys = written.KEYS_WITHOUT_TEXT if is_written else KEYS_WITHOUT_TEXT
+        write_predictions(target / path.name, [{key: row[key] for key in keys if key in row} for row in rows])
 
 
 def keep_run(folder: Path) -> None:

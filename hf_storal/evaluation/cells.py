@@ -1,12 +1,12 @@
 """A run's figures as table cells and notes. The terminal, Markdown and HTML all show these same words."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from hf_storal.data.provenance import ORIGIN_LABELS
 from hf_storal.errors import UserError
-from hf_storal.evaluation.statistics import wilson_interval
+from hf_storal.evaluation.statistics import Difference, wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between
 from hf_storal.records import CONTROL_LABELS, StageRecord
 
@@ -20,6 +20,13 @@ COLUMN_NOTES = {
     "no story": '"No story" is the same model given an empty story.',
     "calibration error": "Calibration error is the mean gap, in points, between confidence and accuracy.",
     "answered accuracy": "Answered accuracy is on the rows that the model does not call unsure.",
+    "BLEU-2": "Scores of written text are in percent, and length in words, with 95% bootstrap intervals over the rows.",
+    "matching": "Matching is how often a choice model tells which of five rows a text was written for.",
+    "copied": "Copied is the share of words in runs of three from the source. Copying is an easy way to match.",
+    "against": (
+        'The controls copy a training answer: "nearest" that of the most similar row, "fixed" one for every row. '
+        'Gains are in points, on the same rows; "within noise" means a p-value of 0.05 or more.'
+    ),
 }
 
 
@@ -37,8 +44,11 @@ Table = list[dict[str, Cell]]  # rows with the same columns, by heading
 
 
 def accuracy_table(summary: RunSummary, stages: list[StageSummary]) -> Table:
-    """Columns that none of these stages fills are left out."""
-    rows = [_accuracy_row(summary, stage) for stage in stages]
+    return filled([_accuracy_row(summary, stage) for stage in stages])
+
+
+def filled(rows: Sequence[Mapping[str, Cell | None]]) -> Table:
+    """Columns that none of these rows fills are left out."""
     used = {heading for row in rows for heading, cell in row.items() if cell}
     return [{heading: cell or Cell("-") for heading, cell in row.items() if heading in used} for row in rows]
 
@@ -73,6 +83,8 @@ def notes(summary: RunSummary, tables: Iterable[Table]) -> list[str]:
     """How to read the columns that are shown, and what is missing."""
     headings = {heading for table in tables for row in table for heading in row}
     lines = [note for heading, note in COLUMN_NOTES.items() if heading in headings]
+    if any(stage.writes and stage.planned_seeds > 1 for stage in summary.stages.values()):
+        lines.append("For written text, scores and their intervals are means over seeds, and sd is that of BLEU-2.")
     if any(stage.split == "validation" for stage in summary.stages.values()):
         lines.append("Stages with no labelled test rows show validation, which is optimistic if it chose the weights.")
     if "published" in headings:
@@ -92,15 +104,15 @@ def _accuracy_row(summary: RunSummary, stage: StageSummary) -> dict[str, Cell | 
         "model": Cell(stage.entry.model),
         "task": Cell(stage.entry.task),
         "accuracy": _accuracy(stage.metric("accuracy"), stage.metric("n")),
-        "seeds": _seeds(stage),
+        "seeds": seeds_cell(stage),
         "vs baseline": _difference(summary, stage),
         "hard rows": hard and Cell(hard.text, f"{hard.detail} n={stage.metric('hard_n'):.0f}"),
-        **{label: _percent(stage.metric(name)) for name, label in CONTROL_LABELS.items()},
-        "calibration error": _percent(stage.metric("calibration_error")),
+        **{label: percent_cell(stage.metric(name)) for name, label in CONTROL_LABELS.items()},
+        "calibration error": percent_cell(stage.metric("calibration_error")),
         "answered accuracy": _answered(stage),
         "published": None if published is None else Cell(f"{published:g}"),
         "rows": Cell(f"{stage.metric('n'):.0f}", stage.split or ""),
-        "data": _origin(stage),
+        "data": origin_cell(stage),
     }
 
 
@@ -112,7 +124,7 @@ def _lineage(record: StageRecord) -> str:
     return ", then ".join([record.base_model, *(f"{step.kind} on {step.data.describe()}" for step in record.ancestors)])
 
 
-def _percent(share: float | None) -> Cell | None:
+def percent_cell(share: float | None) -> Cell | None:
     return None if share is None else Cell(f"{100 * share:.1f}")
 
 
@@ -135,7 +147,7 @@ def _answered(stage: StageSummary) -> Cell | None:
     return Cell(accuracy.text, f"{accuracy.detail} on {100 * share:.1f}% of rows".lstrip())
 
 
-def _seeds(stage: StageSummary) -> Cell | None:
+def seeds_cell(stage: StageSummary) -> Cell | None:
     if stage.planned_seeds == 1:
         return None
     done = len(stage.runs)
@@ -154,16 +166,20 @@ def _difference(summary: RunSummary, stage: StageSummary) -> Cell | None:
     except UserError as error:
         logger.warning("%s is not compared with %s: %s", stage.entry.name, baseline.entry.name, error)
         return Cell("-", f"(rows don't pair with {baseline.entry.name})")
-    direction = "better" if difference.value > 0 else "worse"
     name = baseline.entry.model if baseline.entry.task == stage.entry.task else baseline.entry.name
+    return difference_cell(difference, f" vs {name}")
+
+
+def difference_cell(difference: Difference, against: str = "") -> Cell:
+    direction = "better" if difference.value > 0 else "worse"
     return Cell(
         f"{100 * difference.value:+.1f}",
-        f"({100 * difference.ci_low:+.1f} to {100 * difference.ci_high:+.1f}) vs {name}",
+        f"({100 * difference.ci_low:+.1f} to {100 * difference.ci_high:+.1f}){against}",
         "within noise" if difference.within_noise else direction,
     )
 
 
-def _origin(stage: StageSummary) -> Cell:
+def origin_cell(stage: StageSummary) -> Cell:
     origin = stage.record.data.origin
     short_label = ORIGIN_LABELS[origin].partition(",")[0]
     return Cell(

@@ -1,16 +1,49 @@
 """Pairing prediction files row by row."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Row, read_predictions
-from hf_storal.evaluation.statistics import paired_difference
+from hf_storal.evaluation.predictions import Row, predictions_path, read_predictions
+from hf_storal.evaluation.statistics import mean_difference, paired_difference
+from hf_storal.evaluation.writing.files import holds_written, read_written
+from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS
+from hf_storal.records import SPLIT_PREFIXES, STAGE_FILE, StageRecord
+
+logger = logging.getLogger(__name__)
 
 
-def compare_files(path_a: str | Path, path_b: str | Path) -> dict[str, float]:
-    """A's accuracy minus B's, with its interval and McNemar's exact p-value."""
+@dataclass(frozen=True)
+class PairedScores:
+    """The rows of several files of written text, in one shared order. Repeats of a row pair up in file order."""
+
+    files: list[list[Row]]
+
+    @classmethod
+    def read(cls, paths: Sequence[str | Path]) -> "PairedScores":
+        require_one_kind(paths)
+        files = [sorted(read_written(path), key=lambda row: row["id"]) for path in paths]
+        for path, rows in zip(paths[1:], files[1:], strict=True):
+            if (ours := files[0][0]["task"]) != (theirs := rows[0]["task"]):
+                raise UserError(f"{paths[0]} and {path} are of different tasks, {ours} and {theirs}")
+            _require_same_ids(paths[0], files[0], path, rows)
+        return cls(files)
+
+    def of(self, name: str) -> list[list[float]]:
+        """[files, rows] of a score, on the rows where every file has it; empty if there are none."""
+        rows = [own for own in zip(*self.files, strict=True) if all(name in row["scores"] for row in own)]
+        return [[row["scores"][name] for row in file] for file in zip(*rows, strict=True)]
+
+
+def compare_files(path_a: str | Path, path_b: str | Path) -> dict[str, Any]:
+    """A's accuracy minus B's, with its interval and McNemar's exact p-value; for written text, each score's."""
+    if holds_written(path_a) or holds_written(path_b):
+        return _compare_written(path_a, path_b)
     a, b = paired_outcomes([path_a, path_b])
     difference = paired_difference([a], [b])
     counts = Counter(zip(a, b, strict=True))
@@ -30,10 +63,48 @@ def compare_files(path_a: str | Path, path_b: str | Path) -> dict[str, float]:
 
 def paired_outcomes(paths: Sequence[str | Path]) -> list[list[bool]]:
     """For each file, whether each row is right, in one shared order. Repeats of a row pair up in file order."""
+    require_one_kind(paths)
     files = [sorted(_read_labelled(path), key=_question) for path in paths]
     for path, rows in zip(paths[1:], files[1:], strict=True):
         _require_same_rows(paths[0], files[0], path, rows)
     return [[row["prediction"] == row["label"] for row in rows] for rows in files]
+
+
+def require_one_kind(paths: Sequence[str | Path]) -> None:
+    by_kind = {holds_written(path): path for path in paths}
+    if len(by_kind) > 1:
+        read_predictions(by_kind[False])  # a missing or broken file is neither kind, and this says so
+        raise UserError(f"{by_kind[True]} holds written text and {by_kind[False]} holds choices, which can't be paired")
+
+
+def measured_apart(a: StageRecord, b: StageRecord) -> dict[str, str]:
+    """The scores that two stages got from different models, each with those models."""
+    models = {name: (a.settings.get(setting), b.settings.get(setting)) for name, setting in MEASURED_BY.items()}
+    return {name: f"{ours} and {theirs}" for name, (ours, theirs) in models.items() if ours != theirs}
+
+
+def _compare_written(path_a: str | Path, path_b: str | Path) -> dict[str, Any]:
+    paired, record_a, record_b = PairedScores.read([path_a, path_b]), _record_of(path_a), _record_of(path_b)
+    apart = measured_apart(record_a, record_b) if record_a and record_b else {}
+    scores = {}
+    for name in SCORE_LABELS:
+        if not (values := paired.of(name)):
+            continue
+        if name in apart:
+            logger.warning("%s is not compared: it was measured by different models, %s", name, apart[name])
+            continue
+        a, b = values
+        difference = mean_difference([a], [b])
+        scores[name] = {"a": fmean(a), "b": fmean(b), "difference": difference.value}
+        scores[name] |= {key: getattr(difference, key) for key in ("ci_low", "ci_high", "p_value", "within_noise")}
+    return {"n": len(paired.files[0]), "metric": HEADLINE, **scores.get(HEADLINE, {}), "scores": scores}
+
+
+def _record_of(path: str | Path) -> StageRecord | None:
+    """Of the stage whose predictions these are, if they are still in its folder."""
+    folder = Path(path).parent
+    is_own = any(Path(path) == predictions_path(folder, split) for split in SPLIT_PREFIXES)
+    return StageRecord.load(folder) if is_own and (folder / STAGE_FILE).is_file() else None
 
 
 def _question(row: Row) -> tuple[str, int]:
@@ -48,7 +119,7 @@ def _read_labelled(path: str | Path) -> list[Row]:
     return rows
 
 
-def _require_same_rows(path_a: str | Path, a: list[Row], path_b: str | Path, b: list[Row]) -> None:
+def _require_same_ids(path_a: str | Path, a: list[Row], path_b: str | Path, b: list[Row]) -> None:
     ids_a, ids_b = (Counter(str(row["id"]) for row in rows) for rows in (a, b))
     if ids_a != ids_b:
         only_a, only_b = ids_a - ids_b, ids_b - ids_a
@@ -56,6 +127,10 @@ def _require_same_rows(path_a: str | Path, a: list[Row], path_b: str | Path, b: 
             f"{path_a} and {path_b} hold different rows: {only_a.total()} of {len(a)} only in the first, "
             f"{only_b.total()} of {len(b)} only in the second (such as id {next(iter(only_a or only_b))})"
         )
+
+
+def _require_same_rows(path_a: str | Path, a: list[Row], path_b: str | Path, b: list[Row]) -> None:
+    _require_same_ids(path_a, a, path_b, b)
     for row_a, row_b in zip(a, b, strict=True):
         if row_a["label"] != row_b["label"]:
             raise UserError(

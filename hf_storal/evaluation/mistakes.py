@@ -11,7 +11,7 @@ MISTAKES_SHOWN = 5
 def confident_mistakes(stage: StageSummary) -> list[Row]:
     """From the stage's first finished seed, most confident first."""
     paths = stage.prediction_files(stage.split)
-    rows = read_predictions(paths[0]) if paths else []
+    rows = read_predictions(paths[0]) if paths and not stage.writes else []
     # A bare `predict` file has no text to show.
     wrong = [row for row in rows if "candidates" in row and row.get("label") not in (None, row["prediction"])]
     return heapq.nlargest(MISTAKES_SHOWN, wrong, key=lambda row: row["probabilities"][row["prediction"]])

@@ -10,6 +10,8 @@ from hf_storal.evaluation.cells import accuracy_table, loss_table, notes, stage_
 from hf_storal.evaluation.charts import accuracy_chart, answered_chart, loss_chart
 from hf_storal.evaluation.mistakes import confident_mistakes
 from hf_storal.evaluation.summary import summarize
+from hf_storal.evaluation.writing.cells import gain_table, score_table
+from hf_storal.evaluation.writing.examples import drawn_examples
 from hf_storal.hub import markdown
 from hf_storal.writing import replacing
 
@@ -36,15 +38,19 @@ def write_report(run_dir: str | Path) -> list[Path]:
             raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
     stages, tasks = summary.stages.values(), summary.by_task()
     tables = {task: accuracy_table(summary, group) for task, group in tasks.items()}
+    writers = summary.by_task(writes=True)
+    written = {task: [score_table(group), gain_table(summary, group)] for task, group in writers.items()}
     context = {
         "signature": SIGNATURE,
         "run": summary.run,
         "stages": stages,
         "unfinished": summary.unfinished,
         "accuracy_tables": tables,
+        "written_tables": written,
+        "examples": {task: drawn for task, group in writers.items() if (drawn := drawn_examples(group))},
         "loss_table": loss_table(summary),
         "stage_table": stage_table(summary),
-        "notes": notes(summary, tables.values()),
+        "notes": notes(summary, [*tables.values(), *(table for pair in written.values() for table in pair)]),
         "sources": dict.fromkeys((s.record.data.describe(), s.record.data.credit) for s in stages),
         "warnings": summary.warnings,
         "mistakes": [(stage, rows) for stage in stages if (rows := confident_mistakes(stage))],

@@ -8,6 +8,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
 from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.statistics import Difference, paired_difference
+from hf_storal.hub.written_results import HEADLINE
 from hf_storal.inventory import refuse_damaged
 from hf_storal.records import RUN_FILE, SPLIT_PREFIXES, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
@@ -30,9 +31,18 @@ class StageSummary:
         return self.runs[0].record
 
     @property
+    def writes(self) -> bool:
+        """Whether its results are scores of written text, in place of an accuracy."""
+        return any(f"{prefix}_{HEADLINE}" in self.record.results for prefix in SPLIT_PREFIXES.values())
+
+    @property
+    def headline(self) -> str:
+        return HEADLINE if self.writes else "accuracy"
+
+    @property
     def split(self) -> str | None:
-        """The split to report: test if every seed has an accuracy there, else validation, else none."""
-        scored = (split for split in ("test", "validation") if self._values(f"{SPLIT_PREFIXES[split]}_accuracy"))
+        """The split to report: test if every seed is scored there, else validation, else none."""
+        scored = (split for split in ("test", "validation") if self._values(f"{SPLIT_PREFIXES[split]}_{self.headline}"))
         return next(scored, None)
 
     @property
@@ -54,7 +64,8 @@ class StageSummary:
 
     @property
     def spread(self) -> float | None:
-        return stdev(self.accuracies) if len(self.accuracies) > 1 else None
+        values = self._values(f"{SPLIT_PREFIXES[self.split]}_{self.headline}") if self.split else []
+        return stdev(values) if len(values) > 1 else None
 
     @property
     def follows_sample_data(self) -> bool:
@@ -82,11 +93,11 @@ class RunSummary:
         runs = [(name, run) for name, stage in self.stages.items() for run in stage.runs]
         return list(dict.fromkeys((name, text) for name, run in runs for text in run.record.warnings))
 
-    def by_task(self) -> dict[str, list[StageSummary]]:
-        """The stages that have an accuracy. Transfer tasks come last, being a means to the others."""
+    def by_task(self, writes: bool = False) -> dict[str, list[StageSummary]]:
+        """The stages with an accuracy, or those that write. Transfer tasks come last, being a means to the others."""
         tasks: dict[str, list[StageSummary]] = {}
         for stage in sorted(self.stages.values(), key=lambda stage: stage.entry.kind == "transfer"):
-            if stage.split:
+            if stage.split and stage.writes == writes:
                 tasks.setdefault(stage.entry.task, []).append(stage)
         return tasks
 
@@ -119,11 +130,16 @@ def summarize(folder: str | Path) -> RunSummary:
     return RunSummary(run, stages, [name for name in entries_by_name if name not in stages])
 
 
-def difference_between(stage: StageSummary, baseline: StageSummary) -> Difference:
-    """Raises UserError unless every seed of both left predictions on the same rows."""
+def paired_files(stage: StageSummary, baseline: StageSummary) -> tuple[list[Path], list[Path]]:
     ours, theirs = stage.prediction_files(stage.split), baseline.prediction_files(stage.split)
     if not ours or not theirs:
         raise UserError(f"they do not both have {stage.split} predictions")
+    return ours, theirs
+
+
+def difference_between(stage: StageSummary, baseline: StageSummary) -> Difference:
+    """Raises UserError unless every seed of both left predictions on the same rows."""
+    ours, theirs = paired_files(stage, baseline)
     outcomes = paired_outcomes(ours + theirs)
     return paired_difference(outcomes[: len(ours)], outcomes[len(ours) :])
 

@@ -22,7 +22,9 @@ def leaderboard(sources: Iterable[str], token: str | None = None) -> str:
             # A stage that is named twice, alone and within its run, is listed once.
             boards[submission.board].setdefault((Path(submission.model).resolve(), submission.value), submission)
     if not boards:
-        raise UserError("none of these has an accuracy to rank; a stage gets one from labelled validation or test rows")
+        raise UserError(
+            "none of these has an accuracy to rank; a stage that picks gets one from labelled validation or test rows"
+        )
     order = sorted(boards, key=lambda board: (board.n is None, board.data, board.split, board.digest))
     return "\n\n".join(_table(board, list(boards[board].values())) for board in order)
 

@@ -1,4 +1,4 @@
-"""A stage's accuracies, in the Hub's two forms: `model-index` and `.eval_results/*.yaml`."""
+"""A stage's results, in the Hub's two forms: `model-index` and `.eval_results/*.yaml`."""
 
 import re
 from dataclasses import dataclass
@@ -7,9 +7,12 @@ from huggingface_hub import EvalResult, EvalResultEntry
 
 from hf_storal.data.provenance import Provenance
 from hf_storal.hub.markdown import one_line
+from hf_storal.hub.written_results import SCORE_LABELS, written_splits
 from hf_storal.records import SPLIT_PREFIXES, StageRecord
 
 RESULTS_FILE = ".eval_results/hf-storal.yaml"
+# Not matching or BERTScore, which mean nothing without the model that measured them.
+INDEXED_SCORES = ("bleu_1", "bleu_2", "bleu_3", "bleu_4", "coverage", "order")
 
 
 @dataclass(frozen=True)
@@ -57,23 +60,29 @@ def task_id(name: str, config: str | None, split: str) -> str:
 
 
 def model_index_results(record: StageRecord, task_type: str) -> list[EvalResult]:
+    found = [(s.split, s.n, "accuracy", [s.accuracy, s.ci_low, s.ci_high]) for s in scores_of(record)]
+    for written in written_splits(record):
+        found += [
+            (written.split, written.n, name, written.figures(name)) for name in INDEXED_SCORES if name in written.names
+        ]
     return [
         EvalResult(
             task_type=task_type,
-            dataset_type=dataset_id(record.data, score.split),
+            dataset_type=dataset_id(record.data, split),
             dataset_name=one_line(record.data.describe()),
             dataset_config=record.data.config,
-            dataset_split=score.split,
-            metric_type="accuracy",
-            metric_value=score.accuracy,
-            metric_args={"ci_low": score.ci_low, "ci_high": score.ci_high, "n": score.n},
+            dataset_split=split,
+            metric_type=name,
+            metric_name=SCORE_LABELS.get(name),
+            metric_value=value,
+            metric_args={"ci_low": low, "ci_high": high, "n": n},
         )
-        for score in scores_of(record)
+        for split, n, name, (value, low, high) in found
     ]
 
 
 def result_entries(record: StageRecord) -> list[EvalResultEntry]:
-    """Leaderboards gather these, so they are only for a benchmark's own whole splits."""
+    """Leaderboards gather these, so they are only for accuracy on a benchmark's own whole splits."""
     data = record.data
     return [
         EvalResultEntry(

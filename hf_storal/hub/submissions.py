@@ -1,5 +1,6 @@
 """Results gathered for a leaderboard, from stage folders, run folders and models on the Hub."""
 
+import logging
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,12 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, hub_errors
 from hf_storal.hub.results import scores_of
+from hf_storal.hub.written_results import written_splits
 from hf_storal.inventory import refuse_damaged
 from hf_storal.parsing import parse_yaml
 from hf_storal.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ def _from_stage(folder: Path, model: str) -> list[Submission]:
     try:
         record = StageRecord.load(folder)
         refuse_damaged(folder)
+        if written_splits(record):
+            logger.warning("%s writes text, and only accuracy is ranked; `hf-storal compare` pairs such stages", model)
         steps = [f"{stage.method} on {stage.data.name}" for stage in record.ancestors]
         return [
             Submission(

@@ -1,8 +1,82 @@
-"""How the scores of written text are keyed and named."""
+"""How the scores of written text are keyed and named, and how a card shows them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from hf_storal.records import SPLIT_PREFIXES, StageRecord
 
 WRITING_CONTROLS = ("nearest", "fixed")
 PAIRED_SCORES = ("bleu_2", "matching")  # those that are tested against the controls and a baseline
+HEADLINE = PAIRED_SCORES[0]  # every split of written text has it
+SCORE_LABELS = {
+    **{f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
+    "bert_score": "BERTScore",
+    **{name: name for name in ("matching", "coverage", "order", "copied")},
+    **{f"{name}_{n}": f"{name}-{n}" for name in ("repetition", "distinct") for n in (1, 2, 3, 4)},
+    "length": "length",
+}
+MEASURED_BY = {"matching": "judge", "bert_score": "bert_score"}  # the setting that names a score's model
+
+
+@dataclass(frozen=True)
+class WrittenSplit:
+    split: str
+    metrics: Mapping[str, float]  # without the split's prefix
+
+    @property
+    def n(self) -> int:
+        return int(self.metrics["n"])
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in SCORE_LABELS if name in self.metrics]
+
+    @property
+    def controls(self) -> list[str]:
+        return [control for control in WRITING_CONTROLS if score_key(HEADLINE, control) in self.metrics]
+
+    @property
+    def paired(self) -> list[str]:
+        return [name for name in PAIRED_SCORES if name in self.metrics]
+
+    def figures(self, key: str) -> list[float]:
+        """A value and its interval, in plain numbers."""
+        return [float(self.metrics[key + part]) for part in ("", "_ci_low", "_ci_high")]
+
+    def score(self, name: str, control: str = "") -> str:
+        return "{} ({} to {})".format(*(shown(name, value) for value in self.figures(score_key(name, control))))
+
+    def gain(self, name: str, control: str) -> str:
+        key = gain_key(name, control)
+        gap, low, high = (100 * value for value in self.figures(key))
+        return f"{gap:+.1f} ({low:+.1f} to {high:+.1f}), p = {self.metrics[f'{key}_p_value']:.2g}"
 
 
 def score_key(name: str, control: str = "") -> str:
     return f"{control}_{name}" if control else name
+
+
+def gain_key(name: str, control: str) -> str:
+    return f"{name}_vs_{control}"
+
+
+def is_written_metric(key: str) -> bool:
+    for control in WRITING_CONTROLS:
+        key = key.removeprefix(f"{control}_")
+    return any(key == name or key.startswith(f"{name}_") for name in SCORE_LABELS)
+
+
+def shown(name: str, value: float) -> str:
+    """Length in words, and the others in percent."""
+    return f"{value if name == 'length' else 100 * value:.1f}"
+
+
+def written_splits(record: StageRecord) -> list[WrittenSplit]:
+    splits = []
+    for split, prefix in SPLIT_PREFIXES.items():
+        metrics = {
+            key.partition("_")[2]: value for key, value in record.results.items() if key.startswith(f"{prefix}_")
+        }
+        if HEADLINE in metrics:
+            splits.append(WrittenSplit(split, metrics))
+    return splits

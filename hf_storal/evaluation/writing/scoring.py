@@ -13,7 +13,7 @@ from hf_storal.evaluation.writing.bert_score import BertScore
 from hf_storal.evaluation.writing.controls import control_outputs
 from hf_storal.evaluation.writing.matching import matching
 from hf_storal.evaluation.writing.rows import WritingRow
-from hf_storal.hub.written_results import PAIRED_SCORES, WRITING_CONTROLS, score_key
+from hf_storal.hub.written_results import PAIRED_SCORES, WRITING_CONTROLS, gain_key, score_key
 
 MODEL = ""  # beside the controls' names
 
@@ -87,7 +87,7 @@ def _distinct_scores(outputs: Sequence[str]) -> Scores:
 
 
 def _means(writer: str, scores: Scores) -> dict[str, float]:
-    metrics = {}
+    metrics: dict[str, float] = {}
     for name, values in scores.items():
         if known := values[~np.isnan(values)].tolist():
             figures = [math.fsum(known) / len(known), *bootstrap_interval(known)]
@@ -101,7 +101,7 @@ def _gains(scores: Mapping[str, Scores]) -> dict[str, float]:
     metrics = {}
     for control in filter(scores.__contains__, WRITING_CONTROLS):
         for name in filter(scores[MODEL].__contains__, PAIRED_SCORES):
-            gain, key = mean_difference([scores[MODEL][name]], [scores[control][name]]), f"{name}_vs_{control}"
+            gain, key = mean_difference([scores[MODEL][name]], [scores[control][name]]), gain_key(name, control)
             metrics[key] = gain.value
             metrics |= {f"{key}_{part}": getattr(gain, part) for part in ("ci_low", "ci_high", "p_value")}
     return metrics
