@@ -10,6 +10,7 @@ from transformers import Pipeline
 
 from .errors import ModelError
 from .inference import score_examples
+from .lists import to_rank
 from .ranking import Ranking, rank, rank_bank
 from .reference_stories import CHINESE, ENGLISH
 from .scorers import SCORERS
@@ -41,8 +42,15 @@ def is_row(value: Any) -> bool:
     return isinstance(value, Mapping) or (hasattr(value, "keys") and value.ndim == 1 and "story" in value)
 
 
+def as_given(ranking: Ranking, given: list[str], places: Sequence[int]) -> Ranking:
+    """A ranking of a list's items, with each one's index and text in the caller's own list."""
+    return [item | {"candidate": given[places[item["index"]]], "index": places[item["index"]]} for item in ranking]
+
+
 class MoralChoicePipeline(Pipeline):
     """Takes `{"story", "candidates"}`, or many of them, and ranks each row's candidates, best first.
+
+    A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out.
 
     Args:
         model: A choice model.
@@ -98,9 +106,10 @@ class MoralChoicePipeline(Pipeline):
             raise ModelError("the bank holds no morals" if bank == [] else "the bank must be a list of texts")
         for number, text in enumerate([story] if stories is None else stories, 1):
             check_story(text, number)
+        places, texts = to_rank(bank, least=1)
         if stories is None:
-            return self._rank_bank(story, bank, top_k)
-        return [self._rank_bank(text, bank, top_k) for text in stories]
+            return as_given(self._rank_bank(story, texts, top_k), bank, places)
+        return [as_given(self._rank_bank(text, texts, top_k), bank, places) for text in stories]
 
     def bank_logits(self, story: str, morals: list[str]) -> Tensor:
         """Each moral's logit, less its mean on the reference stories, or some morals would win whatever the story."""
@@ -156,17 +165,20 @@ class MoralChoicePipeline(Pipeline):
         return {}, {}, {"top_k": kwargs["top_k"]} if "top_k" in kwargs else {}
 
     def preprocess(self, rows: Iterable[Any]) -> dict[str, list[Any]]:
-        columns: dict[str, list[Any]] = {"stories": [], "candidates": []}
+        columns: dict[str, list[Any]] = {"stories": [], "candidates": [], "given": [], "places": []}
         for number, row in enumerate(rows, 1):
             if not is_row(row) or not {"story", "candidates"} <= set(row.keys()):
                 raise ModelError(f'input, row {number}: expected {{"story": ..., "candidates": [...]}}')
             check_story(row["story"], number)
-            columns["stories"].append(row["story"])
-            columns["candidates"].append(None if isinstance(row["candidates"], Set) else as_list(row["candidates"]))
+            given = None if isinstance(row["candidates"], Set) else as_list(row["candidates"])
+            places, texts = to_rank(given, least=2) if given else ((), given)
+            for column, value in zip(columns.values(), (row["story"], texts, given, places), strict=True):
+                column.append(value)
         return columns
 
     def _forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
         return columns | {"probabilities": self.probabilities(columns["stories"], columns["candidates"])}
 
     def postprocess(self, outputs: dict[str, list[Any]], top_k: int | None = None) -> list[Ranking]:
-        return [ranking[:top_k] for ranking in map(rank, outputs["candidates"], outputs["probabilities"])]
+        rankings = map(rank, outputs["candidates"], outputs["probabilities"])
+        return [ranking[:top_k] for ranking in map(as_given, rankings, outputs["given"], outputs["places"])]

@@ -8,7 +8,7 @@ from hf_storal.data.files import columns
 from hf_storal.data.files.cells import Record, is_blank
 from hf_storal.data.files.choice_columns import ChoiceLayout, check_candidate_count, is_swag
 from hf_storal.data.files.columns import candidate_place, column_key
-from hf_storal.data.files.lettering import sign_place, split_lettered, without_letters
+from hf_storal.data.files.lettering import sign_place, split_lettered, without_bullets, without_letters
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.markup import without_markup
 
@@ -47,7 +47,7 @@ def read_candidates(record: Record, layout: ChoiceLayout, story: str) -> Candida
     signs = [column_key(record.as_text(sign, first)) for sign in signs[: len(texts)]]
     if len(set(signs)) < len(signs):
         raise record.error(f"{record.header(first)!r} gives two candidates the same label")
-    return Candidates(without_letters(texts) or texts, written, signs)
+    return Candidates(without_letters(texts) or without_bullets(texts) or texts, written, signs)
 
 
 def _among_distractors(record: Record, layout: ChoiceLayout, story: str) -> Candidates:

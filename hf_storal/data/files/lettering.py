@@ -1,4 +1,4 @@
-"""Candidates that carry their own letters or numbers, as in "(A) Run." and "B、等待"."""
+"""Candidates that carry their own letters, numbers or bullets, as in "(A) Run." and "B、等待"."""
 
 import re
 from itertools import pairwise
@@ -16,6 +16,15 @@ _STYLES = [
         "(?P<sign>[①-⑳])",
     )
 ]
+_BULLET = re.compile(r"[•◦▪●○■◆►‣・·\uf0b7]\s*+(?=[^\W_].)|[-*+–—]\s++(?=[^\W\d_].)")  # not "- 5" or "- x"
+
+
+def without_bullets(candidates: list[str]) -> list[str] | None:
+    """The bare texts, if all the candidates begin with the same bullet."""
+    marks = [mark for text in candidates if (mark := _BULLET.match(text))]
+    if len(marks) < len(candidates) or len({mark[0].strip() for mark in marks}) > 1:
+        return None
+    return [mark.string[mark.end() :] for mark in marks]
 
 
 def without_letters(candidates: list[str]) -> list[str] | None:

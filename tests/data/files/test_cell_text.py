@@ -56,9 +56,19 @@ def test_a_sequence_of_letters_is_removed(style, signs):
         assert read(candidates=written, label=label) == {"story": "s", "candidates": ["Run.", "Wait."], "label": 1}
 
 
+@pytest.mark.parametrize("bullet", ["- ", "* ", "•", "\uf0b7\t"])
+def test_a_bullet_on_every_candidate_is_removed(bullet):
+    written = [f"{bullet}Run.", f"{bullet}Wait."]
+    for label in ("Wait.", written[1], 1):
+        assert read(candidates=written, label=label) == {"story": "s", "candidates": ["Run.", "Wait."], "label": 1}
+
+
 @pytest.mark.parametrize(
     "candidates",
     [
+        ["- 5 degrees", "- 3 degrees"],
+        ["- Run.", "+ Run."],
+        ["- Run.", "Wait."],
         ["A. Lincoln said so.", "Nobody did."],
         ["A. Lincoln", "C. Darwin"],
         ["(A) Run.", "(B) Wait.", "Hide."],
