@@ -1,14 +1,16 @@
 """The flags that say which rows a stage gets."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from hf_storal.data.files.read_options import ReadOptions, flag
 from hf_storal.errors import UserError
 
-Stage = Literal["continual", "transfer", "choice"]
-TASKS = ("cpt", "pref")
+Stage = Literal["continual", "transfer", "choice", "generation"]
+CHOICE_TASKS = ("cpt", "pref")
+GENERATION_TASKS = ("st2mo", "mo2st")
+TASKS = CHOICE_TASKS + GENERATION_TASKS
 MAX_WEIGHT = 1000  # more is surely a count of rows, and would fill the memory
 
 
@@ -24,7 +26,7 @@ class SourceArguments(ReadOptions):
     data_dir: str | None = flag("Build from the files here instead of downloading.")
     sample: bool = flag("Build from the bundled, model-written sample.", False)
     antonyms: str | None = flag("A file of antonym pairs for PREF, instead of the bundled lexicon.")
-    build_seed: int = flag("Seed of splits, wrong candidates and subsets.", 0)
+    build_seed: int = flag("Seed of splits, wrong candidates, outlines and subsets.", 0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -47,7 +49,9 @@ class DataArguments(SourceArguments):
     train_file: list[str] | str | None = files_flag("A file to train on, or several to mix.")
     validation_file: list[str] | str | None = files_flag("A file to validate on, or several to join.")
     test_file: str | None = flag("A file to test on.")
-    task: str | None = flag("The task to build from stories and morals: cpt or pref.")
+    task: str | None = flag(
+        "The task to build from stories and morals: cpt or pref; for generation, st2mo (the default) or mo2st."
+    )
     require_official: bool = flag("Refuse rebuilt, sample and your own data.", False)
     max_train_samples: int | None = flag("Train on a seeded random subset of this many rows.")
     max_eval_samples: int | None = flag("Validate and test on seeded random subsets of this many rows.")
@@ -60,11 +64,24 @@ class DataArguments(SourceArguments):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.task is not None and self.task not in TASKS:
-            raise UserError(f"--task is cpt or pref, not {self.task!r}")
+            raise UserError(f"--task is cpt or pref, or for generation st2mo or mo2st, not {self.task!r}")
         for name in ("max_train_samples", "max_eval_samples"):
             if (count := getattr(self, name)) is not None and count < 1:
                 raise UserError(f"--{name} must be at least 1, not {count}")
         self._check_mixture()
+
+    def for_stage(self, stage: Stage) -> "DataArguments":
+        """With the task that this stage builds. Flags that do not suit it are refused."""
+        if stage != "generation":
+            if stage != "continual" and self.task in GENERATION_TASKS:
+                raise UserError(f"--task {self.task} is for a generation stage; a {stage} stage takes cpt or pref")
+            return self
+        if self.task in CHOICE_TASKS:
+            raise UserError(f"--task {self.task} is for a choice stage; a generation stage takes st2mo or mo2st")
+        if self.antonyms:
+            raise UserError("a generation stage has no candidates, so --antonyms would do nothing")
+        named = self.dataset_config_name if self.dataset_config_name in GENERATION_TASKS else None
+        return replace(self, task=self.task or named or GENERATION_TASKS[0])
 
     def _check_mixture(self) -> None:
         for split, paths in self.paths.items():

@@ -16,11 +16,12 @@ from hf_storal.data.tasks import ablations
 from hf_storal.data.tasks.mixtures import Part, mix
 from hf_storal.errors import UserError
 
-Kind = Literal["text", "choice", "classification"]
+Kind = Literal["text", "choice", "classification", "generation"]
 _COLUMNS = {
     "text": ("text",),
     "choice": ("story", "candidates", "label", "story_id", "full_story"),
     "classification": ("text", "text_pair", "label"),
+    "generation": ("source", "target", "story", "moral", "beginning", "outline"),
 }
 
 
@@ -46,6 +47,7 @@ class StageData:
 
 def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
+    args = args.for_stage(stage)
     parts = read_parts(args, stage) if args.is_mixture else []
     if parts:
         corpus = mix(parts, args.build_seed)
@@ -58,7 +60,7 @@ def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None)
             f"{corpus.provenance.describe()} is not the official data, which this stage requires; "
             "pass --require_official false to use it all the same"
         )
-    kind: Kind = "text" if stage == "continual" else "choice" if "candidates" in corpus.columns else "classification"
+    kind = _kind(corpus, stage)
     corpus = _subsets(corpus if parts else ablated(corpus, args), args)
     splits = {
         split: rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
@@ -66,6 +68,14 @@ def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None)
     }
     label_names = corpus.label_names if kind == "classification" else None
     return StageData(kind, splits, corpus.provenance, label_names, corpus.dropped, parts)
+
+
+def _kind(corpus: Corpus, stage: Stage) -> Kind:
+    if stage == "continual":
+        return "text"
+    if "target" in corpus.columns:
+        return "generation"
+    return "choice" if "candidates" in corpus.columns else "classification"
 
 
 def _subsets(corpus: Corpus, args: DataArguments) -> Corpus:

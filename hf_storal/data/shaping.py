@@ -1,5 +1,6 @@
 """A source's rows, turned into the kind that a stage reads."""
 
+import logging
 from dataclasses import replace
 
 from datasets import Dataset
@@ -8,9 +9,13 @@ from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.tasks import ablations
+from hf_storal.data.tasks.generation import build_generation
 from hf_storal.data.tasks.held_out import without_held_out
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits
+from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
+from hf_storal.data.text.sentences import join_sentences
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 
 def as_text(corpus: Corpus, args: DataArguments) -> Corpus:
@@ -29,14 +34,15 @@ def as_text(corpus: Corpus, args: DataArguments) -> Corpus:
 def as_task(corpus: Corpus, args: DataArguments, stage: Stage, may_split: bool = True) -> Corpus:
     """Training pairs that come alone are split, unless other files hold the other splits."""
     name = corpus.provenance.name
+    if stage == "generation":
+        return _as_generation(corpus, args, may_split)
+    if "target" in corpus.columns:
+        raise UserError(f"{corpus.provenance.describe()} has texts to write; it suits a generation stage")
     if "moral" in corpus.columns:
         if not args.task:
             raise UserError(f"{name} holds stories with morals, but no candidates; add --task cpt or --task pref")
         pairs = in_splits(corpus.splits, args.build_seed, name) if may_split else corpus.splits
-        splits, dropped = build_task(pairs, args.task, args, name)
-        origin = "rebuilt" if corpus.provenance.origin == "official" else corpus.provenance.origin
-        corpus = replace(corpus, provenance=replace(corpus.provenance, origin=origin, config=args.task))
-        return corpus.altered(splits, dropped)
+        return _rebuilt(corpus, args.task, *build_task(pairs, args.task, args, name))
     if "candidates" in corpus.columns:
         splits = {split: _without_blind_labels(rows) for split, rows in corpus.splits.items()}
         for split, rows in splits.items():
@@ -61,6 +67,39 @@ def ablated(corpus: Corpus, args: DataArguments) -> Corpus:
     if args.nli_classes:
         corpus = _keep_classes(corpus, args.nli_classes)
     return corpus
+
+
+def _rebuilt(corpus: Corpus, task: str, splits: dict[str, Dataset], dropped: dict[str, int]) -> Corpus:
+    origin = "rebuilt" if corpus.provenance.origin == "official" else corpus.provenance.origin
+    return replace(corpus, provenance=replace(corpus.provenance, origin=origin, config=task)).altered(splits, dropped)
+
+
+def _as_generation(corpus: Corpus, args: DataArguments, may_split: bool) -> Corpus:
+    name, task = corpus.provenance.name, str(args.task)
+    if "target" in corpus.columns and corpus.provenance.config == task and list(corpus.splits) != ["train"]:
+        return corpus
+    if not {"moral", "candidates"} & set(corpus.columns):
+        better = "continual" if corpus.label_names is None else "transfer"
+        raise UserError(f"{corpus.provenance.describe()} has no stories with morals; it suits a {better} stage")
+    if task == "st2mo" and "outline" in corpus.columns:
+        logger.warning("%s has outlines, but the task is st2mo; to write its stories, pass --task mo2st", name)
+    pairs = {split: _as_pairs(rows, f"{name}: the {split} rows") for split, rows in corpus.splits.items()}
+    pairs = in_splits(pairs, args.build_seed, name) if may_split else pairs
+    return _rebuilt(corpus, task, *build_generation(pairs, task, args.build_seed, name))
+
+
+def _as_pairs(rows: Dataset, what: str) -> Dataset:
+    """A task's rows, as the whole stories and the morals that they were made from."""
+    if "candidates" in rows.column_names:
+        if "label" not in _without_blind_labels(rows).column_names:
+            raise UserError(f"{what} have no labels")
+        return right_answers(rows)
+    if "target" not in rows.column_names:
+        return rows
+    if "beginning" not in rows.column_names:
+        return rows.select_columns(["story", "moral"])
+    stories = list(map(join_sentences, rows["beginning"][:], rows["story"][:]))
+    return rows.remove_columns(["story", "target"]).add_column("story", stories)
 
 
 def _without_blind_labels(rows: Dataset) -> Dataset:

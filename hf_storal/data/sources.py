@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hf_storal.data.arguments import TASKS, DataArguments, Stage
+from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, DataArguments, Stage
 from hf_storal.data.builders import hub_data
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.folder import is_built, load_built, read_built
@@ -88,7 +88,12 @@ def _load_built(folder: Path, args: DataArguments, stage: Stage) -> Corpus:
         raise UserError(f"{folder} is already built, so --antonyms would do nothing; give it to `hf-storal data build`")
     corpus = load_built(folder, config)
     is_split_here = list(corpus.splits) == ["train"]
-    draws_from_pairs = "moral" in corpus.columns and (stage != "continual" or is_split_here)
+    if stage == "generation":
+        draws_from_pairs = is_split_here or (args.task == "mo2st" and config != args.task)
+        if config != args.task:
+            logger.info("Building %s from the config %s of %s", args.task, config, folder)
+    else:
+        draws_from_pairs = "moral" in corpus.columns and (stage != "continual" or is_split_here)
     if args.build_seed and not (draws_from_pairs or args.max_train_samples or args.max_eval_samples):
         raise UserError(
             f"{folder} is already built, so --build_seed would do nothing; give it to `hf-storal data build`"
@@ -100,9 +105,12 @@ def _config(configs: Sequence[str], args: DataArguments, stage: Stage) -> str:
     given = args.dataset_config_name
     if stage == "continual":
         return given or ("unlabeled" if "unlabeled" in configs else configs[0])
-    if args.task and given in TASKS and given != args.task:
+    # A generation stage can take the right answers of a choice task.
+    if args.task and given in (GENERATION_TASKS if stage == "generation" else TASKS) and given != args.task:
         raise UserError(f"--task {args.task} and --dataset_config_name {given} disagree; give one")
+    if stage == "generation" and given in (None, "pairs", args.task):
+        return next((config for config in (args.task, "pairs") if config and config in configs), configs[0])
     # Asking for a task that was not built is an error later, unless there are pairs to build it from.
-    if args.task and given in (None, "pairs") and (args.task in configs or configs[0] in TASKS):
+    if args.task and given in (None, "pairs") and (args.task in configs or configs[0] in CHOICE_TASKS):
         return args.task
     return given or configs[0]

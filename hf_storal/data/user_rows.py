@@ -12,6 +12,7 @@ from hf_storal.data.builders.hub_data import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.digests import digest_splits
+from hf_storal.data.files.generation import convert_generation_pairs, read_generation_pairs
 from hf_storal.data.files.reading import (
     RowKind,
     Rows,
@@ -51,6 +52,8 @@ def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Sta
 
 def kind_to_read(path: str, splits: list[str], name: str, args: DataArguments, stage: Stage) -> RowKind:
     """What a stage takes from a file, when it is given files for these splits."""
+    if stage == "generation":
+        return "pair"
     kind = row_kind(path, **args.read_options())
     if stage == "continual":
         return _continual_kind(kind, splits, name, args)
@@ -75,6 +78,8 @@ def read_as(
 
     def read(split: str, label_names: list[str] | None) -> Rows:
         path = files[split]
+        if stage == "generation":
+            return Rows(kind, read_generation_pairs(path, str(args.task), args))
         if (stage, kind) != ("choice", "choice"):
             return read_rows(path, kind, label_names=label_names or classes, **options)
         rows = read_choices(path, labelled=split != "test", **options)
@@ -116,6 +121,8 @@ def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus
 
     def read(split: str, label_names: list[str] | None) -> Rows | None:
         rows, where = splits[split], f"{name} ({split})"
+        if stage == "generation":
+            return Rows("pair", convert_generation_pairs(rows, where, str(args.task), args))
         if as_text:
             return _texts(rows, where, args)
         if label_names and "label" in rows.column_names and rows.unique("label") == [-1]:

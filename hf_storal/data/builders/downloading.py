@@ -25,6 +25,10 @@ _TIMEOUT_SECONDS = 10
 _CONNECTIONS = 8
 
 
+class NotOffered(UserError):
+    """Trying again would not help: the host has no such file, or the user asked to stay offline."""
+
+
 def downloads_folder() -> Path:
     return Path(datasets.config.HF_DATASETS_CACHE) / "downloads" / "hf-storal"
 
@@ -59,7 +63,7 @@ def _download(base_url: str, cache_name: str, paths: Sequence[str], advice: str,
     if not missing:
         return folder
     if constants.HF_HUB_OFFLINE:
-        raise UserError(f"cannot download {base_url}: HF_HUB_OFFLINE is set. {advice}")
+        raise NotOffered(f"cannot download {base_url}: HF_HUB_OFFLINE is set. {advice}")
     token = hub_token() if from_hub else None
 
     def fetch(path: str, retry_on: tuple[type[Exception], ...] = DROPPED + _UNREACHABLE) -> None:
@@ -71,7 +75,9 @@ def _download(base_url: str, cache_name: str, paths: Sequence[str], advice: str,
             response.raise_for_status()
         # RuntimeError: another thread's failure to connect closes the client that they share.
         except (httpx.HTTPError, OSError, RuntimeError) as error:
-            raise UserError(f"cannot download {base_url}/{path}: {_cause(error)}. {advice}") from None
+            is_absent = isinstance(error, httpx.HTTPStatusError) and error.response.status_code == HTTPStatus.NOT_FOUND
+            failure = NotOffered if is_absent else UserError
+            raise failure(f"cannot download {base_url}/{path}: {_cause(error)}. {advice}") from None
         _save(response.content, folder / path)
 
     logger.info("Downloading %d files from %s", len(missing), base_url)

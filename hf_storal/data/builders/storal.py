@@ -1,4 +1,4 @@
-"""STORAL: stories with morals, and the two tasks made of them."""
+"""STORAL: stories with morals, and the four tasks made of them."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,13 +6,14 @@ from typing import Any, ClassVar
 
 from datasets import Dataset
 
-from hf_storal.data.arguments import TASKS, SourceArguments
+from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, SourceArguments
 from hf_storal.data.builders import base, storal_files
 from hf_storal.data.builders.published import STORAL_SIZES, storal_difference
 from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.digests import digest_wording
 from hf_storal.data.files.reading import read_texts
 from hf_storal.data.provenance import Origin, Provenance
+from hf_storal.data.tasks import generation
 from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
 from hf_storal.data.text.overlap import find_near_duplicates
 from hf_storal.data.text.words import detect_language
@@ -21,6 +22,8 @@ from hf_storal.errors import UserError
 _CREDIT = "STORAL by Guan, Liu and Huang (NAACL 2022), github.com/thu-coai/MoralStory."
 _TERMS = "The authors state no licence; ask them before you redistribute it."
 _UNKNOWN_CREDIT = "Local stories and morals of unknown origin, which are not recognised as the STORAL corpus."
+# What a task adds to the pairs, in a card's words.
+_PARTS = {"cpt": "candidates", "pref": "candidates", "st2mo": "rows", "mo2st": "beginnings and outlines"}
 
 
 class _Storal(base.CorpusBuilder):
@@ -29,6 +32,11 @@ class _Storal(base.CorpusBuilder):
         "pairs": "A `story` and its `moral`.",
         "cpt": "Pick the `story`'s moral among `candidates` on unrelated topics. `label` counts from 0.",
         "pref": "Pick the `story`'s moral over the same moral with one word reversed. `label` counts from 0.",
+        "st2mo": "Write the `target` from the `source`: the `moral` of a `story`.",
+        "mo2st": (
+            "Write the `target` from the `source`: the `story` after its first sentence, from its `moral`, that "
+            "`beginning` and an `outline` of key phrases, joined by `#`."
+        ),
         "unlabeled": "`text` for task-adaptive pre-training: no validation or test story, nor a near-duplicate of one.",
     }
     LANGUAGE: ClassVar[str]
@@ -45,27 +53,32 @@ class _Storal(base.CorpusBuilder):
         if self.source.sample:
             files = {"pairs/train": base.SAMPLE_FOLDER / f"fables_{self.LANGUAGE}.jsonl"}
         elif place := self.source.local_source():
-            files = storal_files.find(place, self.LANGUAGE)
+            files = storal_files.find(place, self.LANGUAGE, config)
         else:
-            files = storal_files.download(self.LANGUAGE)
+            files = storal_files.download(self.LANGUAGE, config)
         if self.source.antonyms and config == "pref":
             files["antonyms"] = Path(self.source.antonyms)
         return files | storal_files.companions(files)
 
     def _features(self) -> dict[str, Any]:
-        if self.config.name in TASKS:
+        if self.config.name in CHOICE_TASKS:
             return base.CHOICE_FEATURES
+        if self.config.name in GENERATION_TASKS:
+            return generation.FEATURES[self.config.name]
         return dict.fromkeys(("story", "moral") if self.config.name == "pairs" else ("text",), base.TEXT)
 
     @cached_property
     def given(self) -> dict[str, Splits]:
-        return storal_files.read_given(self.files, self.source.read_options() if self.source.data_dir else {})
+        options = self.source.read_options() if self.source.data_dir else {}
+        return storal_files.read_given(self.files, options, self.config.name)
 
     @cached_property
     def pairs(self) -> Splits:
         if "pairs" not in self.given:
-            choices = self.given.get("cpt") or self.given["pref"]
-            return {split: right_answers(rows) for split, rows in choices.items()}
+            task = next(task for task in TASKS if task in self.given)
+            return {
+                split: right_answers(rows) if task in CHOICE_TASKS else rows for split, rows in self.given[task].items()
+            }
         return in_splits(self.given["pairs"], self.source.build_seed, self.source.data_dir or self.NAME)
 
     def _rows(self) -> Splits:
@@ -77,12 +90,16 @@ class _Storal(base.CorpusBuilder):
             return self.pairs
         if config == "unlabeled":
             return {"train": self._unlabeled()}
-        if config in self.given:
+        where = self.source.data_dir or self.NAME
+        if config in GENERATION_TASKS:
+            pairs = self.given.get(config, self.pairs)
+            splits, dropped = generation.build_generation(pairs, config, self.source.build_seed, where)
+        elif config in self.given:
             if "antonyms" in self.files:
                 raise UserError(f"{self.NAME}: PREF's candidates are given, so --antonyms would do nothing")
             return self.given[config]
-        where = self.source.data_dir or self.NAME
-        splits, dropped = build_task(self.pairs, config, self.source, where)
+        else:
+            splits, dropped = build_task(self.pairs, config, self.source, where)
         self.dropped.update(dropped)
         return splits
 
@@ -105,24 +122,26 @@ class _Storal(base.CorpusBuilder):
     def _provenance(self) -> Provenance:
         config = self.config.name
         known = {"name": self.NAME, "language": self.LANGUAGE}
+        made = f"{'wrong ' if config in CHOICE_TASKS else ''}{_PARTS.get(config)}"
         if self.source.sample:
-            credit = base.SAMPLE_CREDIT + (" Its wrong candidates are made by hf-storal." if config in TASKS else "")
+            credit = base.SAMPLE_CREDIT + (f" Its {made} are made by hf-storal." if config in TASKS else "")
             return Provenance(**known, origin="sample", credit=credit, terms=base.SAMPLE_TERMS)
         if self._is_official(config):
-            note = " The candidates are the official ones." if config in TASKS else ""
+            note = f" The {_PARTS[config]} are the official ones." if config in TASKS else ""
             return Provenance(
                 **known, origin="official", credit=_CREDIT + note, terms=_TERMS, benchmark_id=storal_files.HUB_ID
             )
         self.difference = self._difference(config)
-        if not self.source.data_dir:
+        has_outlines = config == "mo2st" and all("outline" in rows.column_names for rows in self.pairs.values())
+        is_rebuilt = config in TASKS and config not in self.given and not has_outlines
+        if not (self.source.data_dir or is_rebuilt):
             return Provenance(**known, origin="rebuilt", credit=_CREDIT, terms=_TERMS)
-        is_storal = self._is_official("pairs") and self._uses_only_the_pairs(config)
-        is_rebuilt = config in TASKS and config not in self.given
+        is_storal = not self.source.data_dir or (self._is_official("pairs") and self._uses_only_the_pairs(config))
         origin: Origin = "rebuilt" if is_storal or is_rebuilt else "user"
         if is_rebuilt:
-            note = " The wrong candidates are rebuilt by hf-storal, so scores cannot be set against published ones."
+            note = f" The {made} are rebuilt by hf-storal, so scores cannot be set against published ones."
         elif config in TASKS:
-            note = " The candidates come from local files that are not recognised as the official ones."
+            note = f" The {_PARTS[config]} come from local files that are not recognised as the official ones."
         else:
             note = " The official unlabelled stories were not found." if is_storal else ""
         credit, terms = (_CREDIT, _TERMS) if is_storal else (_UNKNOWN_CREDIT, base.OWN_TERMS)
@@ -140,6 +159,8 @@ class _Storal(base.CorpusBuilder):
                 return self._is_official("cpt")
         splits = self.given.get(config, {})
         has_sizes = _sizes(splits) == self.OFFICIAL_SIZES["pref" if config == "pref" else "cpt"]
+        if config == "mo2st" and not all({"beginning", "outline"} <= {*rows.column_names} for rows in splits.values()):
+            return False  # hf-storal made what the files lack
         return has_sizes and all(self._is_at_upstream_path(f"{config}/{split}") for split in splits)
 
     def _difference(self, config: str) -> str:

@@ -1,15 +1,21 @@
 """Finding and reading STORAL's files, or any stories with morals that stand in for them."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from datasets import Dataset
 
-from hf_storal.data.builders.downloading import download_from_hub
+from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS
+from hf_storal.data.builders.downloading import NotOffered, download_from_hub
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
+from hf_storal.data.files.generation import has_sources, read_generation_pairs
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
 from hf_storal.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 HUB_ID, REVISION = "Jiann/STORAL", "5762e46"
 _UPSTREAM_SPLITS = {"train": "train", "validation": "valid", "test": "test"}
@@ -22,23 +28,59 @@ def upstream_paths(language: str) -> dict[str, str]:
     paths = {"pairs/unlabeled": f"storal_{language}_unlabel-00000.parquet"}
     for split, name in _UPSTREAM_SPLITS.items():
         paths[f"pairs/{split}"] = f"storal_{language}_{name}-00000.parquet"
-        paths |= {f"{task}/{split}": f"mo{task}_data_{language}/{name}.json" for task in ("cpt", "pref")}
+        paths |= {f"{task}/{split}": f"{_upstream_folder(task, language)}/{name}.json" for task in TASKS}
     return paths
 
 
-def download(language: str) -> dict[str, Path]:
-    paths = upstream_paths(language)
+def _upstream_folder(task: str, language: str) -> str:
+    return f"{'mo' if task in CHOICE_TASKS else ''}{task}_data_{language}"
+
+
+def download(language: str, config: str) -> dict[str, Path]:
+    """A writing task's files are fetched only for its own config, so that the others never wait for them."""
+    folders = ", ".join(_upstream_folder(task, language) for task in CHOICE_TASKS)
+    files = _download(language, ("pairs", *CHOICE_TASKS), f"{folders} and storal_{language}_*.parquet")
+    if config in GENERATION_TASKS:
+        try:
+            files |= _download(language, (config,), f"{_upstream_folder(config, language)} with the other files")
+        except NotOffered as error:
+            logger.warning("Rebuilding %s from the pairs: %s", config, error)
+    return files
+
+
+def _download(language: str, kinds: tuple[str, ...], what: str) -> dict[str, Path]:
+    paths = {role: path for role, path in upstream_paths(language).items() if role.startswith(kinds)}
     advice = (
-        f"Fetch mocpt_data_{language}, mopref_data_{language} and storal_{language}_*.parquet from "
+        f"Fetch {what} from "
         f"https://huggingface.co/datasets/{HUB_ID} into one folder and pass that as --data_dir, or try --sample"
     )
     folder = download_from_hub(HUB_ID, REVISION, list(paths.values()), advice)
     return {role: folder / path for role, path in paths.items()}
 
 
-def find(place: Path, language: str) -> dict[str, Path]:
-    """Files by role. Those of kind `any` show only by their columns whether they hold pairs or candidates."""
-    upstream = {task: f"mo{task}_data_{language}" for task in ("cpt", "pref")}
+def find(place: Path, language: str, config: str = "pairs") -> dict[str, Path]:
+    """Files by role. Those of kind `any` show only by their columns whether they hold pairs or candidates.
+
+    A writing task's files serve its own config, and the others only where nothing else has stories.
+    """
+    own = _find_writing(place, language, config) if config in GENERATION_TASKS else {}
+    found = own if own and place.absolute().name == _upstream_folder(config, language) else _find(place, language) | own
+    for task in GENERATION_TASKS:
+        if not found.keys() - {"pairs/unlabeled"}:
+            found |= _find_writing(place, language, task)
+    if not found.keys() - {"pairs/unlabeled"}:
+        raise UserError(f"{place}: no stories here; expected files named train, valid and test, or one data file")
+    return found
+
+
+def _find_writing(place: Path, language: str, task: str) -> dict[str, Path]:
+    upstream = _upstream_folder(task, language)
+    folders = [place] if place.absolute().name == upstream else [place / upstream, place / task]
+    return _roles(task, next(filter(None, map(data_files, folders)), []))
+
+
+def _find(place: Path, language: str) -> dict[str, Path]:
+    upstream = {task: _upstream_folder(task, language) for task in CHOICE_TASKS}
     found: dict[str, Path] = {}
     for kind, folder in [("pairs", "pairs"), *upstream.items(), ("cpt", "cpt"), ("pref", "pref")]:
         if not any(role.startswith(kind) for role in found):
@@ -49,10 +91,7 @@ def find(place: Path, language: str) -> dict[str, Path]:
         path for path in data_files(inner if inner.is_dir() else place) if not path.name.startswith(other_language)
     ]
     kind = next((task for task, folder in upstream.items() if place.absolute().name == folder), "any")
-    found |= _roles("pairs", [path for path in loose if split_of(path)]) if found else _roles(kind, loose)
-    if not found.keys() - {"pairs/unlabeled"}:
-        raise UserError(f"{place}: no stories here; expected files named train, valid and test, or one data file")
-    return found
+    return found | (_roles("pairs", [path for path in loose if split_of(path)]) if found else _roles(kind, loose))
 
 
 def _roles(kind: str, paths: list[Path]) -> dict[str, Path]:
@@ -68,15 +107,22 @@ def companions(files: Mapping[str, Path]) -> dict[str, Path]:
     return {f"target/{role}": path for role, path in targets.items() if path.is_file()}
 
 
-def read_given(files: Mapping[str, Path], options: dict[str, Any]) -> dict[str, Splits]:
-    """The labelled rows in `files`, by kind (pairs, cpt, pref) and split."""
+def read_given(files: Mapping[str, Path], options: dict[str, Any], config: str) -> dict[str, Splits]:
+    """The labelled rows in `files`, by kind (pairs or a task) and split. A writing task's rows are pairs too."""
     given: dict[str, Splits] = {}
+    settings = ReadOptions(**options)
     for role, path in files.items():
         kind, _, split = role.partition("/")
         if split not in _UPSTREAM_SPLITS:
             continue
-        if kind == "pairs" or (kind == "any" and row_kind(path, **options) != "choice"):
-            kind, rows = "pairs", read_pairs(path, **options)
+        if kind in GENERATION_TASKS:
+            rows = read_generation_pairs(path, kind, settings)
+        elif kind not in CHOICE_TASKS and has_sources(path, settings):
+            kind, rows = "pairs", read_generation_pairs(path, "st2mo", settings)
+        elif kind == "pairs" or (kind == "any" and row_kind(path, **options) != "choice"):
+            keeps_outlines = config in GENERATION_TASKS
+            rows = read_generation_pairs(path, config, settings) if keeps_outlines else read_pairs(path, **options)
+            kind = "pairs"
         else:
             rows = read_choices(path, labelled=True, **options)
             kind = _task_of(rows) if kind == "any" else kind

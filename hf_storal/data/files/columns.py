@@ -36,6 +36,9 @@ CLOZE_SENTENCES = tuple(f"inputsentence{number}" for number in range(1, 5))
 ROC_SENTENCES = tuple(f"sentence{number}" for number in range(1, 6))
 CLOZE_IDS = ("inputstoryid", "storyid")
 SWAG_CONTEXT, SWAG_START = "sent1", "sent2"
+# The writing tasks.
+SOURCES, TARGETS = ("source", "input"), ("target", "output")
+BEGINNINGS, OUTLINES = ("beginning", "开头"), ("outline", "大纲", "提纲")
 
 # The names below have other meanings too, so they count only where those above are absent.
 SCIQ_SUPPORT = "support"
@@ -61,7 +64,7 @@ _DISTRACTOR = re.compile(f"(?:{'|'.join(DISTRACTOR_LISTS)})(?:[0-9]{{1,4}}|[a-h]
 _KNOWN = frozenset().union(
     *NAMES.values(),
     *(CANDIDATE_LISTS, CLOZE_SENTENCES, ROC_SENTENCES, (SWAG_CONTEXT, SWAG_START)),
-    *(OTHER_STORIES, QUESTIONS, OTHER_CANDIDATE_LISTS),
+    *(OTHER_STORIES, QUESTIONS, OTHER_CANDIDATE_LISTS, SOURCES, TARGETS, BEGINNINGS, OUTLINES),
 )
 
 

@@ -86,7 +86,7 @@ def test_antonyms_file_is_used_and_a_change_in_it_is_noticed():
 def test_a_task_that_the_pairs_cannot_give_is_left_out_with_a_warning(caplog):
     write("mine/test.jsonl", [{"story": "A hare lost a race.", "moral": "Plodding pays."}])
     built = build_dataset("storal-en", SourceArguments(data_dir="mine"), "out")
-    assert list(built.configs) == ["pairs"]
+    assert list(built.configs) == ["pairs", "st2mo"]
     assert "Leaving out the config cpt" in caplog.text
     with pytest.raises(UserError, match="mine, test split: cannot build CPT"):
         storal("cpt", "mine")

@@ -1,4 +1,7 @@
-"""The two layouts of STORAL's training code, turned into its third: story, moral1..N, and a label from 1."""
+"""The two layouts of STORAL's training code.
+
+Choices are turned into its third: story, moral1..N, and a label from 1. The writing tasks give a source and a target.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,11 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.files.cells import Record
-from hf_storal.data.files.decoding import read_text
+from hf_storal.data.files.decoding import read_lines, read_text
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
 _SENTINEL = re.compile(r"<extra_id_(\d{1,3})>")
+_CONTROL = r"(?:<extra_id_\d{1,3}>|</s>)"
+_OPENING = re.compile(rf"(?:\s*+{_CONTROL})*+")
+_CLOSING = re.compile(rf"(?:{_CONTROL}\s*+){{1,4}}$")
 _ANSWER = re.compile(r"\s*(?:<extra_id_(\d{1,3})>)?\s*")
 
 
@@ -26,20 +32,67 @@ def unpack_marked(record: Record, options: ReadOptions) -> Record:
 
 def line_pair_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """T5's layout: a story a line in NAME.source, and its candidates and answer on that line of NAME.target."""
-    source, target = path.with_suffix(".source"), path.with_suffix(".target")
-    for file in (source, target):
-        if not file.is_file():
-            raise UserError(f"{path}: its other half, {file.name}, must be in the same folder")
+    for number, story, line in _line_pairs(path, options):
+        candidates, label = _split_target(line, f"{path.with_suffix('.target')}, line {number}")
+        yield _choice(f"{path}, line {number}", story, candidates, label, options)
+
+
+def is_line_pair(path: Path) -> bool:
+    return path.suffix.lower() in (".source", ".target")
+
+
+def is_writing_layout(path: Path, options: ReadOptions) -> bool:
+    """Whether these are line pairs whose targets are texts to write, and not candidates."""
+    if not is_line_pair(path):
+        return False
+    first = next((line for line in read_lines(_half(path, ".target"), options.encoding) if line.strip()), "")
+    return "<mask>" not in first and bool(_SENTINEL.match(first.lstrip()) or not _SENTINEL.search(_bare(first)))
+
+
+def writing_records(path: Path, options: ReadOptions) -> Iterator[Record]:
+    """ST2MO's and MO2ST's line pairs."""
+    lines = list(_line_pairs(path, options))
+    if not lines:
+        raise UserError(f"{path}: empty, with no rows of data")
+    for number, source, target in lines:
+        yield Record.of(f"{path}, line {number}", [("source", _bare(source)), ("target", _bare(target))], options)
+
+
+def source_records(path: Path, options: ReadOptions) -> list[Record]:
+    """The lines of NAME.source alone, for when NAME.target is what is to be written."""
+    if not path.is_file():
+        raise UserError(f"{path}: no such file")
+    source = _half(path, ".source")
+    lines = [(number, line) for number, line in enumerate(read_lines(source, options.encoding), 1) if line.strip()]
+    if not lines:
+        raise UserError(f"{source}: empty, with no rows of data")
+    return [Record.of(f"{source}, line {number}", [("source", _bare(line))], options) for number, line in lines]
+
+
+def _bare(line: str) -> str:
+    """Without the sentinel that opens a line and the `</s>` that closes it."""
+    return _CLOSING.sub("", _OPENING.sub("", line, count=1))
+
+
+def _half(path: Path, suffix: str) -> Path:
+    if not (file := path.with_suffix(suffix)).is_file():
+        raise UserError(f"{path}: its other half, {file.name}, must be in the same folder")
+    return file
+
+
+def _line_pairs(path: Path, options: ReadOptions) -> Iterator[tuple[int, str, str]]:
+    source, target = _half(path, ".source"), _half(path, ".target")
     stories, answers = (read_text(file, options.encoding).rstrip().split("\n") for file in (source, target))
     for number, (story, line) in enumerate(zip_longest(stories, answers), 1):
         if story is None or line is None:
             raise UserError(f"{source} has {len(stories)} lines, but {target.name} has {len(answers)}")
         if story.strip() or line.strip():
-            candidates, label = _split_target(line, f"{target}, line {number}")
-            yield _choice(f"{path}, line {number}", story, candidates, label, options)
+            yield number, story, line
 
 
 def _split_target(line: str, where: str) -> tuple[list[str], int | None]:
+    if _SENTINEL.match(line.lstrip()) and "<mask>" not in line:
+        raise UserError(f"{where}: a text to write, not candidates; these files suit a generation stage")
     marked, _, tail = line.partition("<mask>")
     *pieces, rest = _SENTINEL.split(marked)
     candidates, sentinels = pieces[::2], pieces[1::2]
