@@ -110,7 +110,7 @@ def companions(files: Mapping[str, Path]) -> dict[str, Path]:
 def read_given(files: Mapping[str, Path], options: dict[str, Any], config: str) -> dict[str, Splits]:
     """The labelled rows in `files`, by kind (pairs or a task) and split. A writing task's rows are pairs too."""
     given: dict[str, Splits] = {}
-    settings = ReadOptions(**options)
+    settings, is_for_writing = ReadOptions(**options), config in GENERATION_TASKS
     for role, path in files.items():
         kind, _, split = role.partition("/")
         if split not in _UPSTREAM_SPLITS:
@@ -118,10 +118,9 @@ def read_given(files: Mapping[str, Path], options: dict[str, Any], config: str) 
         if kind in GENERATION_TASKS:
             rows = read_generation_pairs(path, kind, settings)
         elif kind not in CHOICE_TASKS and has_sources(path, settings):
-            kind, rows = "pairs", read_generation_pairs(path, "st2mo", settings)
+            kind, rows = "pairs", read_generation_pairs(path, config if is_for_writing else "st2mo", settings)
         elif kind == "pairs" or (kind == "any" and row_kind(path, **options) != "choice"):
-            keeps_outlines = config in GENERATION_TASKS
-            rows = read_generation_pairs(path, config, settings) if keeps_outlines else read_pairs(path, **options)
+            rows = read_generation_pairs(path, config, settings) if is_for_writing else read_pairs(path, **options)
             kind = "pairs"
         else:
             rows = read_choices(path, labelled=True, **options)

@@ -109,6 +109,8 @@ def test_every_layout_of_pairs_gives_the_same_rows(files):
 def test_a_given_source_is_kept_as_it_is():
     (row,) = rows_of("mo2st", write("a.jsonl", [{"source": "Be #1.", "target": PAIR["story"]}]))
     assert (row["source"], row["target"], row["beginning"], row["outline"]) == ("Be #1.", PAIR["story"], "", [])
+    write("mine/test.jsonl", [{"source": "Be #1.", "target": PAIR["story"]}])
+    assert writing("mo2st", dataset_name="storal-en", data_dir="mine").splits["test"].to_list() == [row]
     write("a.target", "<extra_id_1>它躲进了谷仓。</s>")
     (row,) = rows_of("mo2st", write("a.source", "要善良。#狐狸跑了。#谷仓"))
     assert (row["moral"], row["outline"], row["story"]) == ("要善良。", ["谷仓"], "它躲进了谷仓。")
