@@ -1,21 +1,31 @@
 """Pick a story's moral or ending. Importing this package registers its models with the Auto classes."""
 
 import importlib
-from typing import Any
+import importlib.util
+from typing import TYPE_CHECKING, Any
 
+from hf_storal import moves  # noqa: F401 - makes released module paths import
 from hf_storal.errors import UserError
-from hf_storal.inference.loading import load_pipeline
-from hf_storal.models import (
-    CausalLMForMoralChoice,
-    EncoderForMoralChoice,
-    ModelError,
-    MoralChoiceProcessor,
-    Scorer,
-    T5ForMoralChoice,
-)
+from hf_storal.registration import register_with_transformers
 
-# Imported on first use, so that picking a moral doesn't wait for the data and training libraries.
+if TYPE_CHECKING:
+    from hf_storal.inference.loading import load_pipeline as load_pipeline
+    from hf_storal.models import CausalLMForMoralChoice as CausalLMForMoralChoice
+    from hf_storal.models import EncoderForMoralChoice as EncoderForMoralChoice
+    from hf_storal.models import ModelError as ModelError
+    from hf_storal.models import MoralChoiceProcessor as MoralChoiceProcessor
+    from hf_storal.models import Scorer as Scorer
+    from hf_storal.models import T5ForMoralChoice as T5ForMoralChoice
+
+# Imported on first use, so that `--help` doesn't wait for torch, nor picking a moral for the training libraries.
 _LAZY = {
+    "CausalLMForMoralChoice": "models",
+    "EncoderForMoralChoice": "models",
+    "ModelError": "models",
+    "MoralChoiceProcessor": "models",
+    "Scorer": "models",
+    "T5ForMoralChoice": "models",
+    "load_pipeline": "inference.loading",
     "read_choices": "data.files.reading",
     "ChoiceConfig": "training.choice_config",
     "ContinualConfig": "training.continual_config",
@@ -25,20 +35,20 @@ _LAZY = {
     "TransferTrainer": "training.transfer_trainer",
 }
 
-__all__ = [
-    "CausalLMForMoralChoice",
-    "EncoderForMoralChoice",
-    "ModelError",
-    "MoralChoiceProcessor",
-    "Scorer",
-    "T5ForMoralChoice",
-    "UserError",
-    "load_pipeline",
-]
+__all__ = ["UserError"]
 __all__ += list(_LAZY)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    if name in _LAZY:
+        return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    if name.isalpha() and importlib.util.find_spec(f"{__name__}.{name}"):  # such as hf_storal.models
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAZY})
+
+
+register_with_transformers()

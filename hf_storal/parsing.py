@@ -1,5 +1,7 @@
-"""Flags and YAML settings, whose mistakes end as one line, like every other."""
+"""Flags and YAML settings, whose mistakes end as one line, like every other. Importing this must stay quick."""
 
+import argparse
+import difflib
 import json
 from collections.abc import Mapping
 from itertools import chain
@@ -7,22 +9,38 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
-from transformers.hf_argparser import HfArgumentParser, string_to_bool
 
-from hf_storal.data.files.decoding import read_text
 from hf_storal.errors import UserError
 
+TRUTHS = dict.fromkeys(("yes", "true", "t", "y", "1"), True) | dict.fromkeys(("no", "false", "f", "n", "0"), False)
+# A stage needs each of these that its kind has, and one source of rows.
+REQUIRED_SETTINGS = ("model_name_or_path", "members", "output_dir")
+DATA_SETTINGS = ("dataset_name", "train_file", "validation_file", "test_file")
 
-class Parser(HfArgumentParser):
+
+def truth(text: str) -> bool:
+    if text.lower() not in TRUTHS:
+        raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+    return TRUTHS[text.lower()]
+
+
+def flags_from(dataclasses: Any) -> argparse.ArgumentParser:
+    from transformers.hf_argparser import HfArgumentParser, string_to_bool
+
+    parser = HfArgumentParser(dataclasses, add_help=False)
+    for action in parser._actions:
+        if action.type is string_to_bool:  # HfArgumentParser wants a value after a flag that defaults to None
+            action.type, action.nargs, action.const = truth, "?", True
+    return parser
+
+
+class Parser(argparse.ArgumentParser):
     """An argparse parser that also takes the fields of dataclasses as flags."""
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, allow_abbrev=False, **kwargs)
-
-    def add_argument(self, *names: str, **options: Any) -> Any:
-        if options.get("type") is string_to_bool:  # HfArgumentParser wants a value after a flag that defaults to None
-            options.update(nargs="?", const=True)
-        return super().add_argument(*names, **options)
+    def __init__(self, dataclass_types: Any = None, **options: Any) -> None:
+        parents = [flags_from(dataclass_types)] if dataclass_types else []
+        formatter = argparse.ArgumentDefaultsHelpFormatter
+        super().__init__(parents=parents, formatter_class=formatter, allow_abbrev=False, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UserError(f"{message} (see {self.prog} --help)")
@@ -85,6 +103,8 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
+    from hf_storal.data.files.decoding import read_text  # chardet is slow to import
+
     content = parse_yaml(read_text(path), path)
     if not isinstance(content, dict):
         raise UserError(f"{path}: expected lines of `name: value`")
@@ -101,3 +121,41 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
         elif value is not None:
             flags.append(f"--{key}={json.dumps(value) if isinstance(value, dict) else value}")
     return flags
+
+
+def as_settings(words: list[str]) -> dict[str, Any]:
+    """`--name value ...` as settings. Each stage's own parser checks them."""
+    values: dict[str, list[str]] = {}
+    for word in words:
+        if word.startswith("--"):
+            name, *value = word[2:].split("=", 1)
+            current = values[name.replace("-", "_")] = value
+        elif values:
+            current.append(word)
+        else:
+            raise UserError(f"unexpected argument {word!r}")
+    return {name: given or True for name, given in values.items()}
+
+
+def settings_and_flags(argv: list[str]) -> tuple[dict[str, Any], list[str]]:
+    """A stage's command may start with a YAML file."""
+    return (read_yaml(argv[0]), argv[1:]) if argv and not argv[0].startswith("-") else ({}, argv)
+
+
+def refuse_unknown(keys: Any, known: Any) -> None:
+    for key in keys:
+        if key not in known:
+            close = difflib.get_close_matches(str(key), known, n=1)
+            raise UserError(f"unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def parse_stage(parser: Parser, settings: Mapping[str, Any], flags: list[str]) -> dict[str, Any]:
+    """The value of each of a stage's options. Flags overrule settings."""
+    refuse_unknown(settings, {action.dest for action in parser._actions} - {"help"})
+    options = vars(parser.parse_args([*as_flags(settings), *flags]))
+    for key in REQUIRED_SETTINGS:
+        if key in options and not options[key]:
+            raise UserError(f"{key} is required")
+    if not any(options[key] for key in DATA_SETTINGS):
+        raise UserError("no data: give dataset_name, or train_file, validation_file or test_file")
+    return options

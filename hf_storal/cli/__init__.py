@@ -1,19 +1,16 @@
-"""The `hf-storal` command. A subcommand is a stage kind, or a module here with a `main(argv)`."""
+"""The `hf-storal` command. A subcommand is a stage kind, or a module here with a `main(argv)`.
+
+Nothing slow is imported until `quick` has found no request for help and no usage error.
+"""
 
 import importlib
 import io
 import logging
 import os
 import sys
-from typing import Any
 
-import datasets
-import transformers
-from tqdm import tqdm
-
+from hf_storal.cli import quick
 from hf_storal.errors import UserError
-from hf_storal.models import ModelError
-from hf_storal.models.processing_moral_choice import logger as processor_logger
 
 COMMANDS = {
     "pick": "pick the moral of one story",
@@ -27,33 +24,41 @@ COMMANDS = {
     "leaderboard": "rank runs and Hub models",
     "app": "try a model in the browser",
 }
+SUBCOMMANDS = {
+    "data": {
+        "build": "write a data set's folder for load_dataset",
+        "check": "report overlap, label balance and lengths",
+    }
+}
 
 
-def stage_kinds() -> dict[str, Any]:
-    from hf_storal.stages.kinds import KINDS  # slow to import, and picking a moral doesn't need it
-
-    return KINDS
-
-
-def summaries() -> dict[str, str]:
-    return {name: kind.summary for name, kind in stage_kinds().items()} | COMMANDS
-
-
-def usage() -> str:
-    lines = [f"  {name:<12} {summary}" for name, summary in summaries().items()]
-    return "\n".join(["usage: hf-storal COMMAND [--help] ...", "", *lines])
+def choose(menu: dict[str, str], argv: list[str], chosen: str = "") -> tuple[str, list[str]] | None:
+    """The command that the words name, such as `data build`, and the rest of them. Or none, once help is printed."""
+    if not argv or argv[0] in ("-h", "--help"):
+        lines = [f"  {name:<12} {summary}" for name, summary in menu.items()]
+        print(f"usage: hf-storal {chosen}COMMAND [--help] ...", "", *lines, sep="\n")
+        return None
+    command = chosen + argv[0]
+    if argv[0] not in menu:
+        raise UserError(f"unknown command {command!r}; choose from {', '.join(menu)}")
+    return choose(SUBCOMMANDS[command], argv[1:], f"{command} ") if command in SUBCOMMANDS else (command, argv[1:])
 
 
 class StderrHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
         tqdm.write(prefix + record.getMessage(), file=sys.stderr)
 
 
 def show_progress() -> None:
     """Our own progress, from the first process alone, in place of the libraries' bars for every file."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # results are JSON, whatever the locale
+    import datasets
+    import transformers
+
+    from hf_storal.models.processing_moral_choice import logger as processor_logger
+
     processor_logger.propagate = False  # or transformers would print our warnings again, as its own
     for logger in (logging.getLogger("hf_storal"), processor_logger):
         logger.handlers = [StderrHandler()]
@@ -62,20 +67,32 @@ def show_progress() -> None:
     datasets.disable_progress_bars()
 
 
-def main(argv: list[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
-    if not argv or argv[0] in ("-h", "--help"):
-        print(usage())
-        return 0
+def dispatch(command: str, argv: list[str]) -> None:
+    name, *subcommand = command.split()
+    if name in COMMANDS:
+        importlib.import_module(f"hf_storal.cli.{name}").main([*subcommand, *argv])
+    else:
+        importlib.import_module("hf_storal.cli.stage").run_command(name, argv)
+
+
+def execute(command: str, argv: list[str]) -> None:
+    from hf_storal.models import ModelError
+
     show_progress()
     try:
-        if argv[0] in COMMANDS:
-            importlib.import_module(f"hf_storal.cli.{argv[0]}").main(argv[1:])
-        elif argv[0] in stage_kinds():
-            importlib.import_module("hf_storal.cli.stage").run_command(argv[0], argv[1:])
-        else:
-            raise UserError(f"unknown command {argv[0]!r}; choose from {', '.join(summaries())}")
-    except (UserError, ModelError, OSError) as error:
+        dispatch(command, argv)
+    except ModelError as error:
+        raise UserError(str(error)) from error
+
+
+def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # results are JSON, whatever the locale
+    try:
+        if found := choose(quick.kind_summaries() | COMMANDS, sys.argv[1:] if argv is None else argv):
+            quick.check(*found)
+            execute(*found)
+    except (UserError, OSError) as error:
         print("hf-storal: error:", *str(error).split(), file=sys.stderr)
         return 1
     except KeyboardInterrupt:

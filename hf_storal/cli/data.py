@@ -1,6 +1,8 @@
 """`hf-storal data build` and `hf-storal data check`."""
 
 import json
+from argparse import Namespace
+from dataclasses import fields
 from typing import Any
 
 from hf_storal.data.arguments import SourceArguments
@@ -13,19 +15,9 @@ from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import check_credentials
 from hf_storal.parsing import Parser
 
-USAGE = """usage: hf-storal data build NAME [--help] ...            write a data set's folder for load_dataset
-       hf-storal data check TRAIN_FILE TEST_FILE ...     report overlap, label balance and lengths"""
-
 
 def main(argv: list[str]) -> None:
-    if not argv or argv[0] in ("-h", "--help"):
-        print(USAGE)
-    elif argv[0] == "build":
-        build(argv[1:])
-    elif argv[0] == "check":
-        check(argv[1:])
-    else:
-        raise UserError(f"unknown command 'data {argv[0]}'; choose from build, check")
+    {"build": build, "check": check}[argv[0]](argv[1:])
 
 
 def build(argv: list[str]) -> None:
@@ -36,7 +28,8 @@ def build(argv: list[str]) -> None:
     parser.add_argument("--hub_dataset_id", help="The repository; NAME under your account if left out.")
     parser.add_argument("--hub_token", help="A token to download and push with, instead of the saved one.")
     parser.add_argument("--public", action="store_true", help="Make the repository public. Check the terms first.")
-    source, args = _parse(parser, argv)
+    args = parser.parse_args(argv)
+    source = _filled(SourceArguments, args)
     if not args.push_to_hub and (args.hub_dataset_id or args.public):
         raise UserError("--hub_dataset_id and --public need --push_to_hub")
     if args.push_to_hub:
@@ -56,12 +49,12 @@ def check(argv: list[str]) -> None:
     parser = Parser(ReadOptions, prog="hf-storal data check", description="Compare two files; print one JSON object.")
     parser.add_argument("train_file", metavar="TRAIN_FILE")
     parser.add_argument("test_file", metavar="TEST_FILE")
-    options, args = _parse(parser, argv)
+    args = parser.parse_args(argv)
+    options = _filled(ReadOptions, args)
     print(
         json.dumps(check_files(args.train_file, args.test_file, **options.read_options()), ensure_ascii=False, indent=2)
     )
 
 
-def _parse(parser: Parser, argv: list[str]) -> tuple[Any, Any]:
-    parser.parse_args(argv)  # reports unknown flags as a UserError, which the next call does not
-    return parser.parse_args_into_dataclasses(argv, look_for_args_file=False)
+def _filled(dataclass: Any, args: Namespace) -> Any:
+    return dataclass(**{field.name: getattr(args, field.name) for field in fields(dataclass)})

@@ -1,10 +1,8 @@
 """`hf-storal run`"""
 
-from typing import Any
-
 from hf_storal.errors import UserError
 from hf_storal.evaluation.table import results_table
-from hf_storal.parsing import Parser
+from hf_storal.parsing import Parser, as_settings
 from hf_storal.recipes.recipe import Overrides, bundled_names, load_recipe
 from hf_storal.recipes.runner import describe_plan, run_recipe, try_examples
 
@@ -14,20 +12,6 @@ def split_at(separator: str, text: str, form: str) -> tuple[str, str]:
     if not (before and found):
         raise UserError(f"{text!r} is not of the form {form}")
     return before, after
-
-
-def stage_flags(words: list[str]) -> dict[str, Any]:
-    """`--name value ...` as settings. Each stage's own parser checks them."""
-    values: dict[str, list[str]] = {}
-    for word in words:
-        if word.startswith("--"):
-            name, *value = word[2:].split("=", 1)
-            current = values[name.replace("-", "_")] = value
-        elif values:
-            current.append(word)
-        else:
-            raise UserError(f"unexpected argument {word!r}")
-    return {name: given or True for name, given in values.items()}
 
 
 def main(argv: list[str]) -> None:
@@ -51,7 +35,7 @@ def main(argv: list[str]) -> None:
 
     changes = [split_at("=", text, "STAGE.KEY=VALUE") for text in args.set or []]
     overrides = Overrides(
-        everywhere=stage_flags(rest),
+        everywhere=as_settings(rest),
         by_stage=[(*split_at(".", target, "STAGE.KEY"), value) for target, value in changes],
         data_dirs=dict(split_at("=", text, "DATASET=DIR") for text in args.data_dir or []),
         seeds=args.seeds,

@@ -34,8 +34,7 @@ def scoring_parser(command: str, output_help: str) -> Parser:
 
 
 def add_model_options(parser: Parser) -> None:
-    scorings = ", ".join(SCORERS)
-    parser.add_argument("--scoring", help=f"{scorings}. By default the checkpoint's own.")
+    parser.add_argument("--scoring", choices=SCORERS, help="By default the checkpoint's own.")
     parser.add_argument("--prompt", help="The words between story and candidate, for a scoring that takes them.")
     parser.add_argument("--precision", choices=PRECISIONS, help="By default auto for a blend, and else float32.")
     parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")

@@ -11,10 +11,10 @@ from typing import Any
 
 from hf_storal.errors import UserError
 from hf_storal.models import ModelError
-from hf_storal.parsing import read_yaml
+from hf_storal.parsing import read_yaml, refuse_unknown
 from hf_storal.records import RunEntry, RunRecord
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.options import INPUT_PATHS, Stage, defaults_of, refuse_unknown
+from hf_storal.stages.options import INPUT_PATHS, Stage, defaults_of
 
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import difflib
 import enum
 import os
 from collections.abc import Mapping
@@ -17,7 +16,7 @@ from hf_storal.errors import UserError
 from hf_storal.inference.blend import Member
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import optional_file
-from hf_storal.parsing import Parser, as_flags
+from hf_storal.parsing import Parser, parse_stage
 from hf_storal.records import STAGE_FILE, StageRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.kinds.blend import identity_of
@@ -57,13 +56,6 @@ def defaults_of(kind: str) -> dict[str, Any]:
     return vars(parser_for(kind).parse_args([]))
 
 
-def refuse_unknown(keys: Any, known: Any) -> None:
-    for key in keys:
-        if key not in known:
-            close = difflib.get_close_matches(str(key), known, n=1)
-            raise UserError(f"unknown setting {key!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
-
-
 def expand_home(path: str | list[str]) -> str | list[str]:
     """A list of one path becomes that path, so that a lone file is recorded alike however it was given."""
     if isinstance(path, list):
@@ -99,17 +91,10 @@ class Stage:
         if kind not in KINDS:
             raise UserError(f"kind must be one of {', '.join(KINDS)}")
         defaults = defaults_of(kind)
-        refuse_unknown(settings, defaults)
-        parsed = vars(parser_for(kind).parse_args([*as_flags(settings), *(flags or [])]))
+        parsed = parse_stage(parser_for(kind), settings, flags or [])
         # The shell leaves `~` alone in YAML and after `=`, and Trainer expands it, so the guards must too.
         parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed.get(key)}
-        stage = cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
-        for key in ("model_name_or_path", "output_dir"):
-            if key in defaults and not stage.options.get(key):
-                raise UserError(f"{key} is required")
-        if not (stage.data.dataset_name or stage.data.files):
-            raise UserError("no data: give dataset_name, or train_file, validation_file or test_file")
-        return stage
+        return cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
 
     @property
     def model(self) -> str:

@@ -50,5 +50,5 @@ def test_mistakes_end_in_one_line(tiny_t5, cli_error, rows, tmp_path):
     unlabelled = write_jsonl(tmp_path / "blind.jsonl", [{"story": "a fox", "candidates": ["yes", "no"]}])
     assert "label" in cli_error("evaluate", tiny_t5, unlabelled)
     assert "not a model" in cli_error("predict", tmp_path / "absent", rows)
-    assert "no scoring 'best'" in cli_error("predict", tiny_t5, rows, "--scoring", "best")
+    assert "invalid choice: 'best'" in cli_error("predict", tiny_t5, rows, "--scoring", "best")
     assert "unknown command" in cli_error("moralise")
