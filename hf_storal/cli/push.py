@@ -21,13 +21,14 @@ def main(argv: list[str]) -> None:
     visibility.add_argument("--hub_private_repo", action="store_true", help="private; the default for a data set")
     visibility.add_argument("--public", action="store_true", help="for a data set; check its terms first")
     parser.add_argument("--hub_token", help="by default HF_TOKEN or the saved login")
+    parser.add_argument("--push_index", action="store_true", help="also a retrieval index, which holds training text")
     args = parser.parse_args(argv)
     folder, private, token = args.folder, args.hub_private_repo or None, args.hub_token
 
     if (folder / RUN_FILE).is_file():
         if args.hub_model_id:
             parser.error("a run gets one repository for each stage, so it takes --namespace, not --hub_model_id")
-        for repo_id in push_run(folder, args.namespace, private=private, token=token):
+        for repo_id in push_run(folder, args.namespace, private=private, token=token, push_index=args.push_index):
             print(repo_id, flush=True)
     elif not is_built(folder) and not (folder / STAGE_FILE).is_file():
         raise UserError(f"{folder}: not a finished folder, with a {STAGE_FILE}, {RUN_FILE} or {PROVENANCE_FILE}")
@@ -36,4 +37,4 @@ def main(argv: list[str]) -> None:
     elif is_built(folder):
         print(push_dataset(folder, args.hub_model_id, private=not args.public, token=token))
     else:
-        print(push_stage(folder, args.hub_model_id, private=private, token=token))
+        print(push_stage(folder, args.hub_model_id, private=private, token=token, push_index=args.push_index))

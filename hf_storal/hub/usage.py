@@ -122,7 +122,9 @@ def checkpoint_line(repo_id: str | None) -> str:
 
 
 def usage_example(record: StageRecord, repo_id: str | None) -> str:
-    return Template(task_of(record).example).substitute(
+    example = task_of(record).example
+    needs_package = example == CHOICE and record.settings.get("retrieve")  # which alone reads the index
+    return Template(BLEND if needs_package else example).substitute(
         TEXTS["zh" if record.data.language == "zh" else "en"],
         checkpoint=checkpoint_line(repo_id),
         first_sentinel=int(record.settings.get("first_sentinel") or 0),

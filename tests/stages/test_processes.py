@@ -67,6 +67,7 @@ def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp
     stages = {
         "t": {"kind": "continual", "model_name_or_path": str(tiny_t5), "objective": "mix", "max_seq_length": 48},
         "c": {"kind": "choice", "parent": "t", "test_file": "test.jsonl"},
+        "r": {"kind": "choice", "parent": "t", "retrieve": 2, "retriever": str(tiny_t5), "fresh_negatives": True},
     }
     recipe = tmp_path / "recipe.yaml"
     recipe.write_text(yaml.safe_dump({"defaults": defaults, "stages": stages}))

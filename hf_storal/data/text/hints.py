@@ -4,13 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from hf_storal.data.text.sentences import last_sentence_start
 from hf_storal.data.text.words import content_words
 
 _LONGEST_WORD = 24  # in characters
 _LONGEST_QUESTION = 300
-_TITLES = "".join(rf"(?<!\b{title})" for title in ("Mr", "Mrs", "Ms", "Dr", "St", "Prof"))
-_CLOSERS = r"""["'”’」』)）]*"""
-_BEFORE_SENTENCE = re.compile(rf"(?:[。！？]+{_CLOSERS}|(?:{_TITLES}\.|[!?]){_CLOSERS}\s|\n)\s*(?=.*\w)")
 _ASKS = re.compile(r"[?？:：]$|(?<![^\W_])_|__")  # a question, or a sentence left to be completed
 
 
@@ -27,13 +25,12 @@ def with_hint(text: str, words: list[str], is_chinese: bool) -> str:
     if not words:
         return text
     start = _question_start(text)
-    story, question = text[:start].rstrip(), text[start:]
+    story, question = text[:start], text[start:].lstrip()
     if is_chinese:
         return f"{story}（相关词：{'、'.join(words)}）{question}"
     return f"{story} (Related words: {', '.join(words)}.) {question}".strip()
 
 
 def _question_start(text: str) -> int:
-    earliest = max(len(text) - _LONGEST_QUESTION, 0)
-    start = max((found.end() for found in _BEFORE_SENTENCE.finditer(text, earliest)), default=0)
-    return start if start >= earliest and _ASKS.search(text, start) else len(text)
+    start = last_sentence_start(text)
+    return start if len(text) - start <= _LONGEST_QUESTION and _ASKS.search(text, start) else len(text)

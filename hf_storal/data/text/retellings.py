@@ -16,6 +16,7 @@ _TELLINGS = 8  # of one tale, that even a small collection may hold
 _KEYWORDS = 20
 _STORIES_PER_KEYWORD = 200  # keeps the time linear
 _KEYWORD_COSINE = 0.6
+_OUTSIDER_COSINE = 0.5  # lower, as a text from outside had no say in the words' weights, and a miss leaks its moral
 _BLOCK_ROWS = 500
 
 Links = tuple[np.ndarray, np.ndarray]
@@ -91,9 +92,10 @@ class _Keywords:
     def pairs(self, texts: Sequence[str] | None = None) -> Iterator[Links]:
         """Of the texts, by default the stories themselves, with the stories."""
         weights = self.weights if texts is None else self._keywords(self.tfidf.transform(texts))
+        least = _KEYWORD_COSINE if texts is None else _OUTSIDER_COSINE
         for start in range(0, weights.shape[0], _BLOCK_ROWS):
             cosines = (weights[start : start + _BLOCK_ROWS] @ self.transposed).tocoo()
-            close = cosines.data >= _KEYWORD_COSINE
+            close = cosines.data >= least
             yield cosines.row[close] + start, cosines.col[close]
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""Where a story's first sentence ends."""
+"""Where a story's sentences end."""
 
 import re
 from collections.abc import Iterator
@@ -48,6 +48,10 @@ def first_sentence(story: str) -> tuple[str, str]:
     story = story.strip()
     end = next(_sentence_ends(story), len(story))
     return (story[:end], story[end:].lstrip()) if _LETTER.search(story, end) else (story, "")
+
+
+def last_sentence_start(story: str) -> int:
+    return max(_sentence_ends(story), default=0)
 
 
 def join_sentences(beginning: str, rest: str) -> str:

@@ -1,8 +1,10 @@
 import pytest
 
 from hf_storal.data.text.hints import hint_words, with_hint
-from hf_storal.data.text.retellings import Retellings
+from hf_storal.data.text.retellings import Retellings, retelling_groups
 from tests.data.invented_pairs import invented_texts
+from tests.rows import read_jsonl
+from tests.shared_data import SHARED, needs_shared
 
 HINT = "(Related words: greed, loss.)"
 
@@ -49,3 +51,14 @@ def test_copies_edits_and_retellings_of_a_new_text_are_found():
 def test_stories_of_one_pattern_are_not_all_retellings():
     stories = [f"The farmer went out to his field one morning and counted {number} sheep" for number in range(30)]
     assert list(Retellings(stories).of(stories[3:4])) == [[3]]
+
+
+@needs_shared
+def test_no_test_story_of_storal_misses_a_retelling_that_grouping_finds():
+    train, test = (
+        [row["story"] for row in read_jsonl(SHARED / "storal-en" / "pairs" / f"{split}.jsonl")]
+        for split in ("train", "test")
+    )
+    groups = retelling_groups(train + test)
+    retold = [story for story, group in zip(test, groups[len(train) :], strict=True) if group in groups[: len(train)]]
+    assert retold and all(Retellings(train).of(retold))
