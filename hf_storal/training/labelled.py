@@ -1,25 +1,28 @@
-"""Choice and classification rows as examples, tokenised once."""
+"""Choice and classification rows as examples, tokenised once and memory-mapped."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from datasets import Dataset
 
 from hf_storal.errors import UserError
+from hf_storal.inference.blend_pipeline import numbered_as
 from hf_storal.models import MoralChoiceProcessor
 from hf_storal.models.batching import IGNORED, Example
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
+from hf_storal.training.example_store import ExampleStore
 
 ROWS_AT_ONCE = 1000
 
 
 @dataclass
 class LabelledExamples:
-    examples: list[Example]
+    examples: Sequence[Example]
     labels: list[int | None]
     rows_cut: int
-    answers: list[list[str]]  # each row's candidates or class names, which break ties
+    answers: Sequence[list[str]]  # each row's candidates or class names, which break ties
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -34,20 +37,41 @@ def labels_of(rows: Dataset) -> list[int | None]:
 
 
 def choice_examples(rows: Dataset, processor: MoralChoiceProcessor, source: str) -> LabelledExamples:
-    stories, candidates = rows["story"][:], rows["candidates"][:]
-    processor.check_coverage(stories, candidates, source)
-    examples, cut = processor.encode(stories, candidates, source=source)
-    return LabelledExamples(examples, labels_of(rows), sum(cut), candidates)
+    sample = rows[:: len(rows) // COVERAGE_ROWS + 1]
+    processor.check_coverage(sample["story"], sample["candidates"], source)
+
+    def laid_out() -> Iterator[tuple[Example, bool]]:
+        for number, batch in enumerate(rows.iter(ROWS_AT_ONCE)):
+            with numbered_as(range(number * ROWS_AT_ONCE, len(rows))):
+                examples, cut = processor.encode(batch["story"], batch["candidates"], source=source)
+            yield from zip(examples, cut, strict=True)
+
+    return stored(laid_out(), rows, rows["candidates"])
 
 
 def classification_examples(rows: Dataset, layouts: Layouts, classes: list[str], source: str) -> LabelledExamples:
     if not {"text", "label"} <= set(rows.column_names):
         raise UserError(f"{source}: classification rows need the columns text and label")
-    vocabulary, laid_out = layouts.vocabulary, []
+    vocabulary = layouts.vocabulary
     vocabulary.check_coverage(rows["text"][:: len(rows) // COVERAGE_ROWS + 1], source)
-    for batch in rows.iter(ROWS_AT_ONCE):
-        texts = vocabulary.encode(batch["text"])
-        pairs = vocabulary.encode([pair or "" for pair in batch.get("text_pair", [""] * len(texts))])
-        laid_out += [layouts.classification(text, pair or None) for text, pair in zip(texts, pairs, strict=True)]
-    examples, cut = [example for example, _ in laid_out], sum(was_cut for _, was_cut in laid_out)
-    return LabelledExamples(examples, labels_of(rows), cut, [classes] * len(rows))
+
+    def laid_out() -> Iterator[tuple[Example, bool]]:
+        for batch in rows.iter(ROWS_AT_ONCE):
+            texts = vocabulary.encode(batch["text"])
+            pairs = vocabulary.encode([pair or "" for pair in batch.get("text_pair", [""] * len(texts))])
+            yield from (layouts.classification(text, pair or None) for text, pair in zip(texts, pairs, strict=True))
+
+    return stored(laid_out(), rows, [classes] * len(rows))
+
+
+def stored(laid_out: Iterable[tuple[Example, bool]], rows: Dataset, answers: Sequence[list[str]]) -> LabelledExamples:
+    rows_cut = 0
+
+    def counting_cuts() -> Iterator[Example]:
+        nonlocal rows_cut
+        for example, was_cut in laid_out:
+            rows_cut += was_cut
+            yield example
+
+    examples = ExampleStore(counting_cuts())
+    return LabelledExamples(examples, labels_of(rows), rows_cut, answers)

@@ -29,8 +29,8 @@ def metrics_of(logits: list[np.ndarray], examples: LabelledExamples) -> dict[str
     if not all(np.isfinite(logits[row]).all() for row in labels):
         raise UserError(DIVERGED)
     loss = fmean(float(-torch.from_numpy(logits[row]).log_softmax(-1)[label]) for row, label in labels.items())
-    probabilities = probabilities_of(logits)
-    picks = [pick(examples.answers[row], probabilities[row]) for row in labels]
+    probabilities, answers = probabilities_of(logits), examples.answers[:]
+    picks = [pick(answers[row], probabilities[row]) for row in labels]
     return {"loss": loss, **accuracy_with_interval(picks, list(labels.values()))}
 
 

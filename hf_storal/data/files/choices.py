@@ -10,6 +10,7 @@ from hf_storal.data.files.cells import Record
 from hf_storal.data.files.choice_columns import ChoiceLayout, check_candidate_count
 from hf_storal.data.files.columns import CLOZE_IDS
 from hf_storal.data.files.labels import LabelReader
+from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.questions import each_question
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import RowReader
@@ -61,10 +62,9 @@ def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labe
     """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
     reader = ChoiceReader(options, labelled)
     questions = (question for record in records for question in reader.split(record))
-    rows = [reader.read(record) for record in naming_unread(questions, name)]
+    rows = mapped_dataset(map(reader.read, naming_unread(questions, name)), Features(_FEATURES))
     reader.finish()
-    features = Features({key: kind for key, kind in _FEATURES.items() if any(row[key] is not None for row in rows)})
-    return Dataset.from_dict({key: [row[key] for row in rows] for key in features}, features)
+    return rows.remove_columns([key for key in _FEATURES if rows.data.column(key).null_count == len(rows)])
 
 
 def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:

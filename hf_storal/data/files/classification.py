@@ -10,6 +10,7 @@ from datasets import ClassLabel, Dataset, Features, Value
 from hf_storal.data.files.cells import Record, shorten
 from hf_storal.data.files.columns import column_key, find_column
 from hf_storal.data.files.labels import UNLABELLED_MARKS
+from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
@@ -18,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 MAX_CLASSES = 1000
 NLI_CLASSES = ["entailment", "neutral", "contradiction"]
+_TEXTS = ("text", "text_pair")
 _SENTIMENT140 = {"0": "negative", "4": "positive"}
 _SENTIMENT140_NEUTRAL = "2"  # only in its test file, so no model has learnt it
 
@@ -30,25 +32,32 @@ def classification_rows(
     label_names: Sequence[str] | None = None,
 ) -> tuple[Dataset, dict[str, int]]:
     """The labelled rows, and how many were dropped for each reason. `label_names` are the training split's."""
-    texts: dict[str, list[str]] = {}
-    labels: list[str] = []
+    roles: list[str] = []
+    counts: Counter[str] = Counter()
     first_seen: dict[str, Record] = {}
-    for record in naming_unread(records, name):
+    last: list[Record] = []
+
+    def read(record: Record) -> dict[str, str]:
         has_pair = options.text_pair_column or find_column("text_pair", record.cells, options)
-        if not texts:
-            texts = {role: [] for role in ("text", "text_pair")[: 2 if has_pair else 1]}
-        if has_pair and "text_pair" not in texts:
+        if not roles:
+            roles.extend(_TEXTS[: 2 if has_pair else 1])
+        if has_pair and "text_pair" not in roles:
             raise record.error("has a second text, but the first row has none")
         key = record.column("class", options)
         label = record.label(key) or record.text(key, "label")
-        labels.append(label)
+        counts[label] += 1
         first_seen.setdefault(label, record)
+        last[:] = [record]
         if len(first_seen) > MAX_CLASSES + len(UNLABELLED_MARKS):
             raise record.error(f"more than {MAX_CLASSES:,} classes; is {record.header(key)!r} the label column?")
-        for role, column in texts.items():
-            text = "" if label in UNLABELLED_MARKS else record.text(record.column(role, options), role)
-            column.append(text.replace("<br />", " "))  # IMDB's line break
+        row = {"label": label}
+        for role in () if label in UNLABELLED_MARKS else roles:
+            row[role] = record.text(record.column(role, options), role).replace("<br />", " ")  # IMDB's line break
+        return row
 
+    as_written = Features({column: Value("string") for column in (*_TEXTS, "label")})
+    written = mapped_dataset(map(read, naming_unread(records, name)), as_written)
+    record, key = last[0], last[0].column("class", options)
     reasons = dict.fromkeys(UNLABELLED_MARKS, "unlabelled")
     seen = [label for label in first_seen if label not in reasons]
     meanings = _stored_meanings(features or {}, key) or _usual_meanings(record, key, seen, label_names)
@@ -62,13 +71,13 @@ def classification_rows(
         raise UserError(f"{name}: every labelled row has the class {shorten(names[0])!r}; -1 and - mean unlabelled")
 
     ids = {label: _class_id(meaning, label, names, first_seen[label]) for label, meaning in classes.items()}
-    kept = [index for index, label in enumerate(labels) if label in ids]
-    dropped = dict(Counter(reasons[label] for label in labels if label in reasons))
+    dropped = dict(Counter(reasons[label] for label in counts.elements() if label in reasons))
     for reason, count in dropped.items():
-        logger.warning("%s: dropped %d of %d rows as %s", name, count, len(labels), reason)
-    columns = {role: [column[index] for index in kept] for role, column in texts.items()}
-    schema = Features({**{role: Value("string") for role in texts}, "label": ClassLabel(names=names)})
-    return Dataset.from_dict({**columns, "label": [ids[labels[index]] for index in kept]}, schema), dropped
+        logger.warning("%s: dropped %d of %d rows as %s", name, count, len(written), reason)
+    rows = (row for batch in written.data.to_batches() for row in batch.to_pylist())
+    kept = (row | {"label": ids[row["label"]]} for row in rows if row["label"] in ids)
+    schema = Features({**{role: Value("string") for role in roles}, "label": ClassLabel(names=names)})
+    return mapped_dataset(kept, schema), dropped
 
 
 def _stored_meanings(features: Mapping[str, Any], key: str) -> dict[str, str]:
