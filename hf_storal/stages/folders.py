@@ -3,19 +3,14 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 
 from accelerate import PartialState
 from filelock import FileLock, Timeout
 
-from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
-from hf_storal.inference.adapters import ADAPTER_CONFIG
 from hf_storal.inference.blend import BLEND_FILE
-from hf_storal.inference.retrieval import TEXTS_FILE
-from hf_storal.inference.tokenizer_loading import read_optional_json
 from hf_storal.inventory import damaged_files
 from hf_storal.records import STAGE_FILE, reading_record, write_record
 from hf_storal.stages.outputs import DIGESTS_FILE, LOCAL_FILES, PREDICTION_FILES, delete_outputs
@@ -25,33 +20,6 @@ from hf_storal.writing import PARTIAL_SUFFIX
 CLAIM_FILE = ".hf-storal.json"
 LOCK_FILE = ".hf-storal.lock"
 REMADE_FILES = (*PREDICTION_FILES, DIGESTS_FILE, "all_results.json")  # with no training
-MODEL_PATTERNS = (
-    "*.safetensors",
-    "pytorch_model*.bin",
-    "*config.json",
-    "tokenizer.*",
-    "*.model",
-    "vocab.*",
-    "merges.txt",
-    "adapter_model.bin",
-    "chat_template.jinja",
-    TEXTS_FILE,
-)
-
-
-@lru_cache(maxsize=512)
-def cached_digest(path: Path, _modified: int, _size: int) -> str:
-    return digest_file(path)
-
-
-def model_digest(name: str) -> str:
-    """Of the folder's content, not its path, so that a run folder can be moved."""
-    paths = sorted({path.resolve() for pattern in MODEL_PATTERNS for path in Path(name).glob(pattern)})
-    digests = sorted(cached_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths)
-    base = read_optional_json(name, ADAPTER_CONFIG).get("base_model_name_or_path")
-    return digest_values(
-        [*digests, model_digest(base)] if base and Path(base).is_dir() and not Path(base).samefile(name) else digests
-    )
 
 
 def refuse_foreign(folder: Path, marker: str) -> None:

@@ -14,12 +14,12 @@ from hf_storal.data.arguments import DataArguments
 from hf_storal.data.digests import digest_file
 from hf_storal.errors import UserError
 from hf_storal.inference.blend import Member
+from hf_storal.inference.identity import identity_of
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, parse_stage
 from hf_storal.records import STAGE_FILE, StageRecord
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.kinds.blend import identity_of
 
 DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
 INPUT_PATHS = (

@@ -20,9 +20,10 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.pushing import check_destination, push_stage
+from hf_storal.inference.identity import model_digest
 from hf_storal.inventory import damaged_files
 from hf_storal.records import RUN_FILE, STAGE_FILE, StageRecord
-from hf_storal.stages.folders import Claim, StageFolder, locked, model_digest
+from hf_storal.stages.folders import Claim, StageFolder, locked
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.lineage import describe, stage_warnings
 from hf_storal.stages.options import Stage

@@ -16,30 +16,21 @@ from hf_storal.evaluation.predictions import predictions_path, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
+from hf_storal.inference.identity import identity_of
 from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
 from hf_storal.inference.score_store import Logits, stored_logits
-from hf_storal.inventory import fingerprint
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.records import SPLIT_PREFIXES, StageRecord
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_threshold, fit_weights, padded
-from hf_storal.stages.folders import model_digest
 from hf_storal.stages.kind import StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5
-SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
-
-
-def identity_of(member: Member) -> str:
-    if not member.is_local:
-        return member.model
-    own = [path for pattern in SENTENCE_FILES for path in sorted(Path(member.model).glob(pattern))]
-    return digest_texts(model_digest(member.model), *map(fingerprint, own))
 
 
 class Scores:
