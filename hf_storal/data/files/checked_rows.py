@@ -1,5 +1,6 @@
 """A whole file, checked before any slow work begins, and then served a row at a time."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -19,6 +20,7 @@ from hf_storal.writing import naming_failures
 
 logger = logging.getLogger(__name__)
 
+_BYTES_IN_MEMORY = 1 << 20
 _ROWS_BETWEEN_REPORTS = 100_000
 
 
@@ -41,14 +43,16 @@ class CheckedRows:
         self.count = 0
         self.fields: set[str] = set()  # those that some row has a value for
         digest = hashlib.sha256()
-        self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it lives as long as these rows
-        with naming_failures(tempfile.gettempdir()), open(self._file.fileno(), "wb", closefd=False) as spool:
+        with naming_failures(tempfile.gettempdir()), contextlib.ExitStack() as on_failure:
+            self._file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
             for row in _good_rows(str(path), reader, keep, on_bad_row):
                 content = json.dumps(row[1:], ensure_ascii=False).encode("utf-8", "backslashreplace")
-                spool.write(b"[%b,%b\n" % (json.dumps(row.where).encode(), content[1:]))
+                self._file.write(b"[%b,%b\n" % (json.dumps(row.where).encode(), content[1:]))
                 digest.update(content)
                 self.count += 1
                 self.fields.update(name for name, value in row.fields.items() if value is not None)
+            self._file.flush()
+            on_failure.pop_all()
         self.digest = digest.hexdigest()  # of all but the file's name
 
     def __len__(self) -> int:
@@ -57,9 +61,8 @@ class CheckedRows:
     def __iter__(self) -> Iterator[InputRow]:
         """One pass at a time."""
         self._file.seek(0)
-        with open(self._file.fileno(), "rb", closefd=False) as spool:
-            for line in spool:
-                yield InputRow(*json.loads(line))
+        for line in self._file:
+            yield InputRow(*json.loads(line))
 
     def close(self) -> None:
         self._file.close()
