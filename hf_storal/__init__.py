@@ -26,6 +26,7 @@ _LAZY = {
     "Scorer": "models",
     "T5ForMoralChoice": "models",
     "load_pipeline": "inference.loading",
+    "predict_file": "evaluation.predicting",
     "read_choices": "data.files.reading",
     "ChoiceConfig": "training.choice_config",
     "ContinualConfig": "training.continual_config",

@@ -3,13 +3,15 @@
 from argparse import Namespace
 from collections.abc import Callable
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_morals
+from hf_storal.data.files.writers import check_replaceable
 from hf_storal.errors import UserError
+from hf_storal.evaluation.predicting import SUGGESTIONS
+from hf_storal.evaluation.predictions import is_prediction
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.loading import load_pipeline, preset_names
 from hf_storal.inference.precision import PRECISIONS
@@ -17,7 +19,6 @@ from hf_storal.models import SCORERS, MoralChoicePipeline
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 
-SUGGESTIONS = 5
 MODEL_HELP = (
     f"A folder or Hub id, of a choice stage, blend, plain model or peft adapter; or {', '.join(preset_names())}. "
     "By default, the blend for each story's language."
@@ -42,14 +43,20 @@ def add_model_options(parser: Parser) -> None:
 
 def add_bank_options(parser: Parser, top_k: int | None = SUGGESTIONS) -> None:
     parser.add_argument("--morals", help="With no candidates: the bank to suggest from, not the bundled one.")
-    parser.add_argument("--top_k", type=int, default=top_k, help="How many morals to suggest.")
+    parser.add_argument(
+        "--top_k", type=int, default=top_k, help="How many of the best to list. The default is for a bank."
+    )
+
+
+def own_bank(args: Namespace) -> list[str] | None:
+    if args.top_k is not None and args.top_k < 1:
+        raise UserError(f"--top_k must be at least 1, not {args.top_k}")
+    return read_morals(args.morals, encoding=getattr(args, "encoding", None)) if args.morals else None
 
 
 def bank_for(args: Namespace) -> Callable[[str], list[str]]:
     """A function from a story to the user's bank, or to the bundled one in its language."""
-    if args.top_k is not None and args.top_k < 1:
-        raise UserError(f"--top_k must be at least 1, not {args.top_k}")
-    own = read_morals(args.morals, encoding=getattr(args, "encoding", None)) if args.morals else None
+    own = own_bank(args)
     return lambda story: own or bundled_morals(language_of(story))
 
 
@@ -57,28 +64,21 @@ def read_options(args: Namespace) -> dict[str, Any]:
     return {option.name: getattr(args, option.name) for option in fields(ReadOptions)}
 
 
-def open_pipeline(args: Namespace) -> MoralChoicePipeline:
+def open_pipeline(args: Namespace, device: str | None = None) -> MoralChoicePipeline:
     return load_pipeline(
-        args.model, args.scoring, max_seq_length=args.max_seq_length, prompt=args.prompt, precision=args.precision
+        args.model,
+        args.scoring,
+        max_seq_length=args.max_seq_length,
+        prompt=args.prompt,
+        precision=args.precision,
+        device=device,
     )
 
 
 def check_output(args: Namespace) -> None:
     """Before the slow part: the output can be written, and replaces nothing but earlier predictions."""
-    if not args.output:
-        return
-    output = Path(args.output)
-    if output.is_dir() or not output.parent.is_dir():
-        raise UserError(f"{output}: --output needs a file's name, in a folder that exists")
-    if not output.is_file() or not output.stat().st_size:
-        return
-    inputs = [Path(name) for name in (args.file, getattr(args, "morals", None)) if name]
-    if any(path.exists() and output.samefile(path) for path in inputs):
-        raise UserError(f"{output} is an input; choose another --output")
-    with output.open("rb") as file:
-        first_line = file.readline()
-    if not (first_line.startswith(b'{"id": ') and b'"prediction": ' in first_line):
-        raise UserError(f"{output} exists and holds no predictions; choose another --output")
+    if args.output:
+        check_replaceable(args.output, filter(None, [args.file, args.morals]), is_prediction, "predictions")
 
 
 def probabilities(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> list[Any]:

@@ -86,6 +86,10 @@ class FileJob:
         """What the answers depend on, beside the rows and the model."""
         return []
 
+    @property
+    def can_resume(self) -> bool:
+        return self.output is not None and not is_stream(self.output) and len(self.rows) > self.rows_at_once
+
     def run(
         self,
         pipeline: Any,
@@ -132,8 +136,7 @@ class FileJob:
 
     @contextlib.contextmanager
     def _journal(self, model_id: str | None) -> Iterator[Journal | None]:
-        is_long = len(self.rows) > self.rows_at_once
-        if not (model_id and is_long and self.rank == 0 and self.output and not is_stream(self.output)):
+        if not (model_id and self.output and self.can_resume and self.rank == 0):
             yield None
             return
         job = [self.WHAT, self.rows.digest, model_id, self.settings(), self.rows_at_once, version("hf-storal")]

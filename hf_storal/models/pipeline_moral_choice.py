@@ -74,6 +74,10 @@ class MoralChoicePipeline(Pipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        # Among several processes, Pipeline ignores `device` and leaves the model on the CPU.
+        if isinstance(device := kwargs.get("device"), str) and self.device != torch.device(device):
+            self.device: torch.device = torch.device(device)
+            self.model.to(device)
         self.top_k = kwargs.get("top_k")
         self.banks: dict[tuple[str, ...], Any] = {}  # the last one in each language, worked out once
 

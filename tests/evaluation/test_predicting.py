@@ -10,10 +10,10 @@ import pyarrow.parquet as pq
 import pytest
 from openpyxl.utils.escape import unescape
 
-from hf_storal import load_pipeline
+from hf_storal import load_pipeline, predict_file
 from hf_storal.data.files import writers
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predicting import PredictionJob, predict_file
+from hf_storal.evaluation.predicting import PredictionJob
 from hf_storal.evaluation.predictions import prediction_rows, read_predictions
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline

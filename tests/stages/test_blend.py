@@ -123,7 +123,7 @@ def test_each_row_goes_to_its_own_languages_blend(default, cli, cli_error, tmp_p
         logits += Members().open(Member("overlap")).logits(*texts)[0]
         assert pick["probabilities"] == pytest.approx(logits.softmax(0).tolist(), abs=1e-4)
     rows[4]["candidates"][0] = "be kind " * 600
-    assert "row 5: the candidates" in cli_error("predict", write_jsonl(tmp_path / "both.jsonl", rows))
+    assert "line 5: the candidates" in cli_error("predict", write_jsonl(tmp_path / "both.jsonl", rows))
     with pytest.raises(ModelError, match="different languages"):
         load_pipeline()({"story": "狼来了，羊跑了。", "candidates": ["be kind", "be wise"]})
 

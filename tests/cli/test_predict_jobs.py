@@ -1,0 +1,84 @@
+"""Jobs that are killed, and jobs in several processes."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file, save_file
+
+from hf_storal import load_pipeline
+from hf_storal.inference.blend import BLEND_FILE, Blend, Member
+from hf_storal.inference.identity import pipeline_identity
+from tests.rows import choice_rows, read_jsonl, write_jsonl
+
+ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
+IDS = [f"{number:03}" for number in range(140)]  # two whole batches and a part
+
+
+@pytest.fixture(scope="module")
+def command(tiny_t5, tmp_path_factory):
+    rows = [row | {"id": own} for own, row in zip(IDS, choice_rows(70) * 2, strict=True)]
+    rows[70]["candidates"] = ["be kind " * 600, "be wise"]  # which only the model refuses
+    rows[3]["story"] = ""
+    path = write_jsonl(tmp_path_factory.mktemp("jobs") / "rows.jsonl", rows)
+    return ["predict", tiny_t5, path, "--on_error", "skip", "--keep", "id", "--output"]
+
+
+def run(*words):
+    return subprocess.run(
+        [sys.executable, *map(str, words)], env=ONE_THREAD, capture_output=True, text=True, timeout=600
+    )
+
+
+def test_a_killed_job_resumes_in_two_processes_to_the_output_of_one(command, cli, tmp_path):
+    whole, output = tmp_path / "whole.jsonl", tmp_path / "out.jsonl"
+    cli(*command, whole)
+    assert [row["id"] for row in read_jsonl(whole)] == [own for own in IDS if own not in ("003", "070")]
+    assert "0/139 [00:00<?" in cli.stderr and "skipped 2 of 140 rows" in cli.stderr
+
+    killer = Path(__file__).parents[1] / "stages" / "killed_run.py"
+    killed = run(killer, "hf_storal.inference.journal:Journal.add", 2, *command, output)
+    assert killed.returncode == -signal.SIGKILL and not output.exists(), killed.stderr
+
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc_per_node", 2]
+    shared = run(*launcher, "-m", "hf_storal", *command, output)
+    assert shared.returncode == 0, shared.stderr
+    assert shared.stderr.count("resuming after 64 of 139 rows") == shared.stderr.count("line 71: ") == 1
+    assert output.read_bytes() == whole.read_bytes() and set(tmp_path.iterdir()) == {whole, output}
+
+
+def test_a_models_identity_follows_its_weights_members_and_settings(tiny_bert, tmp_path):
+    model = shutil.copytree(tiny_bert, tmp_path / "model")
+
+    def identities(weight=1.0, **settings):
+        Blend([Member(str(model), None, weight, True)]).save(tmp_path / BLEND_FILE, tmp_path)
+        return {pipeline_identity(str(folder), **settings) for folder in (model, tmp_path)}
+
+    before = identities()
+    (model / "notes.txt").write_text("mine")
+    assert identities() == before and len(identities(2.0) & before) == 1 and not identities(prompt="So") & before
+    weights = load_file(model / "model.safetensors")
+    save_file({name: weight + 1 for name, weight in weights.items()}, model / "model.safetensors")
+    assert not identities() & before
+
+
+def test_a_process_gets_the_device_that_it_asks_for(tiny_bert, monkeypatch):
+    monkeypatch.setattr("transformers.pipelines.base._is_torch_distributed_initialized", lambda: True)
+    pipeline = load_pipeline(tiny_bert, device="meta")
+    assert pipeline.device == pipeline.model.device == torch.device("meta")
+
+
+def test_top_k_lists_a_rows_own_candidates_only_on_request(tiny_bert, cli, rows, tmp_path):
+    assert "suggestions" not in cli("predict", tiny_bert, rows)
+    assert {
+        len(json.loads(line)["suggestions"]) for line in cli("predict", tiny_bert, rows, "--top_k", 2).splitlines()
+    } == {2}
+    for name in ("evaluate", "evaluate", "predict"):
+        cli(name, tiny_bert, rows, "--output", tmp_path / "out.csv")
+        assert (tmp_path / "out.csv").read_text("utf-8-sig").startswith("id,row,")
