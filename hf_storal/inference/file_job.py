@@ -100,7 +100,8 @@ class FileJob:
     ) -> Outcome:
         """The arguments are those of `predict_file`."""
         self.pipeline, self.on_progress = pipeline, on_progress or (lambda done, total: None)
-        self.rank, self.world = (processes.process_index, processes.num_processes) if processes else (0, 1)
+        self.rank: int = processes.process_index if processes else 0
+        self.world: int = processes.num_processes if processes else 1
         columns = [*self.keep, *map(self._own_name, self.columns(pipeline))]
         check_size(self.output, len(self.rows), len(columns))
         with contextlib.closing(self.rows), self._cuts_named_once(), self._journal(model_id) as journal:

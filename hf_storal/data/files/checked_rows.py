@@ -7,7 +7,7 @@ import logging
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from hf_storal.data.files.cells import Record, or_error
 from hf_storal.data.files.columns import column_key
@@ -73,6 +73,7 @@ def _good_rows(
 ) -> Iterator[InputRow]:
     number, missing, kept_keys = 0, dict.fromkeys(keep), set(map(column_key, keep))
     last_good = None
+    whole = cast(Record, None)  # the record that the latest part came from
 
     def parts() -> Iterator[Record]:
         nonlocal number, whole
@@ -85,7 +86,6 @@ def _good_rows(
                 whole = record
                 yield from found
 
-    whole: Record
     for part in naming_unread(parts(), name, lambda key: key in kept_keys or reader.is_spare(key)):
         number += 1
         try:
