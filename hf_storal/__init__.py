@@ -9,6 +9,7 @@ from hf_storal.errors import UserError
 from hf_storal.registration import register_with_transformers
 
 if TYPE_CHECKING:
+    from hf_storal.inference.export.exporting import export_onnx as export_onnx
     from hf_storal.inference.loading import load_pipeline as load_pipeline
     from hf_storal.models import CausalLMForMoralChoice as CausalLMForMoralChoice
     from hf_storal.models import EncoderForMoralChoice as EncoderForMoralChoice
@@ -25,6 +26,7 @@ _LAZY = {
     "MoralChoiceProcessor": "models",
     "Scorer": "models",
     "T5ForMoralChoice": "models",
+    "export_onnx": "inference.export.exporting",
     "load_pipeline": "inference.loading",
     "predict_file": "evaluation.predicting",
     "read_choices": "data.files.reading",

@@ -20,6 +20,7 @@ COMMANDS = {
     "compare": "test two stages or prediction files against each other",
     "report": "write a run's results as Markdown and HTML",
     "data": "build a data set, or check two files for overlap",
+    "export": "write a model as ONNX, in a folder that runs without torch",
     "push": "upload a finished stage, run or data set",
     "leaderboard": "rank runs and Hub models",
     "app": "try a model in the browser",

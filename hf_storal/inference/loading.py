@@ -7,6 +7,8 @@ from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import BLEND_FILE, Blend
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
+from hf_storal.inference.export.folder import is_exported
+from hf_storal.inference.export.pipeline import exported_pipeline
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import check_precision
 from hf_storal.inference.tokenizer_loading import optional_file
@@ -49,8 +51,9 @@ def load_pipeline(
     """A `moral-choice` pipeline.
 
     Args:
-        model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter; or `small` or `qwen`.
-            With none, each story goes to the default blend for its language, which is downloaded when it is needed.
+        model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter; an exported folder; or
+            `small` or `qwen`. With none, each story goes to the default blend for its language, which is downloaded
+            when it is needed.
         scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers encoder, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
@@ -64,6 +67,8 @@ def load_pipeline(
         choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
         ```
     """
+    if model is not None and is_exported(model):
+        return exported_pipeline(Path(model), max_seq_length, prompt, device, scoring=scoring, precision=precision)
     check_precision(precision or "auto")
     if blends := bundled_blends(DEFAULT) if model is None else find_blends(str(model)):
         if scoring:

@@ -13,15 +13,22 @@ HEAD_INIT_STD = 0.02
 
 
 def rows_at(states: Tensor, positions: Tensor) -> Tensor:
-    return states[torch.arange(len(states), device=states.device)[:, None], positions]
+    return states[torch.arange(states.shape[0], device=states.device)[:, None], positions]
 
 
 def token_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
     return -nn.functional.cross_entropy(logits.float(), targets, reduction="none")
 
 
+def ownership(owners: Tensor) -> Tensor:
+    """[rows, candidates, tokens]: whether the token is the candidate's."""
+    return owners[:, None] == torch.arange(owners.max() + 1, device=owners.device)[:, None]
+
+
 def sum_by_candidate(log_probs: Tensor, owners: Tensor) -> Tensor:
     """[rows, candidates], from a value for each token that has an owner."""
+    if torch.jit.is_tracing():  # an exported index_put keeps one value for each place
+        return (ownership(owners) * Scorer.spread(log_probs, owners >= 0)[:, None]).sum(-1)
     is_real, sums = owners >= 0, log_probs.new_zeros(len(owners), int(owners.max()) + 1)
     return sums.index_put((is_real.nonzero()[:, 0], owners[is_real]), log_probs, accumulate=True)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_MASKED_LM_MAPPING,
@@ -20,7 +20,7 @@ from transformers import (
 from .batching import IGNORED, Example
 from .errors import ModelError
 from .family import Family
-from .heads import ChoiceHeads, ClassificationHead, rows_at, sum_by_candidate, token_log_probs
+from .heads import ChoiceHeads, ClassificationHead, ownership, rows_at, sum_by_candidate, token_log_probs
 from .layouts import Ids, Layouts, Prompt, as_prior, end_to_end, sequence
 from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
 from .wrapping import WrappingBackbone, WrappingConfig
@@ -126,13 +126,16 @@ class CausalLayouts(Layouts):
 
 def one_candidate_a_row(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """The candidates' inputs and targets, padded on the right, and the row that each belongs to."""
-    owners = inputs["target_owners"]
-    is_real = owners >= 0
-    row_and_owner = torch.stack([is_real.nonzero()[:, 0], owners[is_real]], 1)
-    places, lengths = row_and_owner.unique_consecutive(dim=0, return_counts=True)
-    ids, targets = (inputs[key][is_real].split(lengths.tolist()) for key in ("decoder_input_ids", "target_ids"))
-    pad = nn.utils.rnn.pad_sequence
-    return pad(ids, batch_first=True), pad(targets, batch_first=True, padding_value=IGNORED), places[:, 0]
+    lengths = ownership(inputs["target_owners"]).sum(-1)
+    is_real, starts, steps = (
+        lengths > 0,
+        lengths.cumsum(1) - lengths,
+        torch.arange(lengths.max(), device=lengths.device),
+    )
+    rows, is_padding = is_real.nonzero()[:, 0], steps >= lengths[is_real][:, None]
+    places = (starts[is_real][:, None] + steps).masked_fill(is_padding, 0)
+    ids, targets = (inputs[key][rows].gather(1, places) for key in ("decoder_input_ids", "target_ids"))
+    return ids.masked_fill(is_padding, 0), targets.masked_fill(is_padding, IGNORED), rows
 
 
 def cache_of_rows(cache: DynamicCache, rows: Tensor) -> DynamicCache:
@@ -181,7 +184,9 @@ class CausalBackbone(WrappingBackbone):
         ids, targets, rows = one_candidate_a_row(inputs)
         read = (self.shares_stories and self._after_cache(stories, mask)) or self._after_text(stories, mask)
         log_probs, at_once = [], max(TOKENS_AT_ONCE // (stories.shape[1] + ids.shape[1]), 1)
-        for part in zip(ids.split(at_once), targets.split(at_once), rows.split(at_once), strict=True):
+        # A traced loop would keep its number of turns.
+        parts = ([each] if torch.jit.is_tracing() else each.split(at_once) for each in (ids, targets, rows))
+        for part in zip(*parts, strict=True):
             is_token = part[1] != IGNORED
             log_probs.append(token_log_probs(read(part[0], part[2])[is_token], part[1][is_token]))
         return sum_by_candidate(torch.cat(log_probs), inputs["target_owners"])
@@ -193,7 +198,9 @@ class CausalBackbone(WrappingBackbone):
         positions = torch.arange(width, device=mask.device) - (width - lengths)
         mask, positions = (positions >= 0).long(), positions.clamp(min=0)
         stories = stories.gather(1, positions)
-        output = self.base_model(input_ids=stories, attention_mask=mask, position_ids=positions, use_cache=True)
+        # A sliding window's own cache decides in Python when it is full, which a trace would not follow.
+        keeping = {"use_cache": True} | ({"cache": DynamicCache()} if torch.jit.is_tracing() else {})
+        output = self.base_model(input_ids=stories, attention_mask=mask, position_ids=positions, **keeping)
         cache: Any = getattr(output, "cache", None)
         if type(cache) is not DynamicCache or not all(isinstance(layer, DynamicLayer) for layer in cache.layers):
             return None

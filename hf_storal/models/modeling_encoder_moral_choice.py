@@ -164,10 +164,10 @@ class EncoderBackbone(WrappingBackbone):
         is_real = attention.any(-1).bool()
         states = self.hidden_states(input_ids=ids[is_real], attention_mask=attention[is_real])
         log_probs = self.masked_lm_head(rows_at(states, positions[is_real])).float().log_softmax(-1)
-        sequences = (is_real.flatten().cumsum(0).view_as(is_real) - 1).gather(1, sources)
+        sequences = (is_real.flatten().long().cumsum(0).view_as(is_real) - 1).gather(1, sources)
         at_masks = log_probs[sequences[..., None], :, inputs["target_ids"].clamp(min=0)]
         reads = reads | ~is_token[..., None]  # keeps the padding's terms finite
-        tokens = at_masks.masked_fill(~reads, -torch.inf).logsumexp(-1) - reads.sum(-1).log()
+        tokens = at_masks.masked_fill(~reads, -torch.inf).logsumexp(-1) - reads.sum(-1).float().log()
         return (tokens * is_token).sum(-1) / is_token.sum(-1).clamp(min=1)
 
     def head_modules(self) -> list[nn.Module]:

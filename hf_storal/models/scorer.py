@@ -77,6 +77,10 @@ class Scorer:
         logits = self.masked(self.logits(model, candidate_mask, **inputs), candidate_mask)
         return logits, None if labels is None else nn.functional.cross_entropy(logits, labels)
 
+    def graph_outputs(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> dict[str, Tensor]:
+        """What an export traces. It must not turn a tensor's size or value into a Python number, as `len` does."""
+        return {"logits": self.logits_and_loss(model, candidate_mask, None, **inputs)[0]}
+
     def make_head(self, model: Any) -> nn.Module:
         raise NotImplementedError
 

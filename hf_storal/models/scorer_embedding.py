@@ -46,11 +46,23 @@ def vectors(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
     return pooled.unflatten(0, inputs[prefix + PARTS[0]].shape[:2])
 
 
+def vectors_in_one_pass(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
+    """The same with no loop, for a trace. A sequence that is all padding is read whole, and has no weight."""
+    ids, mask = (inputs[prefix + part].flatten(0, 1) for part in PARTS[:2])
+    weights = inputs[prefix + "pooling_weights"]
+    states = model.hidden_states(input_ids=ids, attention_mask=mask.masked_fill(mask[:, :1] == 0, 1))
+    return (states.reshape(*weights.shape, model.state_size) * weights[..., None]).sum(2)
+
+
 def story_vectors(model: Any, inputs: dict[str, Tensor]) -> Tensor:
+    if hasattr(model, "run_graph"):  # it is an export
+        return model.run_graph(inputs)["story_vectors"]
     return nn.functional.normalize(vectors(model, inputs, "").sum(1), dim=-1)
 
 
 def candidate_vectors(model: Any, inputs: dict[str, Tensor]) -> Tensor:
+    if hasattr(model, "run_graph"):
+        return model.run_graph(inputs)["candidate_vectors"]
     return nn.functional.normalize(vectors(model, inputs, "candidate_"), dim=-1)
 
 
@@ -126,6 +138,13 @@ class Embedding(Scorer):
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
         return self.logits_and_loss(model, candidate_mask, None, **inputs)[0]
+
+    def graph_outputs(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> dict[str, Tensor]:
+        """With the vectors, so that a bank's are worked out once."""
+        stories = nn.functional.normalize(vectors_in_one_pass(model, inputs, "").sum(1), dim=-1)
+        candidates = nn.functional.normalize(vectors_in_one_pass(model, inputs, "candidate_"), dim=-1)
+        logits = self.masked(SCALE * (stories[:, None] * candidates).sum(-1), candidate_mask)
+        return {"logits": logits, "story_vectors": stories, "candidate_vectors": candidates}
 
     def for_bank(self, model: Any, processor: Any, morals: Sequence[str]) -> Callable[[str], tuple[Tensor, bool]]:
         def as_batch(example: Example) -> dict[str, Tensor]:

@@ -1,0 +1,123 @@
+"""What runs in an exported folder. `source.py` copies it there, with the layout code that it uses."""
+
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence, Set
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hf_storal.inference.export.folder import GRAPH_FILE, SETTINGS_FILE, TOKENIZER_FILE
+from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
+from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, group_by_tokens, merge, token_count
+from hf_storal.models.errors import ModelError
+from hf_storal.models.layouts import Row
+from hf_storal.models.lists import to_rank
+from hf_storal.models.pipeline_moral_choice import as_given, check_story
+from hf_storal.models.processing_moral_choice import clean_row, naming_row
+from hf_storal.models.ranking import Ranking, rank
+from hf_storal.models.texts import as_list, tidy
+from hf_storal.models.vocabulary import Vocabulary
+
+FATAL_ONLY = 4
+
+
+def open_session(folder: Path, threads: int = 0, **options: Any) -> Any:
+    """With 0 `threads`, it takes every core."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers; read only as it starts
+    import onnxruntime
+
+    quiet = onnxruntime.SessionOptions()
+    quiet.log_severity_level = FATAL_ONLY  # it raises its errors too
+    quiet.intra_op_num_threads = threads
+    usual = {"providers": ["CPUExecutionProvider"], "sess_options": quiet}
+    return onnxruntime.InferenceSession(folder / GRAPH_FILE, **usual | options)
+
+
+def run_session(session: Any, batch: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The graph lacks the arrays that only training reads."""
+    outputs = session.run(None, {each.name: np.asarray(batch[each.name]) for each in session.get_inputs()})
+    return {each.name: values for each, values in zip(session.get_outputs(), outputs, strict=True)}
+
+
+class Chooser:
+    """Takes `{"story", "candidates"}`, or a list of them, and ranks each row's candidates, best first.
+
+    A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out.
+
+    Args:
+        folder: The exported folder. By default, the one that holds this file.
+        **options: `threads`, by default one for each core; and those of `onnxruntime.InferenceSession`.
+
+    Example:
+        ```python
+        choose = MoralChooser()
+        choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
+        ```
+    """
+
+    # The subclass that ends the folder's module sets these.
+    scorer: ClassVar[Any]
+    layouts_class: ClassVar[Any]
+    made_for: ClassVar[tuple[str, str]]  # the scoring and the backbone's type
+
+    def __init__(self, folder: str | Path | None = None, **options: Any) -> None:
+        folder = Path(folder or Path(__file__).parent)
+        stored = json.loads((folder / SETTINGS_FILE).read_bytes())
+        self.settings = stored["processor"]
+        if (self.settings["scoring"], self.settings["backbone_type"]) != self.made_for:
+            raise ModelError(f"{folder} holds another kind of model; import the module that is in that folder")
+        tokenizer = StoredTokenizer((folder / TOKENIZER_FILE).read_text("utf-8"), stored["tokenizer"])
+        keys = ("backbone_type", "max_length", "first_sentinel", "decoder_start_token_id")
+        self.layouts = self.layouts_class(Vocabulary(tokenizer), **{key: self.settings[key] for key in keys})
+        vars(self.layouts).update(stored["layouts"])
+        self.session = open_session(folder, **options)
+
+    def __call__(self, inputs: Any) -> Ranking | list[Ranking]:
+        is_one_row = isinstance(inputs, Mapping | str)
+        stories, lists, rankings = [], [], []
+        for number, row in enumerate([inputs] if is_one_row else inputs, 1):
+            candidates = row.get("candidates") if isinstance(row, Mapping) and "story" in row else None
+            if isinstance(candidates, Set) or (given := as_list(candidates)) is None:
+                raise ModelError(f'input, row {number}: expected {{"story": ..., "candidates": [...]}}')
+            check_story(row["story"], number)
+            stories.append(row["story"])
+            lists.append((given, *to_rank(given, least=2)))
+        scored = self.logits(stories, [texts for _, _, texts in lists])
+        for (given, places, texts), logits in zip(lists, scored, strict=True):
+            odds = np.exp(logits.astype(np.float64) - logits.max())
+            rankings.append(as_given(rank(texts, (odds / odds.sum()).tolist()), given, places))
+        return rankings[0] if is_one_row else rankings
+
+    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
+        """Each row's logits, in the candidates' order."""
+        examples = self.encode(stories, candidates)
+        found: dict[int, np.ndarray] = {}
+        for group in group_by_tokens(list(map(token_count, examples)), CPU_BATCH_TOKENS):
+            batch = merge([examples[index] for index in group], self.layouts.pad)
+            rows = zip(group, run_session(self.session, batch)["logits"], batch["candidate_mask"], strict=True)
+            found |= {index: logits[is_real] for index, logits, is_real in rows}
+        return [found[index] for index in range(len(examples))]
+
+    def encode(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[Example]:
+        """Each row's inputs to the graph, before they are padded into a batch."""
+        prompt, settings = tidy(self.settings["prompt"] or ""), self.settings["scorer_settings"]
+        examples, offered, cut = [], [], 0
+        for number, given in enumerate(zip(stories, candidates, strict=True), 1):
+            with naming_row("input", number, independent=False):
+                story, texts = clean_row(*given)
+                if len(texts) < 2:
+                    raise ModelError("a choice needs two or more candidates")
+                example, was_cut = self.scorer.lay_out(self.layouts, Row(story, texts, prompt, settings=settings))
+            examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
+            offered += texts
+            cut += was_cut
+        self.layouts.vocabulary.check_coverage(stories, "input", "the stories")
+        self.layouts.vocabulary.check_coverage(offered, "input", "the candidates")
+        if cut:
+            logging.getLogger(__name__).warning(
+                "%d of %d rows were cut to %d tokens, keeping the ending", cut, len(examples), self.layouts.max_length
+            )
+        return examples

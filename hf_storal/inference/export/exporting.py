@@ -1,0 +1,188 @@
+"""A model to a folder that runs with onnxruntime, tokenizers and numpy alone."""
+
+import contextlib
+import logging
+import math
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from hf_storal.errors import UserError
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.checkpoint_pipeline import checked_processor, trained_with_retrieval
+from hf_storal.inference.export.checking import Probes, tolerance
+from hf_storal.inference.export.folder import MODULE_FILE, SETTINGS_FILE, TOKENIZER_FILE, is_exported, require
+from hf_storal.inference.export.source import module_source
+from hf_storal.inference.export.vocabularies import portable_tokenizer
+from hf_storal.inference.loading import find_blends
+from hf_storal.models import ModelError, MoralChoiceProcessor
+from hf_storal.models.batching import collate
+from hf_storal.records import CARD_FILE, write_record
+from hf_storal.writing import SCRATCH_FOLDER, naming_failures, replacing_files
+
+logger = logging.getLogger(__name__)
+
+PRECISIONS = ("float32", "int8")
+PROCESSOR_KEYS = (
+    "scoring",
+    "backbone_type",
+    "max_length",
+    "first_sentinel",
+    "decoder_start_token_id",
+    "prompt",
+    "scorer_settings",
+)
+README = Path(__file__).with_name("readme.md.jinja")
+
+
+def export_onnx(
+    model: str | Path,
+    output_dir: str | Path,
+    scoring: str | None = None,
+    *,
+    precision: str = "float32",
+    max_seq_length: int | None = None,
+    prompt: str | None = None,
+) -> float:
+    """Write a model's ONNX folder, and return the largest difference from its logits on the rows that it is checked on.
+
+    Args:
+        model: A folder or Hub id, of a choice checkpoint, plain model or peft adapter.
+        output_dir: A new or empty folder.
+        scoring: As in `load_pipeline`.
+        precision: `float32` or `int8`.
+        max_seq_length: By default the length that the model was trained with.
+        prompt: The words between story and candidate, for a scoring that takes them.
+
+    Example:
+        ```python
+        export_onnx("runs/cpt", "runs/cpt-onnx", precision="int8")
+        choose = load_pipeline("runs/cpt-onnx")
+        ```
+    """
+    if precision not in PRECISIONS:
+        raise ModelError(f"an export's precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
+    require("onnx", "onnxruntime")
+    folder = Path(output_dir)
+    check_empty(folder)
+    backbone = exportable_backbone(str(model))
+    processor = checked_processor(backbone, scoring, max_seq_length, prompt)
+    with refusing(f"{model} ({backbone.model_type}, scoring {processor.scoring!r}) can't be exported"):
+        source = module_source(processor)
+        tokenizer_json, attributes = portable_tokenizer(processor.vocabulary)
+        probes = Probes(processor)
+        network = backbone.choice_model(processor.scoring).eval()
+        with filling(folder) as scratch:
+            (scratch / MODULE_FILE).write_text(source, encoding="utf-8")
+            (scratch / TOKENIZER_FILE).write_text(tokenizer_json, encoding="utf-8")
+            write_record(scratch / SETTINGS_FILE, {"precision": precision, **settings(processor, attributes)})
+            difference = write_graph(network, probes, precision, scratch)
+            write_readme(backbone, probes, precision, difference, scratch)
+    return difference
+
+
+def check_empty(folder: Path) -> None:
+    if folder.is_dir():
+        if held := sorted(path.name for path in folder.iterdir() if path.name != SCRATCH_FOLDER):
+            raise UserError(f"{folder} already holds {held[0]}; export to a new or empty folder")
+    elif folder.exists():
+        raise UserError(f"{folder} is a file; export to a new or empty folder")
+
+
+def exportable_backbone(model: str) -> Backbone:
+    if is_exported(model):
+        raise ModelError(f"{model} is an export already; give the model that it was made from")
+    if find_blends(model):
+        raise ModelError(f"{model} is a blend, which holds no network to export; export one of its members")
+    backbone = Backbone(model)
+    if trained_with_retrieval(backbone):
+        raise ModelError(f"{model} was trained with retrieval, and an exported folder can't search its index")
+    return backbone
+
+
+@contextlib.contextmanager
+def refusing(refusal: str) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise ModelError(f"{refusal}: {error}") from error
+
+
+@contextlib.contextmanager
+def filling(folder: Path) -> Iterator[Path]:
+    """A scratch folder, whose files move into `folder` if the block succeeds. If it fails, nothing is left."""
+    new = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        with replacing_files(folder, last=SETTINGS_FILE) as scratch:
+            yield scratch
+            check_empty(folder)  # again, as tracing takes a while
+    except BaseException:
+        for path in new:
+            with contextlib.suppress(OSError):
+                path.rmdir()
+        raise
+
+
+def settings(processor: MoralChoiceProcessor, tokenizer: dict[str, Any]) -> dict[str, Any]:
+    layouts, kind = processor.layouts, type(processor.layouts)
+    # What takes more than `tokenizers` to work out, such as a chat template's turns.
+    cached = [name for name in dir(kind) if isinstance(getattr(kind, name), cached_property)]
+    return {
+        "processor": {key: getattr(processor, key) for key in PROCESSOR_KEYS},
+        "layouts": {name: getattr(layouts, name) for name in cached},
+        "tokenizer": tokenizer,
+    }
+
+
+@contextlib.contextmanager
+def naming_library_failures(cause: str, folder: Path) -> Iterator[None]:
+    """The tracer and the runtime raise errors of every type, many lines long."""
+    try:
+        with naming_failures(folder):
+            yield
+    except (UserError, ModelError, MemoryError):
+        raise
+    except Exception as error:
+        raise ModelError(f"{cause} ({' '.join(str(error).split())[:200] or type(error).__name__})") from error
+
+
+def write_graph(network: Any, probes: Probes, precision: str, folder: Path) -> float:
+    import onnx  # only now is the extra known to be there
+
+    from hf_storal.inference.export import graph, quantizing
+
+    expected = probes.expected(network)
+
+    def difference_of(model: Any) -> float:
+        with naming_library_failures("its graph does not run on rows of other shapes", folder):
+            graph.save(model, folder)
+            return float(np.abs(probes.found(folder) - expected).max())
+
+    logger.info("tracing %s", network.name_or_path)
+    with naming_library_failures("it does not trace", folder):
+        model = graph.trace(network, collate(probes.traced, probes.processor.layouts.pad), folder)
+    if not (difference := difference_of(model)) <= tolerance(expected):
+        raise ModelError(f"on rows of other shapes, its graph's logits are off by {difference:.2g}")
+    if precision == "int8":  # after the check, since rounding would hide a faulty trace
+        onnx.load_external_data_for_model(model, str(folder))
+        quantizing.quantize(model)
+        if not math.isfinite(difference := difference_of(model)):
+            raise ModelError("its logits overflow in int8")
+    return difference
+
+
+def write_readme(backbone: Backbone, probes: Probes, precision: str, difference: float, folder: Path) -> None:
+    name = Path(backbone.name).resolve().name if Path(backbone.name).is_dir() else backbone.name
+    readme = jinja2.Template(README.read_text("utf-8"), keep_trailing_newline=True).render(
+        name=re.sub(r"[^\w./+-]", " ", name),  # nothing that could end its code span
+        processor=probes.processor,
+        precision=precision,
+        difference=f"{difference:.2g}",
+        is_chinese=not probes.space,
+    )
+    (folder / CARD_FILE).write_text(readme, encoding="utf-8")
