@@ -38,6 +38,9 @@ def add_model_options(parser: Parser) -> None:
     parser.add_argument("--scoring", choices=SCORERS, help="By default the checkpoint's own.")
     parser.add_argument("--prompt", help="The words between story and candidate, for a scoring that takes them.")
     parser.add_argument("--precision", choices=PRECISIONS, help="By default auto for a blend, and else float32.")
+    parser.add_argument(
+        "--exhaustive", action="store_true", help="Run all of a blend's members on every row; score a large bank whole."
+    )
     parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
 
 
@@ -72,6 +75,7 @@ def open_pipeline(args: Namespace, device: str | None = None) -> MoralChoicePipe
         prompt=args.prompt,
         precision=args.precision,
         device=device,
+        exhaustive=args.exhaustive,
     )
 
 

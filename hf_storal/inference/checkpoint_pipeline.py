@@ -1,10 +1,11 @@
 """The pipeline of one network."""
 
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.precision import settle_precision, use_bfloat16
+from hf_storal.inference.fast_pipeline import FastPipeline
+from hf_storal.inference.precision import device_for, use_precision
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.inference.speed import speed_up
-from hf_storal.models import ModelError, MoralChoicePipeline, MoralChoiceProcessor
+from hf_storal.models import ModelError, MoralChoiceProcessor
 
 PLAIN_SCORING = "likelihood"
 SENTENCE_TRANSFORMERS_SCORING = "embedding"
@@ -43,13 +44,14 @@ def checked_processor(
 
 
 def checkpoint_pipeline(
-    backbone: Backbone, processor: MoralChoiceProcessor, device: str | None, precision: str
-) -> MoralChoicePipeline:
+    backbone: Backbone, processor: MoralChoiceProcessor, device: str | None, precision: str, exhaustive: bool = False
+) -> FastPipeline:
+    device = device_for(precision, device)
     network = backbone.choice_model(processor.scoring).eval()
     speed_up(network)
-    pipeline = MoralChoicePipeline(network, processor=processor, task="moral-choice", device=device)
+    pipeline = FastPipeline(network, processor=processor, task="moral-choice", device=device)
+    pipeline.exhaustive = exhaustive
     if processor.index:
         processor.index.device = pipeline.device
-    if settle_precision(precision, pipeline.device) == "bfloat16":
-        use_bfloat16(network)
+    use_precision(network, precision, pipeline.device)
     return pipeline

@@ -10,7 +10,7 @@ from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoin
 from hf_storal.inference.export.folder import is_exported
 from hf_storal.inference.export.pipeline import exported_pipeline
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import check_precision
+from hf_storal.inference.precision import check_precision, device_for
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 
@@ -47,6 +47,7 @@ def load_pipeline(
     device: str | None = None,
     prompt: str | None = None,
     precision: str | None = None,
+    exhaustive: bool = False,
 ) -> MoralChoicePipeline:
     """A `moral-choice` pipeline.
 
@@ -58,8 +59,9 @@ def load_pipeline(
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
         prompt: The words between story and candidate, for a scoring that takes them.
-        precision: `float32`, `bfloat16`, or `auto`, which is the latter where the hardware has it. By default a blend's
-            own, and `float32` for any other model.
+        precision: `float32`, `bfloat16`, `int8`, or `auto`, which is `bfloat16` where the hardware has it. By default a
+            blend's own, and `float32` for any other model.
+        exhaustive: Take no shortcut: run all of a blend's members on every row, and score a large bank whole.
 
     Example:
         ```python
@@ -77,7 +79,8 @@ def load_pipeline(
         if prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
             raise ModelError("no member of this blend takes a prompt")
         precision = precision or blends["en"].precision
-        return BlendPipeline(blends, Members(prompt, max_seq_length=max_seq_length, device=device, precision=precision))
+        options = {"max_seq_length": max_seq_length, "device": device_for(precision, device), "precision": precision}
+        return BlendPipeline(blends, Members(prompt, exhaustive, **options))
     backbone = Backbone(model)
     processor = checked_processor(backbone, scoring, max_seq_length, prompt)
-    return checkpoint_pipeline(backbone, processor, device, precision or "float32")
+    return checkpoint_pipeline(backbone, processor, device, precision or "float32", exhaustive)

@@ -9,8 +9,8 @@ from huggingface_hub import try_to_load_from_cache
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Member
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
+from hf_storal.inference.fast_pipeline import FastPipeline
 from hf_storal.inference.overlap import Overlap
-from hf_storal.models import MoralChoicePipeline
 
 logger = logging.getLogger(__name__)
 
@@ -18,8 +18,8 @@ logger = logging.getLogger(__name__)
 class Members:
     """`options` are those of `checkpoint_pipeline`. A prompt goes to the members that take one."""
 
-    def __init__(self, prompt: str | None = None, **options: Any) -> None:
-        self.prompt, self.options = prompt, options
+    def __init__(self, prompt: str | None = None, exhaustive: bool = False, **options: Any) -> None:
+        self.prompt, self.exhaustive, self.options = prompt, exhaustive, options
         self.opened: dict[tuple[str, str | None], Any] = {}
 
     def announce(self, members: list[Member]) -> None:
@@ -35,7 +35,7 @@ class Members:
             self.opened[key] = Overlap() if member.is_overlap else self._load(member)
         return self.opened[key]
 
-    def _load(self, member: Member) -> MoralChoicePipeline:
+    def _load(self, member: Member) -> FastPipeline:
         backbone = Backbone(member.model)
         processor = checked_processor(backbone, member.scoring, self.options.get("max_seq_length"))
         if self.prompt and processor.scorer.takes_prompt:
@@ -47,8 +47,12 @@ class Members:
                 network.config = copy.copy(network.config)
                 network.config.scoring = processor.scoring
                 processor.index = other.processor.index
-                return MoralChoicePipeline(network, processor=processor, task=other.task, device=other.device)
-        return checkpoint_pipeline(backbone, processor, self.options.get("device"), self.options["precision"])
+                pipeline = FastPipeline(network, processor=processor, task=other.task, device=other.device)
+                pipeline.exhaustive = self.exhaustive
+                return pipeline
+        return checkpoint_pipeline(
+            backbone, processor, self.options.get("device"), self.options["precision"], self.exhaustive
+        )
 
 
 def is_downloaded(model: str) -> bool:

@@ -2,10 +2,13 @@
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
+from hf_storal.inference.cpu_linear import OneDnnLinear
+from hf_storal.inference.int8_linear import BLOCK, Int8Conv1D, Int8Linear
 from hf_storal.models import ModelError
 
-PRECISIONS = ("auto", "float32", "bfloat16")
+PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 MIN_WEIGHTS = 2**16  # smaller layers, such as a head, gain nothing and decide the result
 
 
@@ -21,8 +24,20 @@ def check_precision(precision: str) -> None:
         raise ModelError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
 
 
+def device_for(precision: str, device: str | None) -> str | None:
+    """None is a GPU, if there is one."""
+    if precision != "int8":
+        return device
+    if torch.device(device or "cpu").type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        raise ModelError("precision int8 runs only on an x86 processor with AVX2; here, use auto")
+    return "cpu"
+
+
 def settle_precision(precision: str, device: torch.device) -> str:
-    """`auto` is bfloat16 only where the hardware has it, since emulating it is slower than float32."""
+    """`auto` is bfloat16 only where the hardware has it, since emulating it is slower than float32.
+
+    It is never int8, which changes too many picks to be sure of losing under a point.
+    """
     if precision != "auto":
         return precision
     on_cpu = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
@@ -34,3 +49,16 @@ def use_bfloat16(model: nn.Module) -> None:
     for module in model.modules():
         if isinstance(module, nn.Linear) and module.weight.numel() >= MIN_WEIGHTS and module.weight not in tables:
             module.bfloat16().__class__ = BFloat16Linear
+
+
+def use_int8(model: nn.Module) -> None:
+    for module in model.modules():
+        if type(module) in (nn.Linear, OneDnnLinear, Conv1D) and module.weight.numel() >= MIN_WEIGHTS:
+            is_conv = isinstance(module, Conv1D)
+            if module.weight.shape[0 if is_conv else 1] % BLOCK == 0:
+                module.__class__ = Int8Conv1D if is_conv else Int8Linear
+
+
+def use_precision(model: nn.Module, precision: str, device: torch.device) -> None:
+    if convert := {"bfloat16": use_bfloat16, "int8": use_int8}.get(settle_precision(precision, device)):
+        convert(model)

@@ -19,7 +19,8 @@ def score_examples(
     """Each example's logits, without those of padded candidates."""
     logits = {}
     sizes = [token_count(example) for example in examples]
-    for group in group_by_tokens(sizes, batch_tokens or default_batch_tokens(model.device)):
+    group_rows = getattr(model, "group_rows", group_by_tokens)  # hf-storal's fast path has its own
+    for group in group_rows(sizes, batch_tokens or default_batch_tokens(model.device)):
         batch = collate([examples[index] for index in group], pad_token_id)
         output = model(**{key: value.to(model.device) for key, value in batch.items() if key != "labels"})
         for row, (index, scores) in enumerate(zip(group, output.logits.float().cpu(), strict=True)):

@@ -1,6 +1,7 @@
 """`embedding`: the cosine of story and candidate, with a sentence-transformers model's own pooling and prompts."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .scorer import Scorer, bank_examples
 
 SCALE = 20.0  # sentence-transformers' own, for training with a softmax
 MAX_WINDOWS = 32
+CHUNKS_AT_ONCE = 8  # of a bank, so that each length of moral fills a batch
 POOLINGS = {"mean": "mean_tokens", "cls": "cls_token", "lasttoken": "lasttoken"}
 MODULES = ("Transformer", "Pooling", "Normalize")
 PARTS = ("input_ids", "attention_mask", "pooling_weights")
@@ -35,15 +37,22 @@ def window(layouts: Layouts, prompt: Ids, ids: Ids, settings: dict[str, Any]) ->
 
 
 def vectors(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
-    """[rows, sequences, size], with zeros for padding. Short sequences go apart from long ones, to pad less."""
+    """[rows, sequences, size], with zeros for padding."""
     ids, mask, weights = (inputs[prefix + part].flatten(0, 1) for part in PARTS)
+    # hf-storal's fast path has its own, which remembers candidates.
+    pool = getattr(model, "weighted_states", partial(weighted_states, model))
+    return pool(ids, mask, weights, may_recur=bool(prefix)).unflatten(0, inputs[prefix + PARTS[0]].shape[:2])
+
+
+def weighted_states(model: Any, ids: Tensor, mask: Tensor, weights: Tensor, may_recur: bool) -> Tensor:
+    """Short sequences go apart from long ones, to pad less."""
     lengths = mask.sum(1)
     groups, pooled = lengths.log2().mul(2).ceil(), weights.new_zeros(len(ids), model.state_size)
     for group in groups[lengths > 0].unique():
         chosen, width = groups == group, int(lengths[groups == group].max())
         states = model.hidden_states(input_ids=ids[chosen, :width], attention_mask=mask[chosen, :width])
         pooled[chosen] = (states.float() * weights[chosen, :width, None]).sum(1)
-    return pooled.unflatten(0, inputs[prefix + PARTS[0]].shape[:2])
+    return pooled
 
 
 def vectors_in_one_pass(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
@@ -147,17 +156,17 @@ class Embedding(Scorer):
         return {"logits": logits, "story_vectors": stories, "candidate_vectors": candidates}
 
     def for_bank(self, model: Any, processor: Any, morals: Sequence[str]) -> Callable[[str], tuple[Tensor, bool]]:
-        def as_batch(example: Example) -> dict[str, Tensor]:
-            return {key: value.to(model.device) for key, value in collate([example], processor.layouts.pad).items()}
+        def as_batch(examples: list[Example]) -> dict[str, Tensor]:
+            return {key: value.to(model.device) for key, value in collate(examples, processor.layouts.pad).items()}
 
+        chunks = bank_examples(processor, "", morals)[0]
+        batches = (as_batch(chunks[at : at + CHUNKS_AT_ONCE]) for at in range(0, len(chunks), CHUNKS_AT_ONCE))
         with torch.no_grad():
-            bank = torch.cat(
-                [candidate_vectors(model, as_batch(part))[0] for part in bank_examples(processor, "", morals)[0]]
-            )
+            bank = torch.cat([candidate_vectors(model, batch)[batch["candidate_mask"]] for batch in batches])
 
         @torch.no_grad()
         def score(story: str) -> tuple[Tensor, bool]:
-            (example,), was_cut = bank_examples(processor, story, morals[:1])
-            return (SCALE * bank @ story_vectors(model, as_batch(example))[0]).cpu(), was_cut
+            examples, was_cut = bank_examples(processor, story, morals[:1])
+            return SCALE * (bank @ story_vectors(model, as_batch(examples))[0]).cpu(), was_cut
 
         return score

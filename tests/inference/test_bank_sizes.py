@@ -2,11 +2,14 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
-from hf_storal import load_pipeline
+from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import fable_morals, sample_pairs
+from hf_storal.inference import fast_pipeline
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.overlap import SCALE, Overlap, vector
+from hf_storal.models import MoralChoicePipeline
 from hf_storal.models.ranking import best_places
 
 STORIES = [pair["story"][:300] for pair in sample_pairs("en")[:3]]
@@ -55,3 +58,24 @@ def test_a_story_costs_no_python_for_each_moral(is_blend, tiny_bert, tmp_path):
         pipeline.suggest(STORIES[0], bank)
         calls.append(python_calls(lambda bank=bank: pipeline.suggest(STORIES[0], bank)))
     assert calls[1] - calls[0] < 500
+
+
+@pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2", "tiny_bert"])
+def test_a_large_bank_is_shortlisted_by_its_words_and_then_read(name, request, monkeypatch):
+    monkeypatch.setattr(fast_pipeline, "SMALL_BANK", 20)
+    monkeypatch.setattr(fast_pipeline, "SHORTLIST", 5)
+    folder, bank = request.getfixturevalue(name), MORALS[:21]
+    pipeline, story = load_pipeline(folder), f"{bank[13]} So he said."
+    ranking = pipeline.suggest(story, bank, None)
+    short = [item["candidate"] for item in ranking[:5]]
+    assert bank[13] in short and sum(item["score"] for item in ranking) == pytest.approx(1)
+    plain = pipeline.processor.scorer.for_bank(pipeline.model, pipeline.processor, short)(story)[0]
+    shares = torch.tensor([item["score"] for item in ranking[:5]])
+    torch.testing.assert_close(shares / shares.sum(), plain.softmax(0), atol=1e-4, rtol=0)
+    assert [item["candidate"] for item in pipeline.suggest(story, bank[::-1])] == short
+
+    whole = MoralChoicePipeline(pipeline.model, processor=pipeline.processor)
+    for own, morals in ((pipeline, bank[:20]), (load_pipeline(folder, exhaustive=True), bank)):
+        torch.testing.assert_close(own.bank_logits(story, morals), whole.bank_logits(story, morals), atol=1e-4, rtol=0)
+    with pytest.raises(ModelError, match="candidate 22 is empty"):
+        pipeline.suggest(story, [*bank, " "])

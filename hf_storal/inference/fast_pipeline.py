@@ -1,0 +1,83 @@
+"""A checkpoint's pipeline as the installed package gives it."""
+
+from typing import Any
+
+from torch import Tensor
+
+from hf_storal.inference.causal_reader import CausalReader
+from hf_storal.inference.likelihood_reader import LikelihoodReader
+from hf_storal.inference.reader import RowByRow
+from hf_storal.inference.t5_reader import T5Reader
+from hf_storal.inference.vector_reader import VectorReader
+from hf_storal.inference.word_vectors import WordVectors
+from hf_storal.models import MoralChoicePipeline
+from hf_storal.models.pipeline_moral_choice import BANK_SAMPLE
+from hf_storal.models.ranking import best_places
+from hf_storal.models.reference_stories import CHINESE, ENGLISH
+from hf_storal.models.scorer import bank_examples
+from hf_storal.models.scorer_embedding import SCALE
+from hf_storal.models.texts import is_chinese
+
+# The first that serves a model is used.
+READERS = (T5Reader, CausalReader, VectorReader, RowByRow, LikelihoodReader)
+SMALL_BANK = 256
+SHORTLIST = 64
+LEAD = 1e-3  # of the shortlist's last over the best of the rest
+
+
+class FastPipeline(MoralChoicePipeline):
+    """Scores through a `Reader` where one serves the model, and only a shortlist of a large bank."""
+
+    exhaustive = False  # whether a large bank is scored whole too
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop every remembered prior, vector and bank."""
+        self.banks = {}
+        self._reader: Any = None
+        self._weights: Any = None
+        self._word_vectors: dict[tuple[str, ...], tuple[list[str], WordVectors]] = {}
+
+    def _keep_up(self) -> None:
+        """What it remembers is void once the caller trains, moves or replaces the model."""
+        weights = [(each.data_ptr(), each.is_inference() or each._version) for each in self.model.parameters()]
+        if self._weights != weights:
+            self.forget()
+            serving = (reader(self.model) for reader in READERS if reader.serves(self.model))
+            self._reader, self._weights = next(serving, self.model), weights
+
+    @property
+    def reader(self) -> Any:
+        self._keep_up()
+        return self._reader
+
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
+        """A pipeline saves its own class's file, and this one can't travel."""
+        plain = MoralChoicePipeline(self.model, processor=self.processor, task=self.task, device=self.device)
+        plain.save_pretrained(*args, **kwargs)
+
+    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
+        """Of a large bank, the model reads the morals whose words are nearest the story's. The rest follow those."""
+        self._keep_up()
+        if self.exhaustive or len(morals) <= SMALL_BANK or self.processor.scorer.is_quick_on_banks:
+            return super().bank_logits(story, morals)
+        self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
+        rough = SCALE * self._vectors_of(morals, CHINESE if is_chinese(story) else ENGLISH).cosines(story)
+        short = best_places(morals, rough.numpy(), SHORTLIST)
+        # With no reference stories, which would cost eight more readings of each shortlist.
+        read, was_cut = self.processor.scorer.for_bank(self.reader, self.processor, [morals[at] for at in short])(story)
+        self.processor.report_cut(int(was_cut), 1)
+        logits = rough - rough[short[-1]] + read.min() - LEAD
+        logits[short] = read
+        return logits
+
+    def _vectors_of(self, morals: list[str], references: tuple[str, ...]) -> WordVectors:
+        bank = self._word_vectors.get(references)
+        if not bank or bank[0] != morals:
+            bank_examples(self.processor, "", morals)  # a faulty moral is refused now, not when it is shortlisted
+            table, vocabulary = self.model.get_input_embeddings().weight, self.processor.vocabulary
+            bank = self._word_vectors[references] = list(morals), WordVectors(table, vocabulary, morals, references)
+        return bank[1]

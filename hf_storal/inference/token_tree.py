@@ -1,0 +1,69 @@
+"""Sequences that begin alike, laid end to end with no padding and each shared beginning once."""
+
+from collections.abc import Callable, Iterable
+from os.path import commonprefix
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+Tokens = tuple[int, ...]
+Branch = tuple[int, Tokens]  # the number of its tree, and its tokens
+
+BLOCK = 64
+
+
+class TokenTree:
+    """A node is a token that attends to its ancestors. They are in depth-first order, so its descendants follow it.
+
+    Attributes:
+        tokens: Each node's token.
+        depths: Each node's position in its sequences.
+        trees: The number of each node's tree. Branches of different trees share nothing.
+        paths: Each branch's nodes.
+    """
+
+    def __init__(self, branches: Iterable[Branch]) -> None:
+        ordered = sorted(set(branches))
+        nodes: list[tuple[int, int, int]] = []
+        self.paths: dict[Branch, list[int]] = {}
+        ends = np.zeros(sum(len(ids) for _, ids in ordered), dtype=np.int64)
+        for before, (tree, ids) in zip([(-1, ()), *ordered], ordered, strict=False):
+            shared = len(commonprefix([before[1], ids])) if before[0] == tree else 0  # type: ignore[type-var]
+            path = self.paths.get(before, [])[:shared] + list(range(len(nodes), len(nodes) + len(ids) - shared))
+            nodes += [(ids[depth], depth, tree) for depth in range(shared, len(ids))]
+            self.paths[tree, ids], ends[path] = path, len(nodes)
+        self.tokens, self.depths, self.trees = torch.tensor(nodes).T.contiguous()
+        self.ends = torch.from_numpy(ends[: len(nodes)])  # the first node after each one's descendants
+
+    def attention(self, bias_of: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Callable[..., Tensor]:
+        """A function from queries, keys and values of [nodes, heads, size] to what the nodes attend to.
+
+        `bias_of` takes how far back each key is from each query, and gives what is added to their scores.
+        """
+        blocks = []
+        for queries in torch.arange(len(self.ends)).split(BLOCK):
+            # A block needs no keys but its own, and its first node's ancestors.
+            keys = (self.ends[: queries[-1] + 1] > queries[0]).nonzero()[:, 0]
+            is_seen = (keys <= queries[:, None]) & (queries[:, None] < self.ends[keys])
+            bias = bias_of((self.depths[queries, None] - self.depths[keys]).clamp(min=0))
+            blocks.append((keys, torch.where(is_seen, bias.to(dtype), -torch.inf)))
+
+        def attend_along(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
+            attended, key, value = query.new_empty(query.shape), key.to(dtype), value.to(dtype)
+            for part, into, (keys, mask) in zip(query.split(BLOCK), attended.split(BLOCK), blocks, strict=True):
+                into.copy_(attend(part.to(dtype), key.index_select(0, keys), value.index_select(0, keys), mask, scale))
+            return attended
+
+        return attend_along
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float | None) -> Tensor:
+    """On [tokens, heads, size]. Several query heads may share a key head."""
+    attended = nn.functional.scaled_dot_product_attention(
+        *(states.transpose(0, 1)[None] for states in (query, key, value)),
+        attn_mask=None if bias is None else bias[None],
+        scale=scale,
+        enable_gqa=query.shape[1] != key.shape[1],
+    )
+    return attended[0].transpose(0, 1)
