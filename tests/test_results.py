@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks import cascade
 from benchmarks.results_chart import CHART, headline_chart
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions
@@ -79,3 +80,9 @@ def test_the_bundled_blends_are_those_that_were_measured(name):
         members = [value for key, value in measured.settings.items() if key.startswith("member_")]
         assert [f"{member.describe()} × {member.weight:g}" for member in blend.members] == members
         assert blend.threshold == measured.settings["threshold"]
+
+
+def test_the_defaults_cascades_are_those_that_the_validation_rows_give():
+    for language, blend in bundled_blends("default").items():
+        assert blend.cascade == cascade.fitted(language)
+    assert cascade.table() in (ROOT / "docs/speed.md").read_text(encoding="utf-8")

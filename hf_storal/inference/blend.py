@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from hf_storal.errors import UserError
+from hf_storal.inference.cascade import Cascade
 from hf_storal.models import SCORERS
 from hf_storal.models.scorer import scorer_named
 from hf_storal.records import reading_record, write_record
@@ -50,6 +51,7 @@ class Blend:
     members: list[Member]
     threshold: float | None = None  # None if it is not calibrated
     precision: str = "auto"
+    cascade: Cascade | None = None  # None if every member scores every row
 
     @classmethod
     def load(cls, path: Path) -> "Blend":
@@ -62,6 +64,11 @@ class Blend:
             home = path.resolve().parent
             found = [replace(m, model=os.path.normpath(home / m.model)) if m.is_local else m for m in members]
             fields["members"] = found
+            if fields.get("cascade") is not None:
+                cascade = fields["cascade"] = Cascade(**fields["cascade"])
+                are_numbers = all(map(math.isfinite, [*cascade.weights, cascade.gate, cascade.threshold or 0]))
+                if not (are_numbers and len(cascade.weights) == len(members) and any(cascade.weights)):
+                    raise UserError(f"{path}: a cascade needs a gate, and a weight for each member, not all of them 0")
             return cls(**fields)
 
     def save(self, path: Path, home: Path) -> None:
@@ -72,4 +79,7 @@ class Blend:
             else member
             for member in self.members
         ]
-        write_record(path, asdict(replace(self, members=members)))
+        fields = asdict(replace(self, members=members))
+        if not self.cascade:
+            del fields["cascade"]  # so that earlier releases open it too
+        write_record(path, fields)

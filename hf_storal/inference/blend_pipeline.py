@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hf_storal.data.bundled import fable_morals
 from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.cascade import Cascade
 from hf_storal.inference.members import Members
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 from hf_storal.models.processing_moral_choice import clean_row
@@ -20,6 +21,8 @@ from hf_storal.models.texts import is_chinese
 SHORTLIST = 8
 LEAD = 1e-6  # of the shortlist's share is spread evenly, so that even its last is above the rest
 NEAREST_RIVALS = 2
+
+Rows = dict[int, tuple[str, list[str]]]  # stories and their candidates, by their places in the input
 
 
 def language_of(story: str, candidates: Sequence[str] = ()) -> str:
@@ -42,7 +45,6 @@ class BlendPipeline(MoralChoicePipeline):
     def __init__(self, blends: dict[str, Blend], members: Members) -> None:
         # Pipeline's own set-up is all about one network.
         self.blends, self.members, self.task = blends, members, "moral-choice"
-        self.announced: set[str] = set()
         self.banks: dict[Any, Any] = {}  # the last one in each language
 
     def forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
@@ -57,10 +59,11 @@ class BlendPipeline(MoralChoicePipeline):
 
     def _active(self, language: str) -> list[Member]:
         members = [member for member in self.blends[language].members if member.weight]
-        if language not in self.announced:
-            self.announced.add(language)
-            self.members.announce(members)
+        self.members.announce(members)
         return members
+
+    def _cascade(self, language: str) -> Cascade | None:
+        return None if self.members.exhaustive else self.blends[language].cascade
 
     def logits(
         self,
@@ -73,19 +76,37 @@ class BlendPipeline(MoralChoicePipeline):
             self._checked(*row, f"{source}, row {at}")
             for at, row in enumerate(zip(stories, candidates, strict=True), 1)
         ]
-        totals = [torch.zeros(len(texts)) for _, texts in rows]
+        totals: dict[int, Tensor] = {}
         for language in self.blends:
-            own = [at for at, row in enumerate(rows) if language_of(*row) == language]
-            members = self._active(language) if own else []
-            advance = in_shares(on_rows_done, len(members))
-            for member in members:
-                with numbered_as(own):
-                    scored = self.members.open(member).logits(
-                        *zip(*(rows[at] for at in own), strict=True), source, advance
-                    )
-                for at, logits in zip(own, scored, strict=True):
-                    totals[at] += member.weight * logits
-        return totals
+            if own := {at: row for at, row in enumerate(rows) if language_of(*row) == language}:
+                totals |= self._blended(language, own, source, on_rows_done or (lambda _: None))
+        return [totals[at] for at in range(len(rows))]
+
+    def _blended(self, language: str, rows: Rows, source: str, report: Callable[[int], object]) -> dict[int, Tensor]:
+        members, cascade = self.blends[language].members, self._cascade(language)
+        scores: dict[Member, dict[int, Tensor]] = {}
+
+        def added(weights: list[float], own: Rows, on_rows_done: Callable[[int], object] | None) -> dict[int, Tensor]:
+            weighed = [(member, weight) for member, weight in zip(members, weights, strict=True) if weight]
+            new = list(dict.fromkeys(member for member, _ in weighed if member not in scores))
+            self.members.announce(new)
+            advance = in_shares(on_rows_done, sum(not member.is_overlap for member in new))  # it takes no time
+            for member in new:
+                with numbered_as(list(own)):
+                    scored = self.members.open(member).logits(*zip(*own.values(), strict=True), source, advance)
+                scores[member] = dict(zip(own, scored, strict=True))
+            return {
+                at: sum((weight * scores[member][at] for member, weight in weighed), torch.zeros(len(texts)))
+                for at, (_, texts) in own.items()
+            }
+
+        settled = {}
+        if cascade:
+            first = added(cascade.weights, rows, None)
+            settled = {at: row for at, row in first.items() if cascade.settles(float(row.softmax(0).max()), len(row))}
+            report(len(settled))
+        rest = {at: row for at, row in rows.items() if at not in settled}
+        return settled | (added([member.weight for member in members], rest, report) if rest else {})
 
     def _checked(self, story: str, given: Any, place: str) -> tuple[str, list[str]]:
         """Before any member is loaded."""
@@ -107,7 +128,7 @@ class BlendPipeline(MoralChoicePipeline):
             )
 
     def thresholds(self, stories: Sequence[str]) -> list[float | None]:
-        return [self.blends[language_of(story)].threshold for story in stories]
+        return [(self._cascade(language) or self.blends[language]).threshold for language in map(language_of, stories)]
 
     def postprocess(self, outputs: dict[str, list[Any]], top_k: int | None = None) -> list[Ranking]:
         rankings = super().postprocess(outputs, top_k)

@@ -21,9 +21,12 @@ class Members:
     def __init__(self, prompt: str | None = None, exhaustive: bool = False, **options: Any) -> None:
         self.prompt, self.exhaustive, self.options = prompt, exhaustive, options
         self.opened: dict[tuple[str, str | None], Any] = {}
+        self.announced: set[str] = set()
 
     def announce(self, members: list[Member]) -> None:
         """Say what will be downloaded, before any of it is."""
+        members = [member for member in members if member.model not in self.announced]
+        self.announced.update(member.model for member in members)
         sizes = {m.model: m.megabytes for m in members if not (m.is_local or m.is_overlap or is_downloaded(m.model))}
         if sizes:
             names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())

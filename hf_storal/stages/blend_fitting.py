@@ -1,4 +1,4 @@
-"""A blend's weights and threshold, from its members' logits on labelled rows."""
+"""A blend's weights, threshold and gate, from its members' logits on labelled rows."""
 
 import numpy as np
 from scipy.optimize import minimize
@@ -7,6 +7,7 @@ from scipy.special import softmax
 from hf_storal.models.batching import stack
 
 MARGIN = 0.002
+CASCADE_LOSS = 0.005  # half of the point that we allow, since a gate suits its own rows better than new ones
 PENALTY = 1.0  # on the squared weights of standardised members; it keeps a few easy rows from giving certainty
 
 
@@ -43,3 +44,12 @@ def fit_threshold(confidences: np.ndarray, is_right: np.ndarray, target: float) 
         if min(is_right[answered].mean(), confidences[answered].mean()) >= target:
             return float(below + threshold) / 2  # between rows, where rounding moves none across it
     return 1.0
+
+
+def fit_gate(sureness: np.ndarray, cheap_is_right: np.ndarray, whole_is_right: np.ndarray, allowed: float) -> float:
+    """The gate comes down from the surest row, and stops before it would cost more accuracy than is allowed."""
+    levels, lost = np.unique(sureness)[::-1], whole_is_right.astype(int) - cheap_is_right
+    for above, level in zip([1 + MARGIN, *levels], levels, strict=False):
+        if lost[sureness >= level].sum() / len(lost) > allowed:
+            return float(above + level) / 2
+    return float(levels[-1]) - MARGIN

@@ -10,12 +10,14 @@ import yaml
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
+from hf_storal.errors import UserError
 from hf_storal.inference import loading, precision
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import chance_that_one_fits
+from hf_storal.inference.cascade import Cascade, sureness
 from hf_storal.inference.members import Members
 from hf_storal.records import StageRecord
-from hf_storal.stages.blend_fitting import blended, fit_threshold, fit_weights
+from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
 from tests import tiny_models
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
@@ -205,3 +207,64 @@ def test_a_shortlist_stays_ahead_of_the_rest_of_its_bank(tiny_t5, tiny_bert, tmp
 def test_pick_names_a_story_that_is_a_file_or_no_text(default, cli_error, rows):
     assert "is a file" in cli_error("pick", rows)
     assert "not UTF-8" in cli_error("pick", "caf\udce9 hare", "be kind", "be wise")
+
+
+def test_a_gate_stops_above_the_row_that_costs_too_much():
+    sure, whole = np.array([0.9, 0.8, 0.7, 0.7, 0.5]), np.ones(5, dtype=bool)
+    cheap = np.array([True, False, True, False, True])
+    gates = [fit_gate(sure, cheap, whole, allowed) for allowed in (0, 0.2, 0.4)]
+    assert gates == pytest.approx([0.85, 0.75, 0.498])
+    assert fit_gate(np.ones(5), ~whole, whole, 0) > 1
+
+
+def test_a_row_with_few_candidates_needs_as_clear_a_lead():
+    assert sureness(np.array([6 / 7, 6 / 8, 6 / 10, 0.6]), np.array([2, 3, 5, 20])) == pytest.approx(0.6)
+
+
+def test_costly_members_score_only_the_rows_that_the_cheap_ones_leave(tiny_t5, tmp_path):
+    members = [Member(str(tiny_t5), "likelihood", 3.0, True), Member("overlap", weight=0.5)]
+    Blend(members, 0.0, "float32", Cascade([0.0, 2.0], 0.99, 1.1)).save(tmp_path / "blend.json", tmp_path)
+    stories, candidates = ([row[key] for row in ROWS[:8]] for key in ("story", "candidates"))
+    words = Members().open(members[1]).logits(stories, candidates)
+    is_settled = [sureness(float((2 * row).softmax(0).max()), 3) >= 0.99 for row in words]
+    assert set(is_settled) == {True, False}
+    pipeline, exhaustive, done = load_pipeline(tmp_path), load_pipeline(tmp_path, exhaustive=True), []
+    assert pipeline(ROWS[is_settled.index(True)])[0]["unsure"] and list(pipeline.members.opened) == [("overlap", None)]
+    assert not exhaustive(ROWS[0])[0]["unsure"]
+    model = load_pipeline(tiny_t5).logits(stories, candidates)
+    whole = [3 * one + 0.5 * other for one, other in zip(model, words, strict=True)]
+    expected = [2 * own if settled else full for own, full, settled in zip(words, whole, is_settled, strict=True)]
+    for each, logits in ((pipeline, expected), (exhaustive, whole)):
+        torch.testing.assert_close(each.logits(stories, candidates, "rows", done.append), logits, atol=1e-4, rtol=0)
+    assert sum(done) == 16
+    last = max(at for at, settled in enumerate(is_settled) if not settled)
+    candidates[last] = ["be kind " * 600, "be wise"]
+    with pytest.raises(ModelError, match=f"rows, row {last + 1}: "):
+        pipeline.logits(stories, candidates, "rows")
+
+
+def test_a_fitted_cascade_scores_as_its_results_say(tiny_t5, cli, cli_error, tmp_path):
+    # Where the story does not quote its moral, the model's own pick is made the right one.
+    picks = [ranking[0]["index"] for ranking in load_pipeline(tiny_t5)(ROWS)]
+    rows = [row if at % 4 else row | {"label": picks[at]} for at, row in enumerate(ROWS)]
+    path = write_jsonl(tmp_path / "rows.jsonl", rows)
+    command = ["blend", "--members", tiny_t5, "overlap", "--validation_file", path, "--test_file", path]
+    command += ["--precision", "float32", "--output_dir", tmp_path / "blend", "--cheap_members"]
+    results = json.loads(cli(*command, 2))
+    assert 0 < results["test_settled_by_cheap_members"] < 1
+    assert results["test_accuracy"] >= results["test_exhaustive_accuracy"]
+    measured = json.loads(cli("evaluate", tmp_path / "blend", path))
+    assert measured == pytest.approx({key: results[f"test_{key}"] for key in measured}, abs=1e-4)
+    whole = json.loads(cli("evaluate", tmp_path / "blend", path, "--exhaustive"))
+    assert whole["accuracy"] == results["test_exhaustive_accuracy"] and whole != measured
+    for numbers in ([0], [3], [1, 2]):
+        assert "numbers from 1 to 2" in cli_error(*command, *numbers)
+    assert "without cheap_members" in cli_error(*command[:-1], "--cascade_loss", 0.1)
+
+
+@pytest.mark.parametrize("cascade", [{"weights": [1, 1], "gate": 0.5}, {"weights": [0], "gate": 0.5}, {"gate": 1}, 3])
+def test_a_damaged_cascade_is_named(cascade, tmp_path):
+    path = tmp_path / "blend.json"
+    path.write_text(json.dumps({"format_version": 1, "members": [{"model": "overlap"}], "cascade": cascade}))
+    with pytest.raises(UserError, match="blend.json"):
+        Blend.load(path)

@@ -16,6 +16,7 @@ from hf_storal.evaluation.predictions import predictions_path, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
+from hf_storal.inference.cascade import Cascade, sureness
 from hf_storal.inference.identity import identity_of
 from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
@@ -24,7 +25,7 @@ from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.records import SPLIT_PREFIXES, StageRecord
 from hf_storal.stages.blend_config import BlendConfig
-from hf_storal.stages.blend_fitting import blended, fit_threshold, fit_weights, padded
+from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
 from hf_storal.stages.kind import StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.training.progress import progress_bar
@@ -86,6 +87,40 @@ def worth(logits: np.ndarray, is_real: np.ndarray, rows: Dataset) -> dict[str, f
     return results
 
 
+def cascaded(
+    cascade: Cascade | None, weights: np.ndarray, logits: np.ndarray, is_real: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities that the pipeline will give, and which rows the cheap members settle."""
+    whole = blended(weights, logits, is_real)
+    if not cascade:
+        return whole, np.zeros(len(whole), dtype=bool)
+    first = blended(np.array(cascade.weights), logits, is_real)
+    is_settled = cascade.settles(first.max(1), is_real.sum(1))
+    return np.where(is_settled[:, None], first, whole), is_settled
+
+
+def exhaustive_accuracy(probabilities: np.ndarray, rows: Dataset) -> float:
+    return float(judge(rows)(probabilities)[[label is not None for label in rows["label"][:]]].mean())
+
+
+def fit_cascade(
+    is_cheap: list[bool],
+    weights: np.ndarray,
+    logits: np.ndarray,
+    is_real: np.ndarray,
+    rows: Dataset,
+    config: BlendConfig,
+) -> Cascade:
+    are_right, own = judge(rows), np.zeros(len(weights))
+    own[is_cheap] = fit_weights(logits[is_cheap], is_real, np.array(rows["label"][:])).round(4)
+    if not own.any():
+        raise UserError("none of cheap_members does better than chance on the validation rows; choose others, or none")
+    first, whole = blended(own, logits, is_real), blended(weights, logits, is_real)
+    gate = fit_gate(sureness(first.max(1), is_real.sum(1)), are_right(first), are_right(whole), config.cascade_loss)
+    fitted, _ = cascaded(Cascade(own.tolist(), gate), weights, logits, is_real)
+    return Cascade(own.tolist(), gate, fit_threshold(fitted.max(1), are_right(fitted), config.target_accuracy))
+
+
 class BlendKind(StageKind):
     def members(self, config: BlendConfig) -> list[Member]:
         return list(dict.fromkeys(map(Member.parse, config.members or [])))
@@ -114,31 +149,32 @@ class BlendKind(StageKind):
         fitted = blended(weights, *logits["validation"])
         threshold = fit_threshold(fitted.max(1), judge(validation)(fitted), config.target_accuracy)
         results = worth(*logits["validation"], validation)
+        cheap = [Member.parse((config.members or [])[number - 1]) for number in config.cheap_members or []]
+        is_cheap = [member in cheap for member in members]
+        cascade = fit_cascade(is_cheap, weights, *logits["validation"], validation, config) if cheap else None
         for split, rows in data.splits.items():
-            is_judged = split == "test" and "label" in rows.column_names
-            blind = blended(weights, *scores.of(rows, sources[split], with_story=False)).tolist() if is_judged else None
-            metrics, predictions = score_split(
-                rows, blended(weights, *logits[split]).tolist(), blind, [threshold] * len(rows)
-            )
+            blind = None
+            if split == "test" and "label" in rows.column_names:
+                blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False))[0].tolist()
+            found, is_settled = cascaded(cascade, weights, *logits[split])
+            thresholds = [cascade.threshold if cascade else threshold] * len(rows)
+            metrics, predictions = score_split(rows, found.tolist(), blind, thresholds)
+            if cascade and metrics:
+                metrics["settled_by_cheap_members"] = float(is_settled.mean())
+                metrics["exhaustive_accuracy"] = exhaustive_accuracy(blended(weights, *logits[split]), rows)
             write_predictions(predictions_path(folder, split), predictions)
             results |= {f"{SPLIT_PREFIXES[split]}_{key}": value for key, value in metrics.items()}
         members = [replace(member, weight=float(weight)) for member, weight in zip(members, weights, strict=True)]
-        Blend(members, threshold, config.precision).save(folder / BLEND_FILE, Path(str(config.output_dir)))
+        blend = Blend(members, threshold, config.precision, cascade)
+        blend.save(folder / BLEND_FILE, Path(str(config.output_dir)))
         seen = stored_digests(member.model for member in members if member.is_local)
-        return self._record(
-            members, threshold, scores.precision, data, results, [IN_SAMPLE, *overlap_warnings(data, seen)]
-        )
+        return self._record(blend, scores.precision, data, results, [IN_SAMPLE, *overlap_warnings(data, seen)])
 
-    def _record(
-        self,
-        members: list[Member],
-        threshold: float,
-        precision: str,
-        data: StageData,
-        results: Any,
-        warnings: list[str],
-    ) -> StageRecord:
-        settings = {f"member_{at}": f"{member.describe()} × {member.weight:g}" for at, member in enumerate(members, 1)}
+    def _record(self, blend: Blend, precision: str, data: StageData, results: Any, warnings: list[str]) -> StageRecord:
+        members, cascade = blend.members, blend.cascade
+        settings: dict[str, Any] = {f"member_{at}": f"{m.describe()} × {m.weight:g}" for at, m in enumerate(members, 1)}
+        if cascade:
+            settings |= {"cheap_weights": cascade.weights, "gate": round(cascade.gate, 4)}
         return StageRecord(
             kind=self.name,
             method=self.name,
@@ -149,7 +185,7 @@ class BlendKind(StageKind):
             architecture=Blend.__name__,
             data=data.provenance,
             rows={split: len(rows) for split, rows in data.splits.items()},
-            settings=settings | {"threshold": round(threshold, 4), "precision": precision},
+            settings=settings | {"threshold": round((cascade or blend).threshold or 0, 4), "precision": precision},
             versions={library: version(library) for library in ("hf-storal", "torch", "transformers")},
             results=results,
             warnings=warnings,
