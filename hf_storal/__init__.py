@@ -11,6 +11,7 @@ from hf_storal.registration import register_with_transformers
 if TYPE_CHECKING:
     from hf_storal.inference.export.exporting import export_onnx as export_onnx
     from hf_storal.inference.loading import load_pipeline as load_pipeline
+    from hf_storal.inference.writer import load_writer as load_writer
     from hf_storal.models import CausalLMForMoralChoice as CausalLMForMoralChoice
     from hf_storal.models import EncoderForMoralChoice as EncoderForMoralChoice
     from hf_storal.models import ModelError as ModelError
@@ -29,12 +30,16 @@ _LAZY = {
     "export_onnx": "inference.export.exporting",
     "load_pipeline": "inference.loading",
     "predict_file": "evaluation.predicting",
+    "load_writer": "inference.writer",
+    "MoralWritingPipeline": "inference.writer",
     "read_choices": "data.files.reading",
     "ChoiceConfig": "training.choice_config",
     "ContinualConfig": "training.continual_config",
     "TransferConfig": "training.transfer_config",
+    "WritingConfig": "training.generation_config",
     "ChoiceTrainer": "training.choice_trainer",
     "ContinualTrainer": "training.continual_trainer",
+    "GenerationTrainer": "training.generation_trainer",
     "TransferTrainer": "training.transfer_trainer",
 }
 

@@ -13,6 +13,7 @@ from typing import Any
 
 def register() -> None:
     importlib.import_module("hf_storal.models")
+    importlib.import_module("hf_storal.inference.default_writer")
 
 
 class RegisteringLoader(importlib.abc.Loader):

@@ -11,6 +11,7 @@ Stage = Literal["continual", "transfer", "choice", "generation"]
 CHOICE_TASKS = ("cpt", "pref")
 GENERATION_TASKS = ("st2mo", "mo2st")
 TASKS = CHOICE_TASKS + GENERATION_TASKS
+TASK_HELP = "The task to build from stories and morals: cpt or pref; for generation, st2mo (the default) or mo2st."
 MAX_WEIGHT = 1000  # more is surely a count of rows, and would fill the memory
 
 
@@ -49,9 +50,7 @@ class DataArguments(SourceArguments):
     train_file: list[str] | str | None = files_flag("A file to train on, or several to mix.")
     validation_file: list[str] | str | None = files_flag("A file to validate on, or several to join.")
     test_file: str | None = flag("A file to test on.")
-    task: str | None = flag(
-        "The task to build from stories and morals: cpt or pref; for generation, st2mo (the default) or mo2st."
-    )
+    task: str | None = field(default=None, metadata={"help": TASK_HELP, "choices": TASKS})
     require_official: bool = flag("Refuse rebuilt, sample and your own data.", False)
     max_train_samples: int | None = flag("Train on a seeded random subset of this many rows.")
     max_eval_samples: int | None = flag("Validate and test on seeded random subsets of this many rows.")

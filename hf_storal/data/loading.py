@@ -33,6 +33,7 @@ class StageData:
     label_names: list[str] | None  # of a classification task
     dropped: dict[str, int]  # rows left out, by cause
     parts: list[Part] = field(default_factory=list)  # of a mixture
+    unused_train: Dataset | None = None  # of a stage that only evaluates, whose controls still draw on it
 
     @property
     def rows_by_file(self) -> dict[str, Dataset]:

@@ -1,4 +1,4 @@
-"""The usage example in a card. But for a blend's, it needs transformers alone, not this package."""
+"""The usage example in a card. But for a blend's or a writer's, it needs transformers alone, not this package."""
 
 import json
 import re
@@ -73,6 +73,16 @@ $checkpoint
 write = pipeline("text-generation", model=checkpoint)
 print(write("$before_gap", max_new_tokens=10))"""
 
+MORAL_WRITING = """\
+import hf_storal  # adds the task to transformers
+from transformers import pipeline
+
+$checkpoint
+write = pipeline("moral-writing", model=checkpoint)
+print(write("$story"))  # best first"""
+
+STORY_WRITING = MORAL_WRITING.replace('"$story"))  # best first', '{"moral": "$moral", "beginning": "$story"}))')
+
 
 @dataclass(frozen=True)
 class Task:
@@ -112,8 +122,18 @@ TASKS = {
     ("",): language_model("fill-mask", "masked", MASKED_WORD),
 }
 
+# By the stage's method, since a writer's class is a stock one.
+WRITERS = {
+    "st2mo": Task("text-generation", "This model reads a story and writes its moral.", MORAL_WRITING),
+    "mo2st": Task(
+        "text-generation", "This model writes a story from its moral, first sentence and outline.", STORY_WRITING
+    ),
+}
+
 
 def task_of(record: StageRecord) -> Task:
+    if record.method in WRITERS:
+        return WRITERS[record.method]
     return next(task for endings, task in TASKS.items() if record.architecture.endswith(endings))
 
 

@@ -21,6 +21,7 @@ from hf_storal.records import STAGE_FILE, StageRecord
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
 STAGE_KEYS = ("model_type", "auto_map", "custom_pipelines", "scoring", "backbone_type", "_name_or_path", "_commit_hash")
+STAGE_KEYS += ("moral_writing",)
 DROPOUT_KEY = re.compile(r"dropout(_rate|_prob)?$|pdrop$")
 
 
@@ -187,7 +188,7 @@ class Backbone:
         except ValueError:
             model_class = None
         if not (model_class and self.stored.get("has_lm_head", True)):
-            raise ModelError(f"{self.name}: continual pre-training needs a pre-trained language-model head")
+            raise ModelError(f"{self.name}: continual pre-training and writing need a pre-trained language-model head")
         if isinstance(self.loaded, model_class):
             return self._in_place()
         model, _, unloaded = load_quietly(self._load, model_class, config=config)

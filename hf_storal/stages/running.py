@@ -96,7 +96,8 @@ def stage_data(stage: Stage) -> StageData:
     with stage.config.main_process_first():
         data = load_stage_data(stage.data, KINDS[stage.kind].reads, token=stage.config.hub_token)
     if stage.config.num_train_epochs == 0:
-        data = replace(data, splits={split: rows for split, rows in data.splits.items() if split != "train"})
+        scored = {split: rows for split, rows in data.splits.items() if split != "train"}
+        data = replace(data, splits=scored, unused_train=data.splits.get("train"))
         if not data.splits:
             raise UserError("with num_train_epochs 0 and no validation or test data, there is nothing to do")
     return data

@@ -16,12 +16,11 @@ from hf_storal.training.continual_config import ContinualConfig
 from hf_storal.training.loader import label_count, micro_batches
 from hf_storal.training.objectives import OBJECTIVES, TextExamples, block_length, choose_objective
 from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.stage_trainer import StageTrainer
+from hf_storal.training.token_loss_trainer import TokenLossTrainer
 from hf_storal.training.starting import open_backbone
 from hf_storal.training.token_stream import build_streams
 
 MAX_HELD_OUT_TEXTS = 500
-ROWS_AT_ONCE = 64
 
 
 def plain_layouts(backbone: Backbone, args: StageConfig) -> Layouts:
@@ -36,7 +35,7 @@ def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:
     layouts.vocabulary.check_coverage([text[:2000] for text in texts if text], source)
 
 
-class ContinualTrainer(StageTrainer):
+class ContinualTrainer(TokenLossTrainer):
     """Goes on pre-training a model. Without `eval_dataset`, it holds some text out.
 
     Args:
@@ -103,26 +102,6 @@ class ContinualTrainer(StageTrainer):
 
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         return OBJECTIVES[self.method].mean_loss(model, self.model, batch)
-
-    @torch.no_grad()
-    def measure(self, examples: TextExamples) -> dict[str, float]:
-        """The loss per predicted token, always under the same masks."""
-        rows, losses, outputs = self.own_rows(len(examples)), [], []
-        for start in range(0, len(rows), ROWS_AT_ONCE):
-            group = [examples.example(row, epoch=0) for row in rows[start : start + ROWS_AT_ONCE]]
-            for batch in map(self._prepare_inputs, micro_batches(group, self.pad_token_id, self.batch_tokens)):
-                with self.evaluating():
-                    loss = self.compute_loss(self.model, batch, self.wants_predictions, label_count(batch))
-                if self.wants_predictions:
-                    loss, output = loss
-                    outputs.append((self.for_metrics(output.logits, batch["labels"]), batch["labels"].cpu().numpy()))
-                losses.append((float(loss), label_count(batch)))
-                self.on_rows_scored()
-        losses, outputs = self.from_all_processes(losses), self.from_all_processes(outputs)
-        metrics = {"loss": sum(loss * count for loss, count in losses) / max(sum(count for _, count in losses), 1)}
-        if outputs:
-            metrics |= self.own_metrics(*reduce(lambda all_, more: nested_concat(all_, more, IGNORED), outputs))
-        return metrics
 
     @staticmethod
     def rehearse(backbone: Backbone, args: ContinualConfig, sources: dict[str, Dataset], trains: bool) -> None:

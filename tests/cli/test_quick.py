@@ -92,6 +92,7 @@ def test_a_stages_mistakes_are_the_real_parsers(alike, tmp_path):
     (tmp_path / "typo.yaml").write_text("learning_rat: 1\n")
     causes = {
         "choice --scoring best": "invalid choice: 'best'",
+        "choice --task best": "invalid choice: 'best'",
         "choice --optim best": "invalid choice: 'best'",
         "transfer --max_steps few": "invalid int value",
         "continual --model_name_or_path m": "output_dir is required",

@@ -21,6 +21,7 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
     [
         ("continual", "hf_storal.training.stage_trainer:StageTrainer.training_step", 16, []),
         ("choice", "transformers:Trainer._save_rng_state", 4, ["--use_peft"]),  # while saving
+        ("generation", "hf_storal.training.stage_trainer:StageTrainer.training_step", 6, ["--max_target_length", 6]),
         ("choice", "hf_storal.stages.running.final_results", 1, []),
     ],
 )
@@ -68,6 +69,7 @@ def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp
         "t": {"kind": "continual", "model_name_or_path": str(tiny_t5), "objective": "mix", "max_seq_length": 48},
         "c": {"kind": "choice", "parent": "t", "test_file": "test.jsonl"},
         "r": {"kind": "choice", "parent": "t", "retrieve": 2, "retriever": str(tiny_t5), "fresh_negatives": True},
+        "w": {"kind": "generation", "parent": "t", "max_target_length": 6},
     }
     recipe = tmp_path / "recipe.yaml"
     recipe.write_text(yaml.safe_dump({"defaults": defaults, "stages": stages}))
@@ -85,3 +87,5 @@ def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp
     assert json.loads((two / "c" / "all_results.json").read_text())["test_n"] == 7
     ids = [[row["id"] for row in read_jsonl(folder / "c" / "test_predictions.jsonl")] for folder in (one, two)]
     assert ids[0] == ids[1]
+    written = [read_jsonl(folder / "w" / "eval_predictions.jsonl") for folder in (one, two)]
+    assert [row["output"] for row in written[0]] == [row["output"] for row in written[1]]

@@ -1,0 +1,172 @@
+"""The `moral-writing` pipeline."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import Pipeline
+
+from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.blend import Member
+from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK
+from hf_storal.inference.members import Members
+from hf_storal.inference.precision import check_precision, use_precision
+from hf_storal.inference.speed import speed_up
+from hf_storal.inference.writer.choosing import open_chooser
+from hf_storal.inference.writer.drafter import Drafter
+from hf_storal.inference.writer.tasks import Writing, Written, check_drafts
+from hf_storal.models import ModelError
+from hf_storal.models.pipeline_moral_choice import check_story, check_top_k
+from hf_storal.models.texts import is_chinese
+
+CALL_OPTIONS = ("seed", "top_k", "num_samples", "temperature")
+FOR_CHINESE = "name one that does, such as Qwen/Qwen2.5-1.5B-Instruct (untested)"
+
+
+class CannotWrite(ModelError):
+    """The model can't write a story's language. A bank can still suggest a moral."""
+
+
+class MoralWritingPipeline(Pipeline):
+    """Takes a story, or many, and gives for each `[{"moral", "score"}, ...]`, best first.
+
+    For `mo2st` it takes a moral, or `{"moral", "beginning", "outline"}`, and gives `[{"story"}, ...]`.
+
+    Args:
+        model: An encoder-decoder or decoder-only language model.
+        tokenizer: By default that of the model's checkpoint.
+        ranker: What ranks the drafts: a blend, `MODEL`, `MODEL:SCORING` or `overlap`.
+        writes: `st2mo` or `mo2st`. By default the task that the model learnt, or else the first.
+        prompt: The words after the source, in place of those that the model learnt.
+        max_seq_length: By default the length that the model was trained with.
+        **kwargs: Those of `transformers.Pipeline`; and, here or in a call, `seed`, `num_samples` (drafts for each
+            row), `top_k` (how many of them to give) and `temperature` (0 takes the likeliest tokens).
+
+    Example:
+        ```python
+        write = pipeline("moral-writing")
+        write("A hare slept, and lost the race to a tortoise.", seed=1, top_k=3)
+        ```
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any = None,
+        ranker: str = DEFAULT_RANKER,
+        writes: str | None = None,
+        prompt: str | None = None,
+        max_seq_length: int | None = None,
+        backbone: Backbone | None = None,
+        **kwargs: Any,
+    ) -> None:
+        backbone = backbone or Backbone(model, processing=tokenizer)
+        writing = Writing.of(backbone.stored, writes, prompt=prompt, max_seq_length=max_seq_length)
+        self.drafter, self.name = Drafter(backbone, writing), backbone.name
+        self.ranker = cache(partial(open_chooser, ranker))
+        super().__init__(model, backbone.tokenizer, **{"task": TASK} | kwargs)
+        self.drafter.use_stored_index(backbone, self.device)
+        if self.device.type == "cpu" and kwargs.get("dtype") in (None, "auto"):
+            self.model.float()  # most are stored in bfloat16, which most processors only emulate
+
+    def __call__(self, inputs: Any, **kwargs: Any) -> Any:
+        is_one_row = isinstance(inputs, str | Mapping) or not isinstance(inputs, Iterable)
+        rows = [inputs] if is_one_row else inputs.to_dict("records") if hasattr(inputs, "iterrows") else inputs
+        written = self.run_single(rows, {}, self._forward_params | self._sanitize_parameters(**kwargs)[1], {})
+        return written[0] if is_one_row else written
+
+    def check_language(self, source: str) -> None:
+        language = "Chinese" if is_chinese(source) else "this language"
+        if self.name == DEFAULT_WRITER and is_chinese(source) and not self.drafter.writing.is_trained:
+            raise CannotWrite(f"the default model does not write Chinese; {FOR_CHINESE}")
+        try:
+            self.drafter.layouts.vocabulary.check_coverage([source], self.name)
+        except ModelError:
+            raise CannotWrite(f"{self.name} has no vocabulary for {language}; name a model that has") from None
+
+    def write(
+        self,
+        sources: Sequence[str],
+        seed: int = 0,
+        top_k: int | None = None,
+        num_samples: int | None = None,
+        temperature: float | None = None,
+        on_rows_done: Callable[[int], object] | None = None,
+    ) -> list[Written]:
+        """For texts that are already checked."""
+        task = self.drafter.task
+        sampling = task.sampling.but(temperature=temperature)
+        drafts = self.drafter.write(self.model, sources, num_samples or task.drafts, seed, sampling, on_rows_done)
+        return [written[:top_k] for written in task.finish(sources, drafts, self.ranker)]
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        if unknown := kwargs.keys() - {*CALL_OPTIONS, "batch_size", "num_workers"}:
+            raise ModelError(f"the pipeline takes {', '.join(CALL_OPTIONS)}, and has no argument {min(unknown)!r}")
+        if not isinstance(kwargs.get("seed", 0), Integral):
+            raise ModelError(f"seed must be a whole number, not {kwargs['seed']!r}")
+        check_top_k(kwargs.get("top_k"))
+        check_drafts(kwargs.get("num_samples"))
+        return {}, {name: kwargs[name] for name in CALL_OPTIONS if name in kwargs}, {}
+
+    def preprocess(self, rows: Iterable[Any]) -> list[str]:
+        sources = []
+        for number, row in enumerate(rows, 1):
+            source = self.drafter.task.source_of(row, f"input, row {number}") if isinstance(row, Mapping) else row
+            check_story(source, number)
+            try:
+                self.check_language(source)
+            except CannotWrite as error:
+                raise CannotWrite(f"input, row {number}: {error}, or suggest a moral from the bank") from None
+            sources.append(source)
+        return sources
+
+    def forward(self, sources: list[str], **options: Any) -> list[Written]:
+        return self._forward(sources, **options)
+
+    def _forward(self, sources: list[str], **options: Any) -> list[Written]:
+        return self.write(sources, **options)
+
+    def postprocess(self, written: list[Written]) -> list[Written]:
+        return written
+
+
+def load_writer(
+    model: str | Path | None = None,
+    *,
+    ranker: str = DEFAULT_RANKER,
+    task: str | None = None,
+    prompt: str | None = None,
+    max_seq_length: int | None = None,
+    device: str | torch.device | None = None,
+    precision: str | None = None,
+) -> MoralWritingPipeline:
+    """A `moral-writing` pipeline, from any stage's checkpoint that has a decoder.
+
+    Args:
+        model: A folder or Hub id, of a model or a peft adapter. By default one that writes English.
+        ranker: What ranks the drafts: a blend, `MODEL`, `MODEL:SCORING` or `overlap`.
+        task: `st2mo` or `mo2st`. By default the one that the model learnt, or else the first.
+        prompt: The words after the source, in place of those that the model learnt.
+        max_seq_length: By default the length that the model was trained with.
+        device: By default a GPU, if there is one.
+        precision: As for `load_pipeline`. By default `float32`.
+
+    Example:
+        ```python
+        write = load_writer()
+        print(write("A hare slept, and lost the race to a tortoise.")[0]["moral"])
+        ```
+    """
+    check_precision(precision or "float32")
+    if model is None:
+        Members().announce([Member(DEFAULT_WRITER, megabytes=MEGABYTES)])
+    backbone = Backbone(model or DEFAULT_WRITER)
+    Drafter(backbone, Writing.of(backbone.stored, task))  # refuses a model that can't write before its weights load
+    network = backbone.language_model().eval()
+    speed_up(network)
+    writer = MoralWritingPipeline(network, None, ranker, task, prompt, max_seq_length, backbone, device=device)
+    use_precision(network, precision or "float32", writer.device)
+    return writer

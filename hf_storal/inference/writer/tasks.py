@@ -1,0 +1,123 @@
+"""The table of writing tasks, and what a checkpoint remembers of the one that it learnt."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any, Self
+
+from hf_storal.data.tasks.generation import split_source, story_source
+from hf_storal.inference.writer.choosing import best_morals
+from hf_storal.models import ModelError
+from hf_storal.models.layouts import Prompt
+from hf_storal.models.scorer_likelihood import CHINESE, ENGLISH
+from hf_storal.models.texts import as_list, is_chinese
+
+CONFIG_KEY = "moral_writing"
+MAX_DRAFTS = 64
+ASK_FOR_STORY = "请根据以上的寓意、开头和大纲续写故事："
+
+Written = list[dict[str, Any]]
+
+
+def check_drafts(count: Any) -> None:
+    if count is not None and not (isinstance(count, Integral) and 1 <= int(count) <= MAX_DRAFTS):
+        raise ModelError(f"num_samples must be a whole number from 1 to {MAX_DRAFTS}, not {count!r}")
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A temperature of 0 takes the likeliest token, and a `top_k` of 0 or a `top_p` of 1 keeps every token."""
+
+    temperature: float = 1.0
+    top_k: int = 0
+    top_p: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (self.temperature >= 0 and self.top_k >= 0 and 0 < self.top_p <= 1):
+            raise ModelError("temperature and top_k are 0 or more, and top_p is above 0 and up to 1")
+
+    def but(self, **given: Any) -> Self:
+        return replace(self, **{key: value for key, value in given.items() if value is not None})
+
+
+class StoryToMoral:
+    reads, writes = "story", "moral"
+    english, chinese = ENGLISH, CHINESE
+    max_tokens, sampling = 100, Sampling(temperature=0.7, top_k=40)  # STORAL's
+    drafts = 6  # that the pipeline writes for a row
+    is_one_line = True
+
+    def source_of(self, row: Mapping[str, Any], place: str) -> str:
+        if not isinstance(row.get(self.reads), str):
+            raise ModelError(f"{place}: expected a text, or one under {self.reads!r}")
+        return str(row[self.reads])
+
+    def key_of(self, source: str) -> str:
+        """The part of a source that retrieval searches with."""
+        return source
+
+    def hint_of(self, row: Mapping[str, Any]) -> str:
+        """What a training row gives to its neighbours."""
+        return str(row["target"])
+
+    def story_of(self, row: Mapping[str, Any]) -> str:
+        return str(row["source"])
+
+    def finish(self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]) -> list[Written]:
+        return best_morals(sources, drafts, ranker)
+
+
+class MoralToStory(StoryToMoral):
+    reads, writes = "moral", "story"
+    english = Prompt("Go on with the story that has this moral, first sentence and outline.", "The story goes on:")
+    chinese = Prompt(ASK_FOR_STORY, ASK_FOR_STORY, is_chinese=True)
+    max_tokens, sampling = 512, Sampling(top_p=0.9)
+    drafts = 1
+    is_one_line = False
+
+    def source_of(self, row: Mapping[str, Any], place: str) -> str:
+        beginning, outline = row.get("beginning") or "", as_list(row.get("outline", []))
+        if outline is None or not all(isinstance(text, str) for text in (beginning, *outline)):
+            raise ModelError(f"{place}: beginning is a text, and outline a list of texts")
+        return story_source(super().source_of(row, place), beginning, outline)
+
+    def key_of(self, source: str) -> str:
+        return split_source(source)[0]
+
+    def hint_of(self, row: Mapping[str, Any]) -> str:
+        return ", ".join(row["outline"])
+
+    def story_of(self, row: Mapping[str, Any]) -> str:
+        return str(row["target"])
+
+    def finish(self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]) -> list[Written]:
+        """Whole stories, in the order in which they were drawn."""
+        openings = [split_source(source)[1] + ("" if is_chinese(source) else " ") for source in sources]
+        return [
+            [{"story": (opening + rest).strip()} for rest in dict.fromkeys(written)]
+            for opening, written in zip(openings, drafts, strict=True)
+        ]
+
+
+TASKS = {"st2mo": StoryToMoral(), "mo2st": MoralToStory()}
+
+
+@dataclass(frozen=True)
+class Writing:
+    """Stored in the model's config, so that it is asked as it was trained."""
+
+    task: str = "st2mo"
+    prompt: str | None = None
+    max_seq_length: int | None = None
+    max_target_length: int | None = None
+    is_trained: bool = False
+    uses_retrieval: bool = False
+
+    @classmethod
+    def of(cls, config: dict[str, Any], task: str | None = None, **given: Any) -> Self:
+        """What is not given is the checkpoint's own, if it learnt this task."""
+        if task is not None and task not in TASKS:
+            raise ModelError(f"task is {' or '.join(TASKS)}, not {task!r}")
+        stored = cls(**config.get(CONFIG_KEY) or {})
+        start = stored if task in (None, stored.task) else cls(str(task))
+        return replace(start, **{key: value for key, value in given.items() if value is not None})

@@ -1,0 +1,143 @@
+import re
+
+import pytest
+import torch
+import transformers as tf
+
+from hf_storal import ModelError, load_writer
+from hf_storal.data.bundled import sample_pairs
+from hf_storal.inference.writer import CannotWrite, pipeline
+from hf_storal.inference.writer.choosing import best_morals, open_chooser
+from hf_storal.inference.writer.cleaning import clean
+from hf_storal.inference.writer.sampling import draw
+from hf_storal.inference.writer.tasks import TASKS, Sampling
+from tests import tiny_models
+from tests.models.test_architectures import DECODERS, make
+
+STORIES = [pair["story"][: 30 + 45 * at] for at, pair in enumerate(sample_pairs("en")[:4])]
+HARE = "A hare laughed at a slow tortoise, slept under a hedge, and lost the race to the tortoise."
+
+
+def short_writer(model, **options):
+    writer = load_writer(model, ranker="overlap", **options)
+    writer.drafter.max_tokens = 8
+    return writer
+
+
+@pytest.mark.parametrize("model_type", ["t5", "gpt2", "llama", "mistral", "bloom", "mamba"])
+def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2, tmp_path):
+    if model_type == "t5":
+        folder = tiny_models.make_t5(tmp_path, untied=True)
+    else:
+        folder = make(tmp_path, tf.AutoModelForCausalLM, model_type, DECODERS[model_type][0], tiny_gpt2)
+    writer = short_writer(folder)
+    drafter, model = writer.drafter, writer.model
+    limits, expected = drafter._limits(model), []
+    for story in STORIES:
+        context, first, _ = drafter.context(story)
+        ids = [first]
+        while len(ids) <= 8 and (len(ids) == 1 or ids[-1] not in limits.endings):
+            inputs = [context, ids] if model.config.is_encoder_decoder else [context + ids]
+            named = dict(zip(("input_ids", "decoder_input_ids"), (torch.tensor([x]) for x in inputs), strict=False))
+            allowed = limits.allowed[~torch.isin(limits.allowed, limits.endings) | (len(ids) > 3)]
+            ids.append(int(allowed[model(**named).logits[0, -1, allowed].argmax()]))
+        text = drafter.layouts.tokenizer.decode(ids[1:], skip_special_tokens=True)
+        expected.append([clean(text, TASKS["st2mo"].english, True)])
+    assert drafter.write(model, STORIES, 1, 0, Sampling(temperature=0)) == expected
+
+
+@pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
+def test_a_seed_decides_a_storys_drafts_whatever_stands_beside_it(name, request, monkeypatch):
+    writer, state = short_writer(request.getfixturevalue(name)), torch.get_rng_state()
+    drafter = writer.drafter
+    monkeypatch.setitem(vars(drafter), "_sentence_ends", list(range(200, 900)))  # so that drafts end at different steps
+    together = drafter.write(writer.model, STORIES, 5, 1, Sampling())
+    assert together == [drafter.write(writer.model, [story], 5, 1, Sampling())[0] for story in STORIES]
+    assert [drafts[:2] for drafts in together] == drafter.write(writer.model, STORIES, 2, 1, Sampling())
+    assert together != drafter.write(writer.model, STORIES, 5, 2, Sampling())
+    assert all(len(set(drafts)) == 5 for drafts in together) and torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    ("sampling", "shares"),
+    [
+        (Sampling(), [0.1, 0.5, 0, 0.4]),
+        (Sampling(top_k=2), [0, 5 / 9, 0, 4 / 9]),
+        (Sampling(top_p=0.45), [0, 1, 0, 0]),
+        (Sampling(temperature=0.5), [1 / 42, 25 / 42, 0, 16 / 42]),
+    ],
+)
+def test_tokens_are_drawn_by_their_probabilities(sampling, shares):
+    tokens = draw(torch.tensor([0.1, 0.5, 0, 0.4]).log().expand(1000, 4), sampling, torch.arange(1000) / 1000)
+    assert (tokens.bincount(minlength=4) / 1000).tolist() == pytest.approx(shares, abs=0.002)
+
+
+def test_a_model_that_wants_to_write_sentinels_cannot(tiny_longlm):
+    writer = short_writer(tiny_longlm)
+    wanted = torch.tensor([*writer.drafter.layouts.sentinels, writer.tokenizer.unk_token_id])
+    writer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, wanted, 1e4))
+    morals = [item["moral"] for written in writer([*STORIES, "狐狸吃不到葡萄。"]) for item in written]
+    assert len(morals) >= 5 and not re.search("extra_id|<unk>|⁇", " ".join(morals))
+
+
+@pytest.mark.parametrize(
+    ("raw", "shown"),
+    [
+        ('<extra_id_0> "never give up."</s>', "Never give up."),
+        ("The moral of the story is that greed loses all.\n\nAnother line", "Greed loses all."),
+        ("What is the moral of this story? Moral: be kind.", "Be kind."),
+        ("Moral courage is rare.", "Moral courage is rare."),
+        ('"Later" often means "never".', '"Later" often means "never".'),
+        ("这 个 故 事 告 诉 我 们 , 做 人 要 诚 实 , 不 能 说 谎 。", "做人要诚实，不能说谎。"),
+    ],
+)
+def test_no_prompt_or_sentinel_is_shown(raw, shown):
+    task = TASKS["st2mo"]
+    assert clean(raw, task.english if raw.isascii() else task.chinese, True) == shown
+
+
+def test_repeats_and_retellings_go_and_the_rest_are_ranked():
+    drafts = [
+        "Be kind to all.",
+        "The hare slept under a hedge.",
+        "A slow worker can win.",
+        "a slow worker can win",
+        "Tortoise and hare: hedge, race, lost.",
+        "骄兵必败。",
+        "",
+    ]
+    best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: open_chooser("overlap"))
+    assert [item["moral"] for item in best] == ["A slow worker can win.", "Be kind to all."]
+    assert sum(item["score"] for item in best) == pytest.approx(1) and none == []
+    assert only == [{"moral": drafts[1], "score": 1.0, "warning": "it only retells the story"}]
+
+
+def test_the_stock_pipeline_writes_as_ours_does(tiny_gpt2):
+    stock = tf.pipeline("moral-writing", model=str(tiny_gpt2), ranker="overlap", seed=3, top_k=2)
+    stock.drafter.max_tokens = 8
+    assert stock(HARE) == short_writer(tiny_gpt2)([{"story": HARE}], seed=3, top_k=2)[0] != stock(HARE, seed=4)
+
+
+def test_a_language_that_cannot_be_written_is_named(tiny_gpt2, tmp_path, monkeypatch):
+    english = tiny_models.make_t5(tmp_path, [pair["story"] for pair in sample_pairs("en")])
+    with pytest.raises(CannotWrite, match="row 2: .* no vocabulary for Chinese.*bank"):
+        short_writer(english)([HARE, "狐狸吃不到葡萄。"])
+    monkeypatch.setattr(pipeline, "DEFAULT_WRITER", str(tiny_gpt2))
+    with pytest.raises(CannotWrite, match="the default model does not write Chinese"):
+        short_writer(None)("狐狸吃不到葡萄。")
+
+
+def test_mistakes_are_named(tiny_bert, tiny_t5):
+    with pytest.raises(ModelError, match="can't write; use an encoder-decoder"):
+        load_writer(tiny_bert)
+    writer = short_writer(tiny_t5)
+    for inputs, options, cause in [
+        ([HARE, " "], {}, "row 2: the story is empty"),
+        ({"text": HARE}, {}, "under 'story'"),
+        (HARE, {"num_samples": 10**6}, "from 1 to 64"),
+        (HARE, {"seed": "x"}, "seed must be"),
+        (HARE, {"temperature": -1}, "temperature"),
+        (HARE, {"num_beams": 2}, "no argument 'num_beams'"),
+    ]:
+        with pytest.raises(ModelError, match=cause):
+            writer(inputs, **options)
