@@ -16,6 +16,7 @@ COMMANDS = {
     "pick": "pick the moral of one story",
     "run": "run a recipe: a tree of stages",
     "predict": "pick a candidate for each story",
+    "write": "write each story's moral, or each moral's story",
     "evaluate": "measure accuracy on a labelled file",
     "compare": "test two stages or prediction files against each other",
     "report": "write a run's results as Markdown and HTML",

@@ -20,8 +20,16 @@ from hf_storal.records import STAGE_FILE, StageRecord
 
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
-STAGE_KEYS = ("model_type", "auto_map", "custom_pipelines", "scoring", "backbone_type", "_name_or_path", "_commit_hash")
-STAGE_KEYS += ("moral_writing",)
+STAGE_KEYS = (
+    "model_type",
+    "auto_map",
+    "custom_pipelines",
+    "scoring",
+    "backbone_type",
+    "_name_or_path",
+    "_commit_hash",
+    "moral_writing",
+)
 DROPOUT_KEY = re.compile(r"dropout(_rate|_prob)?$|pdrop$")
 
 

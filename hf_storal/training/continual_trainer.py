@@ -1,23 +1,19 @@
 """Continual pre-training. The result is a stock language model."""
 
-from functools import reduce
 from typing import Any
 
 import torch
 from datasets import Dataset
-from transformers.trainer_pt_utils import nested_concat
 
 from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
-from hf_storal.models.batching import IGNORED
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
 from hf_storal.training.continual_config import ContinualConfig
-from hf_storal.training.loader import label_count, micro_batches
 from hf_storal.training.objectives import OBJECTIVES, TextExamples, block_length, choose_objective
 from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.token_loss_trainer import TokenLossTrainer
 from hf_storal.training.starting import open_backbone
+from hf_storal.training.token_loss_trainer import TokenLossTrainer
 from hf_storal.training.token_stream import build_streams
 
 MAX_HELD_OUT_TEXTS = 500

@@ -1,12 +1,15 @@
 import json
 
+import pandas as pd
 import pytest
 import transformers as tf
 
-from hf_storal import load_writer
-from hf_storal.data.bundled import sample_pairs
+from hf_storal import load_pipeline, load_writer
+from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.hub.usage import usage_example
+from hf_storal.inference.writer import job
 from hf_storal.records import StageRecord
+from tests import tiny_models
 from tests.rows import read_jsonl, write_jsonl
 
 PAIRS = [
@@ -29,7 +32,9 @@ def fables(tmp_path, language="en"):
     return ["--train_file", train, "--test_file", test, "--max_target_length", 8]
 
 
-@pytest.mark.parametrize(("name", "auto"), [("tiny_t5", tf.AutoModelForSeq2SeqLM), ("tiny_gpt2", tf.AutoModelForCausalLM)])
+@pytest.mark.parametrize(
+    ("name", "auto"), [("tiny_t5", tf.AutoModelForSeq2SeqLM), ("tiny_gpt2", tf.AutoModelForCausalLM)]
+)
 def test_a_model_learns_its_morals_and_writes_them_again(name, auto, request, stage, cli, pairs, tmp_path):
     folder = stage("generation", request.getfixturevalue(name), "w", *pairs, *LEARN, "--prompt", "so:")
     assert stage.results["test_bleu_1"] == pytest.approx(1)
@@ -52,7 +57,7 @@ def test_a_model_learns_its_stories(tiny_t5, stage, cli, pairs, monkeypatch, cap
 
 
 def test_it_follows_any_stage_and_hands_on_nothing_of_its_task(tiny_longlm, cli, tmp_path):
-    sample = {"dataset_name": "storal-zh", "sample": True, "max_eval_samples": 5, "max_seq_length": 64}
+    sample = {"dataset_name": "storal-zh", "sample": True, "max_eval_samples": 5, "max_seq_length": 200}
     writing = {"kind": "generation", "dataset_config_name": "st2mo", "max_target_length": 8}
     stages = {
         "picks": {"kind": "choice", "dataset_config_name": "cpt", "model_name_or_path": str(tiny_longlm)},
@@ -82,11 +87,31 @@ def test_a_writer_that_retrieves_keeps_its_index(task, tiny_gpt2, tiny_bert, sta
     assert "holds training text" in (folder / "README.md").read_text()
 
 
+def test_write_gives_a_banks_moral_where_it_cannot_write(cli, tmp_path, monkeypatch, tiny_bert):
+    english = tiny_models.make_t5(tmp_path / "model", [pair["story"] for pair in sample_pairs("en")])
+    monkeypatch.setattr(job, "load_pipeline", lambda: load_pipeline(tiny_bert, "embedding"))
+    rows = [{"key": "=1+1", "story": "狐狸吃不到葡萄。"}, {"key": "007", "story": PAIRS[0]["story"]}]
+    command = ["write", english, write_jsonl(tmp_path / "stories.jsonl", rows), "--keep", "key", "--ranker", "overlap"]
+    banked, written = map(json.loads, cli(*command, "--top_k", 2).splitlines())
+    assert "no vocabulary for Chinese" in cli.stderr and "bundled bank" in cli.stderr
+    assert banked["from_bank"] and banked["moral"] in bundled_morals("zh") and banked["key"] == "=1+1"
+    assert not written["from_bank"] and written["drafts"][0]["moral"] == written["moral"] and written["row"] == 2
+    for _ in range(2):  # its own output may be replaced
+        cli(*command, "--output", tmp_path / "morals.xlsx")
+    table = pd.read_excel(tmp_path / "morals.xlsx", dtype=str)
+    assert table[["key", "moral"]].to_dict("records") == [
+        {"key": r["key"], "moral": r["moral"]} for r in (banked, written)
+    ]
+    assert json.loads(cli(*command, "--seed", 1).splitlines()[1])["moral"] != written["moral"]
+
+
 def test_mistakes_are_found_before_training(tiny_bert, tiny_t5, cli_error, pairs, tmp_path):
     for model, flags, cause in [
         (tiny_bert, [], "can't write"),
         (tiny_t5, ["--judge", f"{tiny_t5}:options"], "can't be compared across stories"),
         (tiny_t5, ["--top_p", 2], "top_p"),
     ]:
-        assert cause in cli_error("generation", "--model_name_or_path", model, "--output_dir", tmp_path / "w", *pairs, *flags)
+        assert cause in cli_error(
+            "generation", "--model_name_or_path", model, "--output_dir", tmp_path / "w", *pairs, *flags
+        )
         assert not (tmp_path / "w/stage.json").exists()

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, cast
 
 from hf_storal.data.files.cells import Record, or_error
 from hf_storal.data.files.columns import column_key
-from hf_storal.data.files.formats import records_or_errors
 from hf_storal.data.files.kept import kept_cells
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.unread import naming_unread
@@ -77,7 +76,7 @@ def _good_rows(
 
     def parts() -> Iterator[Record]:
         nonlocal number, whole
-        for record in records_or_errors(name, reader.options):
+        for record in reader.records(name):
             found = record if isinstance(record, UserError) else or_error(reader.split, record)
             if isinstance(found, UserError):
                 number += 1

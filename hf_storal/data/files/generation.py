@@ -15,7 +15,8 @@ from hf_storal.data.files.formats import checked_path, file_records, memory_reco
 from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.markup import without_markup
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.reading import loaded_kind, read_stories, row_kind
+from hf_storal.data.files.reading import loaded_kind, row_kind
+from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.story import read_prose, read_story
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.data.tasks.generation import FEATURES, split_source, story_source
@@ -50,34 +51,27 @@ def has_sources(path: Path, options: ReadOptions) -> bool:
     return storal.is_writing_layout(path, options) or _has_source(next(file_records(path, options)), options)
 
 
-def read_writing_sources(path: str | Path, task: str, options: ReadOptions | None = None) -> list[str]:
-    r"""Each row's `source`, in file order. The file needs no targets.
+class SourceReader(RowReader):
+    """Each row's `source`, from a file that needs no targets.
 
-    Args:
-        path: For st2mo, stories. For mo2st, morals with an optional `beginning` and `outline`. For either, a
-            `source` column or one of STORAL's `.source` files, whose text is taken as it is.
-        task: `"st2mo"` or `"mo2st"`.
-        options: The encoding and columns, where the file does not show them.
-
-    Example:
-        >>> _ = Path("ideas.csv").write_text("moral,beginning,outline\nKeep going.,A hare raced.,nap; finish line")
-        >>> read_writing_sources("ideas.csv", "mo2st")
-        ['Keep going. # A hare raced. # nap # finish line']
+    For st2mo the file has stories, and for mo2st morals with an optional `beginning` and `outline`. For either, a
+    `source` column or one of STORAL's `.source` files is taken as it is.
     """
-    if task not in FEATURES:
-        raise UserError(f"--task is {' or '.join(FEATURES)}, not {task!r}")
-    options = options or ReadOptions()
-    if storal.is_line_pair(Path(path)):
-        return [record.text("source", "source") for record in storal.source_records(Path(path), options)]
-    first, records = next(file_records(path, options)), file_records(path, options)
-    role = "story" if task == "st2mo" else "moral"
-    if first_of(columns.SOURCES, first.cells) and not _has_role(first, role, options):
-        return [_source(record) for record in naming_unread(records, str(path), _is_spare)]
-    if task == "mo2st":
-        return [_story_source(record, options) for record in naming_unread(records, str(path), _is_spare)]
-    if first_of(columns.BEGINNINGS, first.cells):
-        return [_whole_story(record, options) for record in naming_unread(records, str(path), _is_spare)]
-    return read_stories(path, **options.read_options())["story"][:]
+
+    def __init__(self, task: str, options: ReadOptions) -> None:
+        super().__init__(options)
+        self.role, self.build = {"st2mo": ("story", _whole_story), "mo2st": ("moral", _story_source)}[task]
+
+    def records(self, path: str) -> Iterable[Record | UserError]:
+        is_line_pair = storal.is_line_pair(Path(path))
+        return storal.source_records(Path(path), self.options) if is_line_pair else super().records(path)
+
+    def read(self, record: Record) -> dict[str, Any]:
+        is_given = first_of(columns.SOURCES, record.cells) and not _has_role(record, self.role, self.options)
+        return {"source": _source(record) if is_given else self.build(record, self.options)}
+
+    def is_spare(self, key: str) -> bool:
+        return is_answer(key) or key in (*columns.NAMES["story"], *columns.TARGETS, *columns.OUTLINES, "input")
 
 
 def _pairs(records: list[Record], is_choice: bool, name: str, task: str, options: ReadOptions) -> Dataset:
@@ -135,10 +129,6 @@ def _has_source(record: Record, options: ReadOptions) -> bool:
 def _has_role(record: Record, role: str, options: ReadOptions) -> bool:
     is_other_story = role == "story" and first_of(columns.OTHER_STORIES + columns.ROC_SENTENCES, record.cells)
     return bool(columns.flagged_column(role, options) or find_column(role, record.cells, options) or is_other_story)
-
-
-def _is_spare(key: str) -> bool:
-    return is_answer(key) or key in (*columns.NAMES["story"], *columns.TARGETS, *columns.OUTLINES, "input")
 
 
 def _source(record: Record) -> str:

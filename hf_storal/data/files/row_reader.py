@@ -1,11 +1,14 @@
 """A kind of row, read from one record at a time."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from hf_storal.data.files.cells import Record
 from hf_storal.data.files.columns import is_answer
+from hf_storal.data.files.formats import records_or_errors
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.story import read_story
+from hf_storal.errors import UserError
 
 
 class RowReader:
@@ -13,6 +16,9 @@ class RowReader:
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
+
+    def records(self, path: str) -> Iterable[Record | UserError]:
+        return records_or_errors(path, self.options)
 
     def split(self, record: Record) -> list[Record]:
         """A record for each row that this one holds."""

@@ -65,7 +65,10 @@ def best_morals(stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker:
     asked = [stories[row] for row in open_rows], [lists[row][0] for row in open_rows]
     logits = dict(zip(open_rows, ranker().logits(*asked, "the drafts") if open_rows else [], strict=True))
     return [
-        [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, logits[row].softmax(-1).tolist())]
+        [
+            {"moral": item["candidate"], "score": item["score"]}
+            for item in rank(morals, logits[row].softmax(-1).tolist())
+        ]
         if row in logits
         else [{"moral": moral, "score": 1.0} | ({"warning": fault} if fault else {}) for moral in morals]
         for row, (morals, fault) in enumerate(lists)

@@ -40,6 +40,8 @@ class Drafter:
         self.max_tokens = wanted if self.has_encoder else self.reserved
         self.writing = replace(writing, max_seq_length=length)
         self.end = self.layouts.text_frame[2]
+        # GPT-2's end token is also its unknown one, which is no control token.
+        self.unseen_ids = {*self.layouts.vocabulary.control_ids, self.layouts.tokenizer.unk_token_id}
         self.index: RetrievalIndex | None = None
 
     def use_stored_index(self, backbone: Backbone, device: torch.device) -> None:
@@ -83,8 +85,8 @@ class Drafter:
 
     def _limits(self, model: Any) -> Limits:
         vocabulary, stated = self.layouts.vocabulary, model.generation_config.eos_token_id
-        ends = {self.end, *np.atleast_1d(stated or []).tolist()} & vocabulary.control_ids
-        barred = {*vocabulary.control_ids, vocabulary.tokenizer.unk_token_id} - ends
+        ends = {self.end, *np.atleast_1d(stated or []).tolist()} & self.unseen_ids
+        barred = self.unseen_ids - ends
         if self.task.is_one_line and not self.writing.is_trained:  # or it would go on and on
             ends |= set(self._sentence_ends)
         allowed = [index for index in range(len(vocabulary.tokenizer)) if index not in barred]
@@ -113,7 +115,7 @@ class Drafter:
             keys = [int(digest_texts(str(seed), tidy(sources[row])), 16) for row in group]
             written = sample(reader, first, [[key, draft] for key in keys for draft in range(count)], sampling, limits)
             for row, ids in zip(np.repeat(group, count), written, strict=True):
-                text = self.layouts.tokenizer.decode([i for i in ids if i not in self.layouts.vocabulary.control_ids])
+                text = self.layouts.tokenizer.decode([i for i in ids if i not in self.unseen_ids])
                 drafts[row].append(clean(text, self.prompt_for(sources[row]), self.task.is_one_line))
             if on_rows_done:
                 on_rows_done(len(group))

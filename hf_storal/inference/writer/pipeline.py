@@ -13,11 +13,11 @@ from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Member
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import check_precision, use_precision
+from hf_storal.inference.precision import check_precision, device_for, use_precision
 from hf_storal.inference.speed import speed_up
 from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.inference.writer.tasks import Writing, Written, check_drafts
+from hf_storal.inference.writer.tasks import Sampling, Writing, Written, check_drafts
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import check_story, check_top_k
 from hf_storal.models.texts import is_chinese
@@ -28,6 +28,14 @@ FOR_CHINESE = "name one that does, such as Qwen/Qwen2.5-1.5B-Instruct (untested)
 
 class CannotWrite(ModelError):
     """The model can't write a story's language. A bank can still suggest a moral."""
+
+
+def check_drawing(options: Mapping[str, Any]) -> None:
+    if not isinstance(options.get("seed", 0), Integral):
+        raise ModelError(f"seed must be a whole number, not {options['seed']!r}")
+    check_top_k(options.get("top_k"))
+    check_drafts(options.get("num_samples"))
+    Sampling().but(temperature=options.get("temperature"))
 
 
 class MoralWritingPipeline(Pipeline):
@@ -105,10 +113,7 @@ class MoralWritingPipeline(Pipeline):
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := kwargs.keys() - {*CALL_OPTIONS, "batch_size", "num_workers"}:
             raise ModelError(f"the pipeline takes {', '.join(CALL_OPTIONS)}, and has no argument {min(unknown)!r}")
-        if not isinstance(kwargs.get("seed", 0), Integral):
-            raise ModelError(f"seed must be a whole number, not {kwargs['seed']!r}")
-        check_top_k(kwargs.get("top_k"))
-        check_drafts(kwargs.get("num_samples"))
+        check_drawing(kwargs)
         return {}, {name: kwargs[name] for name in CALL_OPTIONS if name in kwargs}, {}
 
     def preprocess(self, rows: Iterable[Any]) -> list[str]:
@@ -160,7 +165,9 @@ def load_writer(
         print(write("A hare slept, and lost the race to a tortoise.")[0]["moral"])
         ```
     """
-    check_precision(precision or "float32")
+    precision = precision or "float32"
+    check_precision(precision)
+    device = device_for(precision, None if device is None else str(device))
     if model is None:
         Members().announce([Member(DEFAULT_WRITER, megabytes=MEGABYTES)])
     backbone = Backbone(model or DEFAULT_WRITER)
@@ -168,5 +175,5 @@ def load_writer(
     network = backbone.language_model().eval()
     speed_up(network)
     writer = MoralWritingPipeline(network, None, ranker, task, prompt, max_seq_length, backbone, device=device)
-    use_precision(network, precision or "float32", writer.device)
+    use_precision(network, precision, writer.device)
     return writer

@@ -46,7 +46,8 @@ class CachedReader:
     def __init__(self, model: Any, contexts: list[Tensor]) -> None:
         ids, self.mask = padded(contexts, "left")
         output = model.base_model(input_ids=ids, attention_mask=self.mask, position_ids=self.places, use_cache=True)
-        self.model, self.cache = model, getattr(output, "cache", None)
+        self.model = model
+        self.cache: Any = getattr(output, "cache", None)
 
     @property
     def places(self) -> Tensor:

@@ -33,7 +33,9 @@ def draw(logits: Tensor, sampling: Sampling, uniform: Tensor) -> Tensor:
     return (sums < (1 - uniform)[:, None] * sums[:, -1:]).sum(-1)
 
 
-def sample(reader: Reader, first: Tensor, seeds: list[list[int]], sampling: Sampling, limits: Limits) -> list[list[int]]:
+def sample(
+    reader: Reader, first: Tensor, seeds: list[list[int]], sampling: Sampling, limits: Limits
+) -> list[list[int]]:
     """The drafts' tokens, in the order of `seeds`, which holds as many for each of the reader's contexts."""
     device = first.device
     uniform = np.stack([np.random.default_rng(seed).random(limits.max_tokens, dtype=np.float32) for seed in seeds])

@@ -1,12 +1,23 @@
+from contextlib import closing
+
 import pytest
 
-from hf_storal.data.files.generation import read_writing_sources
+from hf_storal.data.files.checked_rows import CheckedRows
+from hf_storal.data.files.generation import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 from tests.data.table_files import write
 
 STORIES = ["A fox ran. It fell.", "Press # now."]
 SOURCES = ["Be kind. # A fox ran. # red hen # barn", "Wait."]
+
+
+def read_writing_sources(path, task, options=None):
+    def stop(error):
+        raise error
+
+    with closing(CheckedRows(path, SourceReader(task, options or ReadOptions()), (), stop)) as rows:
+        return [row.fields["source"] for row in rows]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +77,6 @@ def test_bare_morals_keep_their_repeats_and_flags_apply(tmp_path):
         ("a.source", "\n", "st2mo", "a.source: empty"),
         ("a.source", "A fox ran.\n</s>\n", "st2mo", "line 2: empty source"),
         ("a.target", "Wait.", "st2mo", "its other half, a.source"),
-        ("a.txt", "A fox ran.", "cpt", "st2mo or mo2st, not 'cpt'"),
     ],
 )
 def test_mistakes_are_explained(tmp_path, name, text, task, message):

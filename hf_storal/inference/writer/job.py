@@ -1,0 +1,87 @@
+"""A written moral, or story, for every row of a file."""
+
+import logging
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hf_storal.data.bundled import bundled_morals
+from hf_storal.data.files.checked_rows import InputRow
+from hf_storal.data.files.generation import SourceReader
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.writers import OWN_PREFIX
+from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.inference.file_job import Batch, FileJob, Row
+from hf_storal.inference.loading import load_pipeline
+from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipeline, check_drawing
+from hf_storal.inference.writer.tasks import TASKS, Written
+from hf_storal.models import ModelError
+from hf_storal.models.pipeline_moral_choice import check_story
+
+logger = logging.getLogger(__name__)
+
+
+class WritingJob(FileJob):
+    """`drawing` holds the options of a call to the pipeline. A story that it can't write for gets a bank's moral."""
+
+    WHAT = "written rows"
+    rows_at_once = 8  # a story can take seconds
+
+    def __init__(
+        self,
+        path: str | Path,
+        output: str | Path | None,
+        task: str,
+        drawing: dict[str, Any],
+        options: ReadOptions,
+        keep: Sequence[str] = (),
+        on_error: str = "stop",
+    ) -> None:
+        check_drawing(drawing)
+        self.task, self.drawing, self.listed = TASKS[task], drawing, drawing.get("top_k") or 0
+        self.has_warned = False
+        super().__init__(path, output, SourceReader(task, options), keep, on_error)
+
+    @staticmethod
+    def is_own_row(row: Row) -> bool:
+        return "from_bank" in row or f"{OWN_PREFIX}from_bank" in row
+
+    def answer(self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
+        sources = {row.number: row.fields["source"] for row in rows}
+        banked = {number: found for number, text in sources.items() if (found := self._from_bank(pipeline, text))}
+        own = {number: text for number, text in sources.items() if number not in banked}
+        drafts = pipeline.write(list(own.values()), on_rows_done=on_rows_done, **self.drawing)
+        written = banked | dict(zip(own, drafts, strict=True))
+        return [{"row": number, **self._fields(written[number]), "from_bank": number in banked} for number in sources]
+
+    def _fields(self, written: Written) -> Row:
+        best = written[0] if written else {self.task.writes: "", "warning": "nothing was written"}
+        return best | ({"drafts": written} if self.listed else {})
+
+    @cached_property
+    def _picker(self) -> Any:
+        return load_pipeline()
+
+    def _from_bank(self, pipeline: MoralWritingPipeline, source: str) -> Written:
+        """Nothing, if the model can write for it."""
+        check_story(source, 1)
+        try:
+            pipeline.check_language(source)
+        except CannotWrite as error:
+            if self.task.writes != "moral":
+                raise ModelError(f"input: {error}") from None
+            best = self._picker.suggest(source, bundled_morals(language_of(source)), self.listed or 1)
+            if not self.has_warned:
+                logger.warning("%s. Such rows get a moral from the bundled bank, and say from_bank", error)
+            self.has_warned = True
+            return [{"moral": item["candidate"], "score": item["score"]} for item in best]
+        return []
+
+    def columns(self, pipeline: Any) -> list[str]:
+        drafts = [f"draft_{place}" for place in range(1, self.listed + 1)]
+        return ["row", "source", self.task.writes, "score", "warning", "from_bank", *drafts]
+
+    def for_table(self, row: InputRow, answer: Row) -> Row:
+        drafts = enumerate(answer.get("drafts", ()), 1)
+        return answer | row.fields | {f"draft_{place}": draft[self.task.writes] for place, draft in drafts}
