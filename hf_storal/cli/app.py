@@ -1,21 +1,24 @@
-"""`hf-storal app`: try a model in the browser."""
+"""`hf-storal app`: a page for people, and JSON routes for programs."""
 
+import contextlib
 import importlib.util
 import socket
 
 from hf_storal.cli.scoring import MODEL_HELP, add_model_options, open_pipeline
 from hf_storal.data.files.reading import read_morals
 from hf_storal.errors import UserError
+from hf_storal.inference.writer import load_writer
 from hf_storal.models.pipeline_moral_choice import bank_scorings
 from hf_storal.parsing import Parser
 
 
 def main(argv: list[str]) -> None:
-    parser = Parser(prog="hf-storal app", description="Serve a page that ranks candidate morals for a story.")
+    parser = Parser(prog="hf-storal app", description="Serve a page and JSON routes that pick or write a moral.")
     parser.add_argument("model", metavar="MODEL", nargs="?", help=MODEL_HELP)
     add_model_options(parser)
     parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; the page has no login")
+    parser.add_argument("--writer", metavar="MODEL", help="the model that writes morals; by default an English one")
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; there is no login")
     parser.add_argument("--port", type=int, help="by default, the first free one from 7860")
     args = parser.parse_args(argv)
     if importlib.util.find_spec("gradio") is None:
@@ -25,12 +28,15 @@ def main(argv: list[str]) -> None:
     pipe = open_pipeline(args)
     if morals and not pipe.can_suggest:
         raise UserError(f"{args.model} can't suggest from --morals: that needs scoring {bank_scorings()}")
+    # One that is named loads now, so that a mistake in its name shows here and not on the page.
+    writer = load_writer(args.writer, task="st2mo") if args.writer else None
 
     from hf_storal.serving.page import build_page, launch
 
-    page = build_page(pipe, args.model or "the default model 默认模型", morals)
+    page = build_page(pipe, args.model or "the default model 默认模型", morals, lambda: writer or load_writer())
     print(launch(page, args.host, args.port), flush=True)
-    page.block_thread()
+    with contextlib.closing(page.service.turns):
+        page.block_thread()
 
 
 def _check_address(host: str, port: int | None) -> None:

@@ -113,6 +113,16 @@ def without_bold(lines: list[str]) -> list[str]:
     return [bold[1] if (bold := BOLD.fullmatch(line)) else line for line in lines]
 
 
+STEPS: list[Callable[[list[str]], list[str]]] = [
+    without_tags,
+    without_rules,
+    without_bold,
+    without_bullets,
+    *NUMBERINGS,
+    without_bare_numbers,
+]
+
+
 def trimmed(lines: Sequence[str]) -> list[str]:
     return [line.strip().strip(INVISIBLE).strip() for line in lines]
 
@@ -128,7 +138,7 @@ def list_items(lines: Sequence[str]) -> dict[int, str]:
     given = texts = trimmed(lines)
     for _ in range(NESTING):
         before = texts
-        for step in (without_tags, without_rules, without_bold, without_bullets, *NUMBERINGS, without_bare_numbers):
+        for step in STEPS:
             texts = trimmed(step(texts))
         if texts == before:
             break

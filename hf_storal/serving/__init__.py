@@ -1,1 +1,1 @@
-"""The browser page."""
+"""The browser page, and the JSON routes beside it."""

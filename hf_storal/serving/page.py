@@ -1,67 +1,64 @@
-"""A page for trying a model: paste a story and candidate morals, and see them ranked as bars."""
+"""A page for trying a model: paste a story, and see its candidates ranked or its moral written."""
 
+import tempfile
+from collections.abc import Callable, Iterator
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from hf_storal.data.bundled import bundled_morals, sample_pairs
-from hf_storal.errors import UserError
-from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.models import ModelError
+from hf_storal.serving import browser
+from hf_storal.serving.answers import file_html, ranked_html, refusal_html, written_html
+from hf_storal.serving.examples import examples
+from hf_storal.serving.limits import MAX_CHARACTERS, MAX_FILE_BYTES, MAX_FILE_ROWS
+from hf_storal.serving.refusals import Refusal
+from hf_storal.serving.routes import build_routes
+from hf_storal.serving.service import Service
+from hf_storal.serving.uploads import answer_file
 
-MAX_CHARACTERS = 50_000
-SUGGESTIONS = 5
-CSS = """
-.gradio-container { max-width: 1150px !important; margin: 0 auto !important; }
-#heading .html-container { padding: 0; }
-#heading h1 { margin: 0; }
-#heading p, #ranking p { color: var(--body-text-color-subdued); }
-#ranking ol { list-style: none; margin: 0; padding: 0; }
-#ranking li { display: grid; grid-template-columns: minmax(0, 1fr) auto; gap: 4px 16px; margin: 0 0 16px; }
-#ranking li:first-child { font-weight: 600; }
-#ranking .candidate { overflow-wrap: break-word; }
-#ranking .track { grid-column: 1 / -1; border-radius: 5px; background: var(--border-color-primary); }
-#ranking .bar { height: 10px; border-radius: 5px; background: var(--primary-300); }
-#ranking li:first-child .bar { background: var(--primary-600); }
-#ranking [role=alert] { padding: 10px 14px; border-left: 4px solid #c9611a; color: var(--body-text-color); }
-"""
+__all__ = ["MAX_CHARACTERS", "answer", "build_page", "launch"]
+
+FILES_KEPT_SECONDS = 3600
+# Gradio refuses in English only. Up to this size, the page says why in its own words.
+MAX_UPLOAD_BYTES = 4 * MAX_FILE_BYTES
+FILE_HELP = (
+    f"<p>Excel, CSV, JSON Lines or text, with up to {MAX_FILE_ROWS:,} stories: a column “story”, and any candidates in "
+    f"“moral1”, “moral2” and so on. 支持 Excel、CSV、JSON Lines 或文本，最多 {MAX_FILE_ROWS:,} 个故事："
+    "一列“故事”，候选寓意可放在“寓意1”“寓意2”等列。</p>"
+)
 
 
-def build_page(pipe: Any, model_name: str, morals: list[str] | None = None) -> gr.Blocks:
-    """`morals` replaces the bundled bank, which is otherwise chosen by each story's language."""
+def build_page(
+    pipe: Any, model_name: str, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
+) -> gr.Blocks:
+    """The page, for `launch` to serve.
 
-    def rank(story: str | None, candidates: str | None) -> str:
-        return answer(pipe, story or "", candidates or "", morals)
+    Args:
+        pipe: A `moral-choice` pipeline.
+        model_name: What the heading calls it.
+        morals: The bank. By default the bundled one in each story's language.
+        open_writer: Gives a `moral-writing` pipeline, when one is first needed. By default `load_writer`.
 
-    hint = (
-        "One a line. Leave empty for suggestions. 每行一条；留空则自动推荐。"
-        if pipe.can_suggest
-        else "One a line. 每行一条。"
-    )
-    with gr.Blocks(title="hf-storal", analytics_enabled=False) as page:
+    Example:
+        ```python
+        page = build_page(load_pipeline("small"), "small")
+        print(launch(page, "127.0.0.1", None))
+        page.block_thread()
+        ```
+    """
+    service = Service(pipe, morals, open_writer)
+    with gr.Blocks(title="hf-storal", analytics_enabled=False, delete_cache=(600, FILES_KEPT_SECONDS)) as page:
         gr.HTML(f"<h1>What is the moral? 寓意是什么？</h1><p>{escape(model_name)}</p>", elem_id="heading")
-        with gr.Row():
-            with gr.Column():
-                story = gr.Textbox(label="Story 故事", lines=6, max_lines=14, elem_id="story")
-                candidates = gr.Textbox(label="Candidates 候选寓意", info=hint, lines=4, elem_id="candidates")
-                button = gr.Button("Rank 排序", variant="primary", elem_id="rank")
-            with gr.Column():
-                ranking = gr.HTML("<p>The ranking appears here. 排序结果显示在这里。</p>", elem_id="ranking")
-        examples = _examples()
-        gr.Examples(
-            list(examples.values()),
-            [story, candidates],
-            example_labels=list(examples),
-            label="Model-written examples 示例（由模型撰写）",
-            elem_id="examples",
-        )
-        button.click(rank, [story, candidates], ranking)
-    return page
+        _one_story(page, service)
+        with gr.Accordion("Many stories, from a file 用文件批量处理", open=False, elem_id="many"):
+            _a_file(service)
+    page.service = service
+    return page.queue(default_concurrency_limit=None)  # the service has the queue, which the routes share
 
 
 def launch(page: gr.Blocks, host: str, port: int | None) -> str:
-    """Start serving in the background, and return the address."""
+    """Start serving the page and the JSON routes in the background, and return the address."""
     theme = gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"])
     _, address, _ = page.launch(
         server_name=host,
@@ -72,68 +69,84 @@ def launch(page: gr.Blocks, host: str, port: int | None) -> str:
         enable_monitoring=False,
         footer_links=[],
         theme=theme.set(body_text_color_subdued="*neutral_500"),
-        css=CSS,
+        css=browser.CSS,
         quiet=True,
         prevent_thread_lock=True,
+        max_file_size=MAX_UPLOAD_BYTES,
+        app_kwargs={"routes": build_routes(page.service), "openapi_url": None},
     )
     return address
 
 
 def answer(pipe: Any, story: str, candidate_lines: str, morals: list[str] | None = None) -> str:
-    """The ranking as HTML, or a message that says what to fix."""
-    story = story.strip()
-    candidates = [line.strip() for line in candidate_lines.splitlines() if line.strip()]
-    try:
-        _check(story, candidates, pipe.can_suggest)
-        if candidates:
-            ranking, caption = pipe({"story": story, "candidates": candidates}), "Best first. 按可能性从高到低排列。"
-        else:
-            bank = morals or bundled_morals(language_of(story))
-            ranking = pipe.suggest(story, bank, top_k=SUGGESTIONS)
-            caption = f"Suggested from a bank of {len(bank)} morals. 从 {len(bank)} 条寓意中推荐。"
-        shown = [item["candidate"] for item in ranking]
-        was_cut = pipe.cuts(story, shown if candidates else shown[:1])
-    except (UserError, ModelError) as error:
-        return _alert(str(error))
-    notice = (
-        _alert("The story is long, so the model read only part of it. 故事过长，模型只读了一部分。") if was_cut else ""
+    """What the page shows after Rank, as HTML."""
+    return ranked_html(Service(pipe, morals), story, candidate_lines)
+
+
+def _one_story(page: gr.Blocks, service: Service) -> None:
+    def rank(story: str | None, candidates: str | None) -> str:
+        story, candidates = story or "", candidates or ""
+        return browser.in_reply_to(story, candidates, ranked_html(service, story, candidates))
+
+    def write(story: str | None, candidates: str | None) -> str:
+        return browser.in_reply_to(story or "", candidates or "", written_html(service, story or ""))
+
+    hint = (
+        "One a line. Leave empty for suggestions. 每行一条；留空则自动推荐。"
+        if service.can_suggest
+        else "One a line. 每行一条。"
     )
-    if ranking[0].get("unsure"):
-        notice += _alert(
-            "The model is unsure: another may be right, or none of these. 模型没有把握：也可能是别的，或者都不合适。"
-        )
-    return notice + _bars(ranking, caption)
-
-
-def _alert(message: str) -> str:
-    return f'<p role="alert">{escape(message)}</p>'
-
-
-def _check(story: str, candidates: list[str], can_suggest: bool) -> None:
-    if not story:
-        raise UserError("Enter a story. 请输入故事。")
-    if len(story) + sum(map(len, candidates)) > MAX_CHARACTERS:
-        raise UserError(f"The text is over {MAX_CHARACTERS:,} characters. 文本超过了 {MAX_CHARACTERS:,} 字。")
-    if len(candidates) == 1:
-        raise UserError("Enter at least two candidates, one a line. 请输入至少两条候选寓意，每行一条。")
-    if not candidates and not can_suggest:
-        raise UserError("Enter candidates: this model can't suggest. 请输入候选寓意：此模型无法自动推荐。")
-
-
-def _bars(ranking: list[dict[str, Any]], caption: str) -> str:
-    items = "".join(
-        f'<li><span class="candidate">{escape(item["candidate"])}</span><span class="score">{item["score"]:.1%}</span>'
-        f'<div class="track"><div class="bar" style="width: {item["score"]:.1%}"></div></div></li>'
-        for item in ranking
+    with gr.Row():
+        with gr.Column():
+            boxes = [
+                gr.Textbox(label="Story 故事", lines=6, max_lines=14, elem_id="story"),
+                gr.Textbox(label="Candidates 候选寓意", info=hint, lines=4, max_lines=10, elem_id="candidates"),
+            ]
+            with gr.Row(equal_height=True):
+                buttons = {
+                    rank: gr.Button("Rank 排序", variant="primary", min_width=120, elem_id="rank"),
+                    write: gr.Button("Write a moral 写寓意", min_width=120, elem_id="write"),
+                }
+        with gr.Column():
+            script = browser.KEEP_IN_VIEW + browser.WATCH_SERVER
+            shown = gr.HTML(browser.EMPTY, js_on_load=script, elem_id="ranking", elem_classes="answer")
+    reply = gr.HTML(visible=False)  # the server's, which is shown only if the boxes still hold its question
+    for work, button in buttons.items():
+        button.click(None, boxes, shown, js=browser.ON_ASKING)
+        asking = button.click(work, boxes, reply, trigger_mode="multiple", show_progress="hidden")
+        asking.success(None, [*boxes, shown, reply], shown, js=browser.ON_REPLY)
+        asking.failure(None, boxes, shown, js=browser.ON_FAILURE)
+    edits = [box.change for box in boxes]
+    gr.on(edits, None, [*boxes, shown], shown, js=browser.ON_EDIT)
+    gr.on(edits, None, boxes, js=browser.SAVE)
+    page.load(None, boxes, boxes, js=browser.RESTORE)
+    offered = gr.Examples(
+        [[example.story, "\n".join(example.candidates)] for example in examples()],
+        boxes,
+        example_labels=[example.title for example in examples()],
+        label="Model-written examples 示例（由模型撰写）",
+        elem_id="examples",
     )
-    return f"<p>{caption}</p><ol>{items}</ol>"
+    offered.load_input_event.then(None, js=browser.SHOW_STORY)
 
 
-def _examples() -> dict[str, list[str]]:
-    """By title: the first fables in each language, each offered the morals of them all."""
-    examples: dict[str, list[str]] = {}
-    for language in ("en", "zh"):
-        fables = sample_pairs(language)[:4]
-        candidates = "\n".join(sorted(fable["moral"] for fable in fables))
-        examples |= {fable["title"]: [fable["story"], candidates] for fable in fables}
-    return examples
+def _a_file(service: Service) -> None:
+    def rank_file(path: str | None, progress: gr.Progress = gr.Progress()) -> Iterator[tuple[str, Any]]:  # noqa: B008
+        no_file = gr.File(None, visible=False)
+        yield (browser.WORKING if path else FILE_HELP), no_file
+        if not path:
+            return
+        with tempfile.TemporaryDirectory() as folder:  # Gradio takes a copy
+            try:
+                output, outcome = answer_file(
+                    service, Path(path), Path(folder), lambda *counts: progress(counts, unit="")
+                )
+            except Refusal as refusal:
+                yield refusal_html(refusal), no_file
+            else:
+                yield file_html(outcome), gr.File(str(output), visible=True)
+
+    upload = gr.File(label="Stories 故事文件", height=160, elem_id="upload")
+    status = gr.HTML(FILE_HELP, js_on_load=browser.WATCH_SERVER, elem_id="status", elem_classes="answer")
+    results = gr.File(label="Results 结果", interactive=False, visible=False, elem_id="results")
+    upload.change(rank_file, upload, [status, results], show_progress="minimal", show_progress_on=status)

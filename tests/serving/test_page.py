@@ -1,19 +1,21 @@
+"""The served page, in Chromium."""
+
 import re
 import shutil
-import socket
-import sys
 from urllib.parse import urlsplit
 
+import openpyxl
 import pytest
 
-import hf_storal
-from hf_storal.cli import main
-from hf_storal.data.bundled import bundled_morals, sample_pairs
+from hf_storal.data.bundled import bundled_morals
+from hf_storal.serving.examples import examples
 
-pytest.importorskip("gradio")
 playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=30_000)
 
-from hf_storal.serving.page import MAX_CHARACTERS, answer, build_page, launch  # noqa: E402
+CHROMIUM = shutil.which("chromium")
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
 
 BROWSER_FLAGS = [
     "--disable-gpu",
@@ -23,130 +25,169 @@ BROWSER_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
-playwright.expect.set_options(timeout=30_000)
+PHONE, DESKTOP = {"width": 390, "height": 720}, {"width": 1200, "height": 800}
+STORY, LINES = "A hare slept, and lost the race.", "Keep going.\nA hare should not sleep.\nShare."
 
 
 @pytest.fixture(scope="module")
-def pipe(tiny_t5):
-    return hf_storal.load_pipeline(str(tiny_t5), scoring="likelihood")
-
-
-@pytest.fixture(scope="module")
-def tab(pipe):
-    """The served page in Chromium, which may reach loopback only and must not try anything else."""
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on PATH")
+def tab(page):
+    """It may reach loopback only, and must not try anything else."""
     outside = []
 
     def block(route):
         outside.append(route.request.url)
         route.abort()
 
-    page = build_page(pipe, "tiny <model>")
-    address = launch(page, "127.0.0.1", None)
-    try:
-        with playwright.sync_playwright() as driver:
-            tab = driver.chromium.launch(executable_path=chromium, args=BROWSER_FLAGS).new_page()
-            tab.route(lambda url: urlsplit(url).hostname != "127.0.0.1", block)
-            tab.goto(address)
-            yield tab
-    finally:
-        page.close(verbose=False)
+    with playwright.sync_playwright() as driver:
+        tab = driver.chromium.launch(executable_path=CHROMIUM, args=BROWSER_FLAGS).new_page(viewport=DESKTOP)
+        tab.set_default_timeout(120_000)
+        tab.route(lambda url: urlsplit(url).hostname != "127.0.0.1", block)
+        tab.goto(page.local_url)
+        yield tab
     assert outside == []
     assert not page.analytics_enabled
 
 
-def submit(tab, story, candidates):
+def submit(tab, story, candidates, button="#rank"):
     tab.locator("#story textarea").fill(story)
     tab.locator("#candidates textarea").fill(candidates)
-    tab.locator("#rank").click()
+    tab.locator(button).click()
+
+
+def choose(tab, example):
+    tab.get_by_role("button", name=example.title).click()
+    expect(tab.locator("#story textarea")).to_have_value(example.story)
 
 
 def expect_ranking(tab, ranking):
-    playwright.expect(tab.locator("#ranking .candidate")).to_have_text([item["candidate"] for item in ranking])
-    playwright.expect(tab.locator("#ranking .score")).to_have_text([f"{item['score']:.1%}" for item in ranking])
+    expect(tab.locator("#ranking .candidate")).to_have_text([item["candidate"] for item in ranking])
+    expect(tab.locator("#ranking .score")).to_have_text([f"{item['score']:.1%}" for item in ranking])
     bar, track = (tab.locator(f"#ranking .{part}").first.bounding_box()["width"] for part in ("bar", "track"))
     assert bar / track == pytest.approx(ranking[0]["score"], abs=0.01)
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_an_example_is_ranked_as_the_pipeline_ranks_it(tab, pipe, language):
-    fable = sample_pairs(language)[0]
-    tab.get_by_role("button", name=fable["title"]).click()
-    playwright.expect(tab.locator("#story textarea")).to_have_value(fable["story"])
-    candidates = tab.locator("#candidates textarea").input_value().splitlines()
-    assert fable["moral"] in candidates
-    tab.locator("#rank").click()
-    expect_ranking(tab, pipe({"story": fable["story"], "candidates": candidates}))
+def expect_no_answer(tab):
+    expect(tab.locator("#ranking")).to_contain_text("The answer appears here")
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_without_candidates_morals_come_from_the_storys_language(tab, pipe, language):
-    story = sample_pairs(language)[9]["story"]
-    submit(tab, story, " \n")
-    expect_ranking(tab, pipe.suggest(story, bundled_morals(language), top_k=5))
+def test_an_example_is_ranked_and_its_bars_go_with_it(tab, pipe):
+    for example in (examples()[0], examples()[-1]):
+        choose(tab, example)
+        expect_no_answer(tab)
+        ranking = pipe({"story": example.story, "candidates": example.candidates})
+        tab.locator("#rank").click()
+        expect_ranking(tab, ranking)
 
 
 def test_typed_text_stays_text(tab, pipe):
     candidates = ["<img src=x onerror=alert(1)> the fox", "${1 + 1} {{value}} **wolf** $x$", "<script>a</script> 狼"]
-    submit(tab, "A fox <script>", "\n\n".join(candidates))
-    expect_ranking(tab, pipe({"story": "A fox <script>", "candidates": candidates}))
-    playwright.expect(tab.locator("#heading")).to_contain_text("tiny <model>")
+    story = 'A fox <script> "said" \\ &amp;\n@children 🦊 '
+    ranking = pipe({"story": story, "candidates": candidates})
+    submit(tab, story, "\n\n".join(candidates))
+    expect_ranking(tab, ranking)
+    expect(tab.locator("#heading")).to_contain_text("tiny <model>")
 
 
-def test_bad_input_is_a_message_and_keeps_what_was_typed(tab):
-    submit(tab, "龟兔赛跑", "只有一条")
-    playwright.expect(tab.locator("#ranking [role=alert]")).to_contain_text("至少两条")
-    playwright.expect(tab.locator("#story textarea")).to_have_value("龟兔赛跑")
+@pytest.mark.parametrize("box", ["#story", "#candidates"])
+def test_an_edit_takes_the_answer_away(tab, box):
+    submit(tab, STORY, LINES)
+    expect(tab.locator("#ranking .bar")).to_have_count(3)
+    tab.locator(f"{box} textarea").press("x")
+    expect_no_answer(tab)
 
 
-@pytest.mark.parametrize(
-    ("story", "candidates", "cause"),
-    [
-        ("\u3000\n", "a\nb", "Enter a story"),
-        ("x" * MAX_CHARACTERS, "a\nb", "over 50,000 characters"),
-        ("A fox.", "a\n" * 1000, "1000 candidates, and the limit is"),
-    ],
-    ids=["no story", "too long", "too many"],
-)
-def test_limits(pipe, story, candidates, cause):
-    assert re.fullmatch(f'<p role="alert">.*{cause}.*</p>', answer(pipe, story, candidates))
+def test_a_late_answer_is_never_shown(tab, pipe, model_held):
+    ranking = pipe({"story": "A fox ran.", "candidates": ["Run.", "Hide."]})
+    with model_held():
+        submit(tab, STORY, LINES)
+        expect(tab.locator("#ranking")).to_contain_text("Working")
+        tab.locator("#story textarea").fill("A fox ran.")
+        expect_no_answer(tab)
+        tab.evaluate(
+            """() => {
+                const ranking = document.querySelector("#ranking");
+                window.seen = "";
+                new MutationObserver(() => window.seen += ranking.textContent)
+                    .observe(ranking, {childList: true, subtree: true, characterData: true});
+            }"""
+        )
+        submit(tab, "A fox ran.", "Run.\nHide.")
+    expect_ranking(tab, ranking)
+    seen = tab.evaluate("window.seen")
+    assert "Hide." in seen and "Share." not in seen
 
 
-@pytest.mark.parametrize("candidates", ["", "Be kind.\nWork hard."])
-def test_the_page_says_when_a_story_was_cut(pipe, candidates):
-    bank = ["Be kind."]
-    assert "only part" in answer(pipe, "The fox ran. " * 1000, candidates, bank)
-    assert "only part" not in answer(pipe, "The fox ran.", candidates, bank)
+def test_a_moral_is_written_or_else_suggested(tab, pipe):
+    suggested = pipe.suggest("龟兔赛跑", bundled_morals("zh"))
+    submit(tab, STORY, "", "#write")
+    expect(tab.locator("#ranking .candidate")).to_have_text(["<b>Moral</b> 1.", "<b>Moral</b> 2."])
+    submit(tab, "龟兔赛跑", LINES, "#write")
+    expect_ranking(tab, suggested)
+    expect(tab.locator("#ranking [role=alert]").first).to_contain_text("can't write in this story's language")
 
 
-def test_marker_scoring_asks_for_candidates(tiny_t5):
-    marker_pipe = hf_storal.load_pipeline(str(tiny_t5), scoring="likelihood")
-    marker_pipe.processor.scoring = "marker"
-    assert "Enter candidates" in answer(marker_pipe, "A fox.", "")
+def test_a_file_comes_back_with_its_results(tab, pipe, tmp_path):
+    best = pipe.suggest(STORY, bundled_morals("en"))[0]["candidate"]
+    (tmp_path / "故事.txt").write_text(f"{STORY}\n={STORY}\n")
+    (tmp_path / "tales.docx").write_text(STORY)
+    tab.locator("#many > button").click()
+    tab.locator("#upload input[type=file]").set_input_files(tmp_path / "故事.txt")
+    expect(tab.locator("#status")).to_contain_text("Stories answered: 2")
+    with tab.expect_download() as download:
+        tab.locator("#results a[download]").click()
+    assert download.value.suggested_filename == "故事-results.xlsx"
+    download.value.save_as(tmp_path / "results.xlsx")
+    header, first, _ = openpyxl.load_workbook(tmp_path / "results.xlsx").active.values
+    assert {"story": STORY, "candidate": best}.items() <= dict(zip(header, first, strict=True)).items()
+    tab.locator("#upload").get_by_label("Clear").click()
+    expect(tab.locator("#results a[download]")).to_be_hidden()
+    tab.locator("#upload input[type=file]").set_input_files(tmp_path / "tales.docx")
+    expect(tab.locator("#status [role=alert]")).to_contain_text(re.compile("无法使用.*tales.docx: cannot read"))
 
 
-def test_the_users_bank_replaces_the_bundled_one(pipe):
-    shown = re.findall('"candidate">(.*?)<', answer(pipe, "A fox.", "", ["Be kind.", "别贪心。"]))
-    assert sorted(shown) == ["Be kind.", "别贪心。"]
+def test_on_a_phone_what_changes_is_on_the_screen(tab):
+    tab.set_viewport_size(PHONE)
+    choose(tab, examples()[1])
+    expect(tab.locator("#story textarea")).to_be_in_viewport(ratio=0.99)
+    tab.locator("#rank").click()
+    for at in (0, 3):
+        expect(tab.locator("#ranking li").nth(at)).to_be_in_viewport(ratio=0.99)
+    assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
-def test_missing_gradio_is_one_line(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "gradio", None)
-    assert main(["app", "any-model"]) == 1
-    assert capsys.readouterr().err == "hf-storal: error: the app needs Gradio: pip install 'hf-storal[app]'\n"
+def lightness(locator):
+    colour = locator.evaluate("element => getComputedStyle(element).backgroundColor")
+    return sum(map(float, re.findall(r"[\d.]+", colour)[:3]))
 
 
-def test_an_unusable_port_is_refused_before_the_model_loads(capsys):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert main(["app", "any-model", "--port", str(taken.getsockname()[1])]) == 1
-    assert "change --host or --port" in capsys.readouterr().err
-    assert main(["app", "any-model", "--port", "70000"]) == 1
-    assert "from 1 to 65535" in capsys.readouterr().err
+def expect_the_winner_to_stand_out(tab, is_dark):
+    submit(tab, STORY, LINES)
+    bars = tab.locator("#ranking .bar")
+    expect(bars).to_have_count(3)
+    winner, loser, track = map(lightness, (bars.first, bars.last, tab.locator("#ranking .track").first))
+    assert winner > loser > track if is_dark else winner < loser < track
 
 
-def test_command_serves_on_loopback(tiny_t5, monkeypatch, capsys):
-    monkeypatch.setattr("gradio.Blocks.block_thread", lambda page: page.close(verbose=False))
-    assert main(["app", str(tiny_t5), "--scoring", "likelihood"]) == 0
-    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\n", capsys.readouterr().out)
+def test_a_reload_keeps_the_text_and_the_winner_stands_out_in_either_mode(tab):
+    expect_the_winner_to_stand_out(tab, is_dark=False)
+    tab.emulate_media(color_scheme="dark")
+    tab.reload()
+    expect(tab.locator("#story textarea")).to_have_value(STORY)
+    expect(tab.locator("#candidates textarea")).to_have_value(LINES)
+    expect_the_winner_to_stand_out(tab, is_dark=True)
+
+
+def test_a_crash_is_a_message_and_the_next_request_is_answered(tab, page, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(page.service, "pick", lambda *_: 1 / 0)
+        submit(tab, "A fox hid.", LINES)
+        expect(tab.locator("#ranking [role=alert]")).to_contain_text("没有响应")
+    tab.locator("#rank").click()
+    expect(tab.locator("#ranking .bar")).to_have_count(3)
+
+
+def test_a_server_that_is_gone_is_a_message(tab):
+    """Last, since Gradio reloads the page if the server comes back."""
+    tab.route("**/*", lambda route: route.abort())
+    submit(tab, "A fox ran.", LINES)
+    expect(tab.locator("#ranking [role=alert]")).to_contain_text("没有响应")

@@ -1,0 +1,8 @@
+"""What a server takes. docs/app.md states these."""
+
+MAX_CHARACTERS = 50_000  # of a story and its candidates or bank, together
+MAX_BANK = 1_000  # morals sent with a request
+MAX_BODY_BYTES = 1_000_000  # room for MAX_CHARACTERS, even if JSON escapes each in twelve bytes
+MAX_FILE_BYTES = 5_000_000
+MAX_FILE_ROWS = 1_000
+MAX_REQUESTS = 32  # waiting or at work; fewer than the server's 40 threads, so that one is free to refuse the next

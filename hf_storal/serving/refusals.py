@@ -1,0 +1,87 @@
+"""Why a request gets no answer: a status and a cause for a program, and two languages for a reader."""
+
+import re
+from dataclasses import dataclass
+from http import HTTPStatus
+
+from hf_storal.errors import UserError
+from hf_storal.models.layouts import MAX_CANDIDATES
+from hf_storal.serving.limits import MAX_BANK, MAX_CHARACTERS, MAX_FILE_BYTES, MAX_FILE_ROWS, MAX_REQUESTS
+
+TOO_LARGE = 413
+
+
+@dataclass(frozen=True)
+class Reason:
+    english: str
+    chinese: str
+    status: int = 422
+    needs_cause: bool = False  # it is too general to act on alone
+
+    def __str__(self) -> str:
+        return f"{self.english} {self.chinese}"
+
+
+class Refusal(UserError):
+    """Its text is the library's own cause, where there is one."""
+
+    def __init__(self, reason: Reason, cause: str = "") -> None:
+        super().__init__(cause or reason.english)
+        self.reason = reason
+
+
+NO_STORY = Reason("Enter a story.", "请输入故事。")
+TOO_FEW = Reason("Enter at least two different candidates, one a line.", "请输入至少两条不同的候选寓意，每行一条。")
+TOO_MANY = Reason(f"Enter at most {MAX_CANDIDATES} candidates.", f"候选寓意最多 {MAX_CANDIDATES} 条。", TOO_LARGE)
+TOO_LONG = Reason(f"The text is over {MAX_CHARACTERS:,} characters.", f"文本超过了 {MAX_CHARACTERS:,} 字。", TOO_LARGE)
+BANK_TOO_LARGE = Reason(f"Send at most {MAX_BANK:,} morals.", f"寓意最多 {MAX_BANK:,} 条。", TOO_LARGE)
+CANNOT_SUGGEST = Reason("Enter candidates: this model can't suggest.", "请输入候选寓意：此模型无法自动推荐。")
+CANNOT_WRITE = Reason("The model can't write in this story's language.", "模型不会用这个故事的语言写作。")
+BUSY = Reason(
+    f"{MAX_REQUESTS} requests are already waiting. Try again in a moment.",
+    f"已有 {MAX_REQUESTS} 个请求在排队，请稍后再试。",
+    HTTPStatus.TOO_MANY_REQUESTS,
+)
+NO_MODEL = Reason("The model could not be loaded.", "模型加载失败。", HTTPStatus.SERVICE_UNAVAILABLE, needs_cause=True)
+UNUSABLE = Reason("The model can't use this text.", "模型无法处理这段文字。", needs_cause=True)
+BAD_FILE = Reason(
+    "This file can't be used. It needs a story on each line, or a column headed “story”.",
+    "无法使用这个文件。请每行写一个故事，或提供标题为“故事”的一列。",
+    needs_cause=True,
+)
+FILE_TOO_LARGE = Reason(
+    f"A file may have {MAX_FILE_ROWS:,} stories and {MAX_FILE_BYTES // 10**6} MB at most. Split it, and try again.",
+    f"文件最多 {MAX_FILE_ROWS:,} 个故事、{MAX_FILE_BYTES // 10**6} MB，请拆分后再试。",
+    TOO_LARGE,
+)
+
+# The library speaks to programmers, of tokens and rows. By a pattern of its message, the same for a reader:
+IN_OTHER_WORDS = {
+    "of the stor.* into unknown": Reason("This model can't read the story's language.", "此模型读不懂故事所用的语言。"),
+    "of the candidates into unknown": Reason(
+        "This model can't read the language of the morals.", "此模型读不懂寓意所用的语言。"
+    ),
+    "in different languages": Reason(
+        "The story and the morals must be in one language.", "故事和寓意须使用同一种语言。"
+    ),
+    "the candidates (and markers |may )?take": Reason(
+        "The morals are too long for this model. Shorten them, or use fewer.", "寓意太长，请缩短或删去几条。"
+    ),
+    r"\d+ candidates(, and| need)": Reason(
+        "These are too many candidates for this model. Remove some.", "候选寓意太多，请删去几条。"
+    ),
+    r"candidate \d+ is empty|none of them empty": Reason("One of the morals has no words.", "有一条寓意没有文字。"),
+    "empty story": Reason("The story is empty.", "故事是空的。"),
+    "not UTF-8": Reason("The text holds a broken character. Paste it again.", "文本含有损坏的字符，请重新粘贴。"),
+}
+PLACE = re.compile(r"^(?:input(?:, row \d+)?|the bank's morals \d+ to \d+): ")
+
+
+def known_reason(message: str) -> Reason | None:
+    return next((reason for pattern, reason in IN_OTHER_WORDS.items() if re.search(pattern, message)), None)
+
+
+def refusal_for(error: Exception) -> Refusal:
+    """An error that names no place in the input is about the model, which may load as late as its first request."""
+    message = " ".join(str(error).split())
+    return Refusal(known_reason(message) or (UNUSABLE if PLACE.match(message) else NO_MODEL), PLACE.sub("", message))

@@ -1,0 +1,168 @@
+"""The JSON routes, and their OpenAPI description."""
+
+import json
+from importlib.metadata import version
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from starlette.exceptions import HTTPException
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hf_storal.data.files.cells import shorten
+from hf_storal.models.layouts import MAX_CANDIDATES
+from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
+from hf_storal.serving.refusals import BUSY, TOO_LARGE, Refusal
+from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Ranked, Service
+
+CUT_HEADER = "X-Story-Cut"
+DESCRIPTION = (
+    f"Picks, suggests or writes a story's moral. A request may hold {MAX_BODY_BYTES:,} bytes, and {MAX_CHARACTERS:,} "
+    f"characters of text in all. They are answered one at a time, and {MAX_REQUESTS} may be under way."
+)
+
+Text = Annotated[str, StringConstraints(pattern=r"\S")]
+TopK = Annotated[int, Field(ge=1, le=MAX_BANK, description="How many to give, at most.")]
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    story: str = Field(examples=["A hare slept, and lost the race to a tortoise."])
+
+
+class Pick(Question):
+    candidates: list[Text] = Field(
+        description=f"From 2 to {MAX_CANDIDATES}. List markers are not scored; repeats and ruled lines are left out.",
+        examples=[["Keep going.", "Share what you have."]],
+    )
+    top_k: TopK | None = None
+
+
+class Suggest(Question):
+    morals: list[Text] | None = Field(None, min_length=1, description=f"Up to {MAX_BANK:,}, for the server's own bank.")
+    top_k: TopK = SUGGESTIONS
+
+
+class Write(Question):
+    seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same morals.")
+    top_k: TopK = WRITTEN
+
+
+class Choice(BaseModel):
+    candidate: str
+    index: int = Field(description="Its place in the candidates or the bank, from 0.")
+    score: float
+    confidence: float | None = Field(None, description="On a calibrated model's best suggestion.")
+    unsure: bool | None = Field(None, description="On a calibrated model's best.")
+
+
+class Written(BaseModel):
+    moral: str
+    score: float = Field(description="Its share among the drafts that were kept.")
+    warning: str | None = Field(None, description="Its fault, where every draft had one.")
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem, "description": description}
+    for status, description in {
+        400: "The body is not JSON.",
+        413: "The request is past a limit.",
+        415: "The body was not sent as application/json.",
+        422: "A field is wrong, or the model can't use the text.",
+        429: "The queue is full.",
+        503: "The model could not be loaded.",
+    }.items()
+}
+CUT = {CUT_HEADER: {"description": "Whether the model read only part of the story.", "schema": {"type": "boolean"}}}
+
+
+def build_routes(service: Service) -> list[Route]:
+    """They lead to an app of their own, so that its errors and description are not mixed with Gradio's."""
+    # No /docs: that page loads its scripts from elsewhere.
+    api = FastAPI(
+        title="hf-storal", version=version("hf-storal"), description=DESCRIPTION, docs_url=None, redoc_url=None
+    )
+    api.add_middleware(limit_body)
+    api.exception_handler(Refusal)(refused)
+    api.exception_handler(RequestValidationError)(malformed)
+    as_given: dict[str, Any] = {"response_model_exclude_unset": True}
+    ranks: dict[str, Any] = as_given | {"response_model": list[Choice], "responses": {200: {"headers": CUT}} | PROBLEMS}
+
+    @api.post("/v1/pick", operation_id="pick", **ranks)
+    def pick(asked: Pick, response: Response) -> Any:
+        """Rank a story's candidates, best first."""
+        return sent(service.pick(asked.story, asked.candidates, asked.top_k), response)
+
+    @api.post("/v1/suggest", operation_id="suggest", **ranks)
+    def suggest(asked: Suggest, response: Response) -> Any:
+        """The best morals of a bank. Scores are shares of the whole bank."""
+        return sent(service.suggest(asked.story, asked.morals, asked.top_k), response)
+
+    @api.post("/v1/write", operation_id="write", response_model=list[Written], responses=PROBLEMS, **as_given)
+    def write(asked: Write) -> Any:
+        """Write morals, best first, and perhaps none. For a language that the writer lacks, use /v1/suggest."""
+        return service.write(asked.story, asked.seed, asked.top_k)
+
+    @api.get("/healthz", operation_id="health")
+    async def health() -> dict[str, str]:
+        """The server is up. This never waits for the model."""
+        return {"status": "ok"}
+
+    return [Route(path, api) for path in ("/v1/{name:path}", "/healthz", "/openapi.json")]
+
+
+def sent(ranked: Ranked, response: Response) -> Any:
+    response.headers[CUT_HEADER] = json.dumps(ranked.was_cut)
+    return ranked.ranking
+
+
+def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:
+    return Response(json.dumps({"detail": detail}), status, headers, "application/json")
+
+
+async def refused(_: Request, refusal: Refusal) -> Response:
+    return problem(refusal.reason.status, str(refusal), {"Retry-After": "1"} if refusal.reason is BUSY else None)
+
+
+async def malformed(_: Request, error: RequestValidationError) -> Response:
+    """FastAPI's own answer is a list that repeats the whole input."""
+    first = error.errors()[0]
+    if isinstance(error.body, bytes):
+        return problem(415, "send the body as JSON, with the header Content-Type: application/json")
+    if first["type"] == "json_invalid":
+        return problem(400, f"the body is not JSON: {first['ctx']['error']}, at character {first['loc'][-1]}")
+    return problem(422, "; ".join(map(describe, error.errors()[:3])))
+
+
+def describe(fault: dict[str, Any]) -> str:
+    if len(fault["loc"]) < 2:
+        return 'the body must be a JSON object, such as {"story": "..."}'
+    name, *places = fault["loc"][1:]
+    cause = "is empty" if fault["type"] == "string_pattern_mismatch" else fault["msg"]
+    return f"{shorten(str(name))}{''.join(f'[{place}]' for place in places)}: {cause}"
+
+
+def limit_body(app: ASGIApp) -> ASGIApp:
+    """Starlette's own limit answers in plain text, and does not say what the limit is."""
+
+    async def limited(scope: Scope, receive: Receive, send: Send) -> None:
+        size = 0
+
+        async def counting() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > MAX_BODY_BYTES:
+                raise HTTPException(TOO_LARGE, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
+            return message
+
+        await app(scope, counting, send)
+
+    return limited

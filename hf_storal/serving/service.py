@@ -1,0 +1,100 @@
+"""What the page and the routes both ask of the models: checked against the limits, and then in turn."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from hf_storal.data.bundled import bundled_morals
+from hf_storal.errors import UserError
+from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.inference.writer import CannotWrite, load_writer
+from hf_storal.models import ModelError
+from hf_storal.models.layouts import MAX_CANDIDATES
+from hf_storal.models.lists import list_items
+from hf_storal.models.ranking import Ranking
+from hf_storal.serving import refusals
+from hf_storal.serving.limits import MAX_BANK, MAX_CHARACTERS
+from hf_storal.serving.refusals import Refusal, refusal_for
+from hf_storal.serving.turns import Turns
+
+T = TypeVar("T")
+
+SUGGESTIONS = 5
+WRITTEN = 3
+
+
+@dataclass(frozen=True)
+class Ranked:
+    ranking: Ranking
+    was_cut: bool  # the model read only part of the story
+
+
+class Service:
+    """Any thread may call it. A method raises `Refusal`, and nothing else that a user could fix.
+
+    Args:
+        pipe: A `moral-choice` pipeline.
+        morals: The bank. By default the bundled one in each story's language.
+        open_writer: Gives a `moral-writing` pipeline. It is called when the first moral is to be written.
+
+    Example:
+        ```python
+        Service(load_pipeline()).pick("A hare slept, and lost the race.", ["Keep going.", "Share."]).ranking
+        ```
+    """
+
+    def __init__(
+        self, pipe: Any, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
+    ) -> None:
+        self.pipe, self.morals, self.turns = pipe, morals, Turns()
+        self.writer = cache(open_writer or load_writer)
+        self.can_suggest = bool(pipe.can_suggest)
+
+    def bank_for(self, story: str) -> list[str]:
+        return self.morals or bundled_morals(language_of(story))
+
+    def pick(self, story: str, candidates: list[str], top_k: int | None = None) -> Ranked:
+        check_size(story, candidates)
+        texts = list(list_items(candidates).values())
+        if len(texts) < 2:
+            raise Refusal(refusals.TOO_FEW, "a choice needs two or more different candidates")
+        if len(texts) > MAX_CANDIDATES:
+            raise Refusal(refusals.TOO_MANY, f"{len(texts)} candidates, and the limit is {MAX_CANDIDATES}")
+        row = {"story": story, "candidates": candidates}
+        return self._in_turn(lambda: Ranked(self.pipe(row, top_k=top_k), self.pipe.cuts(story, texts)))
+
+    def suggest(self, story: str, morals: list[str] | None = None, top_k: int = SUGGESTIONS) -> Ranked:
+        if morals and len(morals) > MAX_BANK:
+            raise Refusal(refusals.BANK_TOO_LARGE, f"{len(morals):,} morals, and the limit is {MAX_BANK:,}")
+        check_size(story, morals or [])
+        if not self.can_suggest:
+            raise Refusal(refusals.CANNOT_SUGGEST, "this model can't rank a bank; send candidates to /v1/pick")
+
+        def work() -> Ranked:
+            ranking = self.pipe.suggest(story, morals or self.bank_for(story), top_k)
+            return Ranked(ranking, self.pipe.cuts(story, [ranking[0]["candidate"]]))
+
+        return self._in_turn(work)
+
+    def write(self, story: str, seed: int = 0, top_k: int = WRITTEN) -> list[dict[str, Any]]:
+        check_size(story)
+        return self._in_turn(lambda: self.writer()(story, seed=seed, top_k=top_k))
+
+    def _in_turn(self, work: Callable[[], T]) -> T:
+        with self.turns.place():
+            try:
+                return self.turns.take(work)
+            except CannotWrite as error:
+                cause = f"{refusal_for(error)} (POST /v1/suggest)"
+                raise Refusal(refusals.CANNOT_WRITE, cause) from None
+            except (ModelError, UserError, OSError) as error:
+                raise refusal_for(error) from None
+
+
+def check_size(story: str, texts: Sequence[str] = ()) -> None:
+    size = len(story) + sum(map(len, texts))
+    if size > MAX_CHARACTERS:
+        raise Refusal(refusals.TOO_LONG, f"{size:,} characters of text, and the limit is {MAX_CHARACTERS:,}")
+    if not story.strip():
+        raise Refusal(refusals.NO_STORY, "the story is empty")

@@ -1,0 +1,121 @@
+import json
+import re
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+
+import pytest
+
+from hf_storal.data.bundled import bundled_morals, sample_pairs
+from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
+
+httpx = pytest.importorskip("httpx")
+
+STORY, MORALS = "A hare slept, and lost the race.", ["Keep going.", "A hare should not sleep.", "Share."]
+PICK = {"story": STORY, "candidates": MORALS}
+
+
+@pytest.fixture(scope="module")
+def client(page):
+    headers = {"Content-Type": "application/json"}
+    with httpx.Client(base_url=page.local_url, headers=headers, trust_env=False, timeout=120) as client:
+        yield client
+
+
+def post(client, route, body):
+    return client.post(route, content=body if isinstance(body, bytes) else json.dumps(body))
+
+
+def test_the_routes_give_the_pipelines_lists(client, pipe):
+    pasted = {"story": STORY, "candidates": ["____", *(f"- {moral}" for moral in MORALS), "- Share."]}
+    assert post(client, "/v1/pick", PICK).json() == pipe(PICK)
+    assert post(client, "/v1/pick", pasted | {"top_k": 2}).json() == pipe(pasted)[:2]
+    assert post(client, "/v1/suggest", {"story": "龟兔赛跑"}).json() == pipe.suggest("龟兔赛跑", bundled_morals("zh"))
+    own = {"story": STORY, "morals": MORALS, "top_k": 2}
+    assert post(client, "/v1/suggest", own).json() == pipe.suggest(STORY, MORALS, 2)
+    written = post(client, "/v1/write", {"story": STORY, "seed": 6, "top_k": 1})
+    assert written.json() == [{"moral": "<b>Moral</b> 7.", "score": 0.5}]
+    assert "retells" in post(client, "/v1/write", {"story": "A tale retold."}).json()[0]["warning"]
+
+
+def test_a_header_says_whether_the_story_was_cut(client):
+    for story, was_cut in ((STORY, "false"), ("a " * 20_000, "true")):
+        assert post(client, "/v1/pick", PICK | {"story": story}).headers["X-Story-Cut"] == was_cut
+
+
+def test_the_description_has_our_routes_alone_and_its_examples_work(client):
+    described = client.get("/openapi.json").json()
+    assert set(described["paths"]) == {"/v1/pick", "/v1/suggest", "/v1/write", "/healthz"}
+    assert {"413", "422", "429"} < set(described["paths"]["/v1/pick"]["post"]["responses"])
+    fields = described["components"]["schemas"]["Pick"]["properties"]
+    assert post(client, "/v1/pick", {name: fields[name]["examples"][0] for name in PICK}).status_code == 200
+
+
+MISTAKES = [
+    ("pick", b'{"story": ', 400, "not JSON"),
+    ("pick", b"", 422, "must be a JSON object"),
+    ("pick", [PICK], 422, "must be a JSON object"),
+    ("pick", {"story": STORY}, 422, "candidates: Field required"),
+    ("pick", PICK | {"topk": 1}, 422, "topk: Extra"),
+    ("pick", PICK | {"top_k": 0}, 422, "top_k: .* 1"),
+    ("pick", PICK | {"story": " \n"}, 422, "the story is empty"),
+    ("pick", PICK | {"story": "a \ud800"}, 422, "story.*(unicode|UTF-8)"),
+    ("pick", PICK | {"story": "Лиса и виноград"}, 422, "^the model's tokenizer turns"),
+    ("pick", PICK | {"candidates": "a\nb"}, 422, "candidates: .*list"),
+    ("pick", PICK | {"candidates": ["a", 2]}, 422, r"candidates\[1\]: .*string"),
+    ("pick", PICK | {"candidates": ["a", "b", " "]}, 422, r"candidates\[2\]: is empty"),
+    ("pick", PICK | {"candidates": ["a", "a"]}, 422, "two or more different"),
+    ("pick", PICK | {"candidates": list(map(str, range(65)))}, 413, "65 candidates, and the limit is 64"),
+    ("pick", PICK | {"story": "a" * MAX_CHARACTERS}, 413, "the limit is 50,000"),
+    ("pick", PICK | {"story": "a" * MAX_BODY_BYTES}, 413, "limit of 1,000,000 bytes"),
+    ("suggest", {"story": STORY, "morals": []}, 422, "morals: .*at least 1"),
+    ("suggest", {"story": STORY, "morals": ["a"] * (MAX_BANK + 1)}, 413, "the limit is 1,000"),
+    ("write", {"story": "龟兔赛跑"}, 422, "^it does not write Chinese.*/v1/suggest"),
+    ("write", {"story": STORY, "seed": "1"}, 422, "seed: .*integer"),
+    ("other", PICK, 404, "Not Found"),
+]
+
+
+@pytest.mark.parametrize(("route", "body", "status", "cause"), MISTAKES, ids=[each[-1] for each in MISTAKES])
+def test_a_mistake_is_named(client, route, body, status, cause):
+    response = post(client, f"/v1/{route}", body)
+    assert response.status_code == status
+    assert re.search(cause, response.json()["detail"])
+
+
+def test_a_body_sent_as_a_form_is_told_the_header(client):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}  # curl's default
+    response = client.post("/v1/pick", content=json.dumps(PICK), headers=headers)
+    assert response.status_code == 415
+    assert "Content-Type: application/json" in response.json()["detail"]
+
+
+def test_a_full_queue_refuses_while_the_model_is_still_at_work(client, pipe, model_held):
+    with ThreadPoolExecutor(MAX_REQUESTS + 1) as clients:
+        with model_held():
+            asked = [clients.submit(post, client, "/v1/pick", PICK) for _ in range(MAX_REQUESTS + 1)]
+            (refused,), waiting = wait(asked, 120, FIRST_COMPLETED)
+            assert (refused.result().status_code, refused.result().headers["Retry-After"]) == (429, "1")
+            assert client.get("/healthz").json() == {"status": "ok"}
+            assert "请稍后再试" in on_the_page(client, STORY, MORALS)
+        assert [each.result().json() for each in waiting] == [pipe(PICK)] * MAX_REQUESTS
+    assert post(client, "/v1/pick", PICK).status_code == 200
+
+
+def on_the_page(client, story, candidates):
+    event = post(client, "/gradio_api/call/rank", {"data": [story, "\n".join(candidates)]}).json()["event_id"]
+    return json.loads(client.get(f"/gradio_api/call/rank/{event}").text.rpartition("data: ")[2])[0]
+
+
+def test_eight_clients_get_the_answers_that_one_does(client):
+    def ask(number):
+        fables = sample_pairs("zh" if number % 2 else "en")[number : number + 3]
+        story, morals = fables[0]["story"], [fable["moral"] for fable in fables]
+        return [
+            post(client, "/v1/pick", {"story": story, "candidates": morals}).raise_for_status().json(),
+            post(client, "/v1/suggest", {"story": story, "morals": morals}).raise_for_status().json(),
+            re.findall('"score">(.*?)<', on_the_page(client, story, morals)),
+        ]
+
+    with ThreadPoolExecutor(8) as clients:
+        together = list(clients.map(ask, range(8)))
+    assert together == list(map(ask, range(8)))
+    assert all(shown == [f"{item['score']:.1%}" for item in picked] for picked, _, shown in together)
