@@ -13,6 +13,7 @@ from hf_storal.data.bundled import fable_morals
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.cascade import Cascade
 from hf_storal.inference.members import Members
+from hf_storal.inference.memory import forget_rows
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 from hf_storal.models.processing_moral_choice import clean_row
 from hf_storal.models.ranking import Ranking, best_places, rank_bank
@@ -56,6 +57,10 @@ class BlendPipeline(MoralChoicePipeline):
 
     def save_pretrained(self, *_: Any, **__: Any) -> None:
         raise ModelError("a blend holds no network to save; `hf-storal blend` writes one's folder")
+
+    def forget_rows(self) -> None:
+        for member in self.members.opened.values():
+            forget_rows(member)
 
     def _active(self, language: str) -> list[Member]:
         members = [member for member in self.blends[language].members if member.weight]

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from hf_storal.inference.causal_reader import CausalReader
 from hf_storal.inference.likelihood_reader import LikelihoodReader
-from hf_storal.inference.reader import RowByRow
+from hf_storal.inference.reader import Reader, RowByRow
 from hf_storal.inference.t5_reader import T5Reader
 from hf_storal.inference.vector_reader import VectorReader
 from hf_storal.inference.word_vectors import WordVectors
@@ -40,6 +40,11 @@ class FastPipeline(MoralChoicePipeline):
         self._reader: Any = None
         self._weights: Any = None
         self._word_vectors: dict[tuple[str, ...], tuple[list[str], WordVectors]] = {}
+
+    def forget_rows(self) -> None:
+        """Drop what earlier rows left, whose last digits depend on the batch they came in. Banks stay."""
+        if isinstance(self._reader, Reader):
+            self._reader.memory.known.clear()
 
     def _keep_up(self) -> None:
         """What it remembers is void once the caller trains, moves or replaces the model."""

@@ -18,6 +18,7 @@ from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.writers import OWN_PREFIX, check_replaceable, check_size, is_table, write_rows
 from hf_storal.errors import UserError
 from hf_storal.inference.journal import Journal
+from hf_storal.inference.memory import forget_rows
 from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.models.texts import is_chinese
@@ -201,6 +202,7 @@ class FileJob:
 
     def _answers(self, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
         """A batch that is refused is halved until the bad rows stand alone."""
+        forget_rows(self.pipeline)  # another process, or a resumed run, has not seen the same rows
         try:
             return list(self.answer(self.pipeline, rows, on_rows_done))
         except OSError as error:  # of a model that loads late, and not of the output

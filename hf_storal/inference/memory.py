@@ -23,3 +23,9 @@ class Memory:
         for key in list(self.known)[: -self.limit] if len(self.known) > self.limit else ():
             self.known.pop(key, None)
         return [found[key] for key in keys]
+
+
+def forget_rows(pipeline: Any) -> None:
+    """Make the next scores independent of earlier rows, if this is a pipeline that remembers any."""
+    if hasattr(pipeline, "forget_rows"):
+        pipeline.forget_rows()

@@ -242,6 +242,24 @@ def test_a_stopped_job_resumes_past_a_torn_line(rows, tmp_path, suffix):
     assert read(output) == read(whole) and set(tmp_path.iterdir()) == {rows, whole, output}
 
 
+@pytest.mark.parametrize("is_blend", [False, True])
+def test_a_batchs_scores_do_not_depend_on_earlier_batches(tiny_t5, tmp_path, is_blend):
+    """Or a process that takes only the later ones would write other digits."""
+    scoring = "embedding"
+    blends = dict.fromkeys(("en", "zh"), Blend([Member(str(tiny_t5), scoring)]))
+    morals = list(dict.fromkeys(text for row in ROWS for text in row["candidates"]))
+    stories = [row["story"] for row in ROWS[:4]]
+    later = [{"story": story, "candidates": ["be kind", morals[at]]} for at, story in enumerate(stories)]
+    earlier = [{"story": "a fox", "candidates": [*morals[at::4], "be kind", "be wise " * 40]} for at in range(4)]
+
+    def scores(rows):
+        pipeline = BlendPipeline(blends, Members(precision="float32")) if is_blend else load_pipeline(tiny_t5, scoring)
+        predict_file(pipeline, write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl")
+        return [row["probabilities"] for row in read_jsonl(tmp_path / "out.jsonl")]
+
+    assert scores(earlier + later)[4:] == scores(later)
+
+
 def test_a_job_never_resumes_onto_another(rows, tmp_path, out):
     other = write_jsonl(tmp_path / "other.jsonl", [*ROWS[:-1], ROWS[0]])
     same = {"pipeline": WORDS, "path": rows, "output": out, "model_id": "words"}
