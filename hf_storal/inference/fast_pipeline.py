@@ -1,5 +1,6 @@
 """A checkpoint's pipeline as the installed package gives it."""
 
+from collections import deque
 from typing import Any
 
 from torch import Tensor
@@ -7,20 +8,17 @@ from torch import Tensor
 from hf_storal.inference.causal_reader import CausalReader
 from hf_storal.inference.likelihood_reader import LikelihoodReader
 from hf_storal.inference.reader import Reader, RowByRow
+from hf_storal.inference.shortlist import Likeness
 from hf_storal.inference.t5_reader import T5Reader
 from hf_storal.inference.vector_reader import VectorReader
-from hf_storal.inference.word_vectors import WordVectors
 from hf_storal.models import MoralChoicePipeline
 from hf_storal.models.pipeline_moral_choice import BANK_SAMPLE
 from hf_storal.models.ranking import best_places
-from hf_storal.models.reference_stories import CHINESE, ENGLISH
 from hf_storal.models.scorer import bank_examples
-from hf_storal.models.scorer_embedding import SCALE
-from hf_storal.models.texts import is_chinese
 
 # The first that serves a model is used.
 READERS = (T5Reader, CausalReader, VectorReader, RowByRow, LikelihoodReader)
-SMALL_BANK = 256
+SMALL_BANK = 600  # which the bundled ones are under
 SHORTLIST = 64
 LEAD = 1e-3  # of the shortlist's last over the best of the rest
 
@@ -32,6 +30,7 @@ class FastPipeline(MoralChoicePipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self._likeness = Likeness(self.device)
         self.forget()
 
     def forget(self) -> None:
@@ -39,7 +38,7 @@ class FastPipeline(MoralChoicePipeline):
         self.banks = {}
         self._reader: Any = None
         self._weights: Any = None
-        self._word_vectors: dict[tuple[str, ...], tuple[list[str], WordVectors]] = {}
+        self._checked_banks: deque[list[str]] = deque(maxlen=2)  # as for two languages
 
     def forget_rows(self) -> None:
         """Drop what earlier rows left, whose last digits depend on the batch they came in. Banks stay."""
@@ -65,12 +64,15 @@ class FastPipeline(MoralChoicePipeline):
         plain.save_pretrained(*args, **kwargs)
 
     def bank_logits(self, story: str, morals: list[str]) -> Tensor:
-        """Of a large bank, the model reads the morals whose words are nearest the story's. The rest follow those."""
+        """Of a large bank, the model reads the morals that are most like the story. The rest follow those."""
         self._keep_up()
         if self.exhaustive or len(morals) <= SMALL_BANK or self.processor.scorer.is_quick_on_banks:
             return super().bank_logits(story, morals)
         self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
-        rough = SCALE * self._vectors_of(morals, CHINESE if is_chinese(story) else ENGLISH).cosines(story)
+        if morals not in self._checked_banks:
+            bank_examples(self.processor, "", morals)  # a faulty moral is refused now, not when it is shortlisted
+            self._checked_banks.append(list(morals))
+        rough = self._likeness.logits(story, morals, morals[:BANK_SAMPLE])
         short = best_places(morals, rough.numpy(), SHORTLIST)
         # With no reference stories, which would cost eight more readings of each shortlist.
         read, was_cut = self.processor.scorer.for_bank(self.reader, self.processor, [morals[at] for at in short])(story)
@@ -78,11 +80,3 @@ class FastPipeline(MoralChoicePipeline):
         logits = rough - rough[short[-1]] + read.min() - LEAD
         logits[short] = read
         return logits
-
-    def _vectors_of(self, morals: list[str], references: tuple[str, ...]) -> WordVectors:
-        bank = self._word_vectors.get(references)
-        if not bank or bank[0] != morals:
-            bank_examples(self.processor, "", morals)  # a faulty moral is refused now, not when it is shortlisted
-            table, vocabulary = self.model.get_input_embeddings().weight, self.processor.vocabulary
-            bank = self._word_vectors[references] = list(morals), WordVectors(table, vocabulary, morals, references)
-        return bank[1]

@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from hf_storal import ModelError, load_pipeline
-from hf_storal.data.bundled import fable_morals, sample_pairs
-from hf_storal.inference import fast_pipeline
+from hf_storal.data.bundled import bundled_morals, fable_morals, sample_pairs
+from hf_storal.inference import fast_pipeline, shortlist
+from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.overlap import SCALE, Overlap, vector
 from hf_storal.models import MoralChoicePipeline
@@ -60,15 +61,22 @@ def test_a_story_costs_no_python_for_each_moral(is_blend, tiny_bert, tmp_path):
     assert calls[1] - calls[0] < 500
 
 
-@pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2", "tiny_bert"])
-def test_a_large_bank_is_shortlisted_by_its_words_and_then_read(name, request, monkeypatch):
+@pytest.fixture
+def short_lists(tiny_bert, monkeypatch):
     monkeypatch.setattr(fast_pipeline, "SMALL_BANK", 20)
     monkeypatch.setattr(fast_pipeline, "SHORTLIST", 5)
+    monkeypatch.setattr(shortlist, "ENGLISH_EMBEDDER", str(tiny_bert))
+
+
+@pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2", "tiny_bert"])
+def test_a_large_bank_is_shortlisted_by_embedding_and_then_read(name, request, short_lists, tiny_bert):
     folder, bank = request.getfixturevalue(name), MORALS[:21]
     pipeline, story = load_pipeline(folder), f"{bank[13]} So he said."
     ranking = pipeline.suggest(story, bank, None)
     short = [item["candidate"] for item in ranking[:5]]
     assert bank[13] in short and sum(item["score"] for item in ranking) == pytest.approx(1)
+    rough = load_pipeline(tiny_bert, "embedding").bank_logits(story, bank) + Overlap().bank_logits(story, bank)
+    assert [item["index"] for item in ranking[5:]] == best_places(bank, rough.numpy(), None)[5:]
     plain = pipeline.processor.scorer.for_bank(pipeline.model, pipeline.processor, short)(story)[0]
     shares = torch.tensor([item["score"] for item in ranking[:5]])
     torch.testing.assert_close(shares / shares.sum(), plain.softmax(0), atol=1e-4, rtol=0)
@@ -79,3 +87,28 @@ def test_a_large_bank_is_shortlisted_by_its_words_and_then_read(name, request, m
         torch.testing.assert_close(own.bank_logits(story, morals), whole.bank_logits(story, morals), atol=1e-4, rtol=0)
     with pytest.raises(ModelError, match="candidate 22 is empty"):
         pipeline.suggest(story, [*bank, " "])
+
+
+def test_a_pair_model_reads_only_the_shortlist_whatever_the_banks_size(tiny_bert, short_lists):
+    backbone, read = Backbone(tiny_bert), []
+    model = backbone.choice_model("pair").eval()
+    model.choice_head.register_forward_hook(lambda _, inputs, scores: read.append(len(scores)))
+    pipeline = fast_pipeline.FastPipeline(model, processor=backbone.processor("pair"))
+    for size in (30, 300):
+        assert len(pipeline.suggest(STORIES[0], bank_of(size), None)) == size
+    assert read == [5, 5]
+
+
+def test_with_no_embedder_to_be_had_shared_words_make_the_shortlist(
+    tiny_t5, short_lists, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(shortlist, "ENGLISH_EMBEDDER", str(tmp_path))
+    bank, pipeline = MORALS[:30], load_pipeline(tiny_t5)
+    for story in STORIES[:2]:
+        expected = best_places(bank, Overlap().bank_logits(story, bank).numpy(), 5)
+        assert {item["index"] for item in pipeline.suggest(story, bank)} == set(expected)
+    assert caplog.text.count("shared words alone") == 1
+
+
+def test_the_bundled_banks_are_read_whole():
+    assert max(len(bundled_morals(language)) for language in ("en", "zh")) <= fast_pipeline.SMALL_BANK
