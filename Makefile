@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv-lowest
 DATA ?= ../shared/data
 
-.PHONY: install demo chain test test-lowest lint bench
+.PHONY: install demo chain test test-lowest lint bench bench-inference bench-training
 
 install: .venv/installed
 
@@ -42,5 +42,16 @@ test-lowest: $(LOWEST)/installed
 		--deselect tests/test_results.py::test_the_readmes_chart_is_drawn_from_them \
 		--deselect tests/released/test_stored.py::test_a_stopped_stage_resumes_to_the_model_that_it_would_have_made
 
-bench: install
+.venv/peers: .venv/installed
+	$(BIN)/pip install --constraint constraints.txt --editable ".[bench]"
+	touch $@
+
+# Timings need the machine to themselves, even under -j.
+.NOTPARALLEL:
+bench: bench-inference bench-training
+
+bench-inference: .venv/peers
+	$(BIN)/python -m benchmarks.inference $(DATA) $(BENCH_ARGS)
+
+bench-training: install
 	$(BIN)/python -m benchmarks $(DATA)

@@ -1,0 +1,1 @@
+"""Inference beside its peers; see docs/speed.md."""
