@@ -19,6 +19,7 @@ from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.scorer_pair import Pair
 from hf_storal.models.vocabulary import Vocabulary
+from hf_storal.serving.service import Service
 from tests import tiny_models
 
 LENGTH = 160
@@ -184,6 +185,15 @@ def test_the_commands_open_it(embedder, tiny_bert, cli, rows):
     assert [json.loads(row)["prediction"] for row in found] == [json.loads(row)["prediction"] for row in wanted]
     found, wanted = (cli("pick", FOX, "Be kind.", "Wait.", "--model", *model) for model in ([embedder], original))
     assert found == wanted
+
+
+def test_the_app_serves_it(embedder, tiny_bert):
+    services = [
+        Service(load_pipeline(each, "embedding", max_seq_length=LENGTH), BANK) for each in (embedder, tiny_bert)
+    ]
+    for ask in (lambda service: service.pick(FOX, BANK[:3]), lambda service: service.suggest(FOX)):
+        found, wanted = ({item["index"]: item["score"] for item in ask(service).ranking} for service in services)
+        assert found == pytest.approx(wanted, abs=1e-4)
 
 
 @pytest.mark.parametrize(
