@@ -7,6 +7,7 @@ from pathlib import Path
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
+from hf_storal.evaluation.writing.files import holds_written
 from hf_storal.inventory import refuse_damaged
 from hf_storal.parsing import Parser
 
@@ -14,6 +15,9 @@ logger = logging.getLogger(__name__)
 
 
 def has_labels(path: Path) -> bool:
+    """Written text is always scored against its reference."""
+    if holds_written(path):
+        return True
     return path.is_file() and any(row.get("label") is not None for row in read_predictions(path))
 
 
@@ -30,14 +34,15 @@ def prediction_files(paths: list[Path]) -> list[Path]:
             return [predictions_path(path, split) if path in folders else path for path in paths]
     raise UserError(
         f"{' and '.join(map(str, folders))}: no labelled predictions to compare; "
-        "name two choice stages that were scored on the same split, or two files"
+        "name two stages that were scored on the same split, or two files"
     )
 
 
 def main(argv: list[str]) -> None:
     parser = Parser(
         prog="hf-storal compare",
-        description="Print A's accuracy minus B's on the same rows, its 95% interval and McNemar's exact p-value.",
+        description="Print A's accuracy minus B's on the same rows, its 95% interval and McNemar's exact p-value. "
+        "For two writers, the same of each score, with a permutation test.",
     )
     parser.add_argument("a", metavar="PREDICTIONS_A", help="a labelled file from `predict`, or a stage's folder")
     parser.add_argument("b", metavar="PREDICTIONS_B", help="another model's, on the same rows in any order")

@@ -68,6 +68,7 @@ def test_compare_pairs_each_score(run, cli):
     assert [found[key] for key in ("a", "b", "difference")] == pytest.approx([0.75, 0.25, 0.5])
     assert 0.2 < found["ci_low"] < 0.5 < found["ci_high"] < 0.8
     assert found["scores"]["matching"]["difference"] == pytest.approx(0.5 * 0.8)
+    assert json.loads(cli("compare", run / "tuned-0", run / "base-0")) == found
 
 
 def test_kept_results_have_no_text_and_give_the_same_figures(run, tmp_path_factory):
