@@ -85,9 +85,10 @@ def check_stage(stage: Stage) -> StageData:
     data, folder = stage_data(stage), folder_of(stage)
     KINDS[stage.kind].check(stage.config, data)
     if "train" not in data.splits and holds_trained_model(folder):
+        evaluate = "" if data.kind == "generation" else f"use `hf-storal evaluate {folder.path} FILE`, "
         raise UserError(
             f"{folder.path} holds a trained model, which this stage would replace without training; "
-            f"use `hf-storal evaluate {folder.path} FILE`, choose another output_dir, or remove the folder"
+            f"{evaluate}choose another output_dir, or remove the folder"
         )
     return data
 
@@ -135,7 +136,8 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
         if processes.is_main_process:
             folder.delete_checkpoints()
             if stage.options.get("push_to_hub"):
-                logger.info("pushed to %s", push_stage(folder.path, **hub_options(stage)))
+                with_index = bool(stage.options.get("push_index"))
+                logger.info("pushed to %s", push_stage(folder.path, push_index=with_index, **hub_options(stage)))
         processes.wait_for_everyone()
     return StageRecord.load(folder.path)
 

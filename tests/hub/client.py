@@ -7,6 +7,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants
 from huggingface_hub.utils import _http
+from transformers.utils import hub as transformers_hub
 
 from hf_storal.hub.access import client_for
 from tests.hub.server import LoopbackHub
@@ -29,6 +30,7 @@ def use_loopback_hub(home):
             (constants, "HF_HUB_OFFLINE", False),
             (constants, "HF_HUB_DISABLE_XET", True),
             (huggingface_hub.hf_api.api, "endpoint", server.url),
+            (transformers_hub, "_hf_api", None),  # it keeps the endpoint of its first use
             (datasets.config, "HF_ENDPOINT", server.url),
             (datasets.config, "HF_DATASETS_CACHE", home / "datasets"),
             (datasets.config, "HF_HUB_OFFLINE", False),

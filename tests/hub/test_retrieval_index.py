@@ -16,9 +16,9 @@ ROW = choice_rows(1, start=20)[0]
 def train(hub, stage, rows, tiny_t5, tiny_bert):
     hub.models["lab/retriever"] = Repo(files=contents_of(tiny_bert))
 
-    def run(retriever="lab/retriever"):
+    def run(retriever="lab/retriever", *more):
         flags = ["--train_file", rows, "--max_steps", 1, "--scoring", "likelihood"]
-        return stage("choice", tiny_t5, "ra", *flags, "--retrieve", 2, "--retriever", retriever)
+        return stage("choice", tiny_t5, "ra", *flags, "--retrieve", 2, "--retriever", retriever, *more)
 
     return run
 
@@ -52,3 +52,10 @@ def test_an_index_that_nobody_could_use_is_not_pushed(hub, train, cli_error, tin
     (folder / INDEX_FILES[1]).unlink()
     assert "no index to push" in cli_error("push", folder, "--push_index")
     assert "user/ra" not in hub.models
+
+
+def test_a_stage_pushes_its_index_when_asked(hub, train):
+    train("lab/retriever", "--push_to_hub")
+    assert hub.models["user/ra"].files.keys().isdisjoint(INDEX_FILES)
+    train("lab/retriever", "--push_to_hub", "--push_index")
+    assert set(INDEX_FILES) <= hub.models["user/ra"].files.keys()
