@@ -10,6 +10,9 @@ import numpy as np
 
 from hf_storal.data.loading import StageData
 from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.blend import Member
+from hf_storal.inference.identity import pipeline_identity
+from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
 from hf_storal.records import StageRecord
 from hf_storal.stages.kinds import KINDS
@@ -23,6 +26,7 @@ logger = logging.getLogger(__name__)
 LIBRARIES = ("hf-storal", "torch", "transformers", "datasets", "accelerate", "peft")
 ALWAYS_RECORDED = ("learning_rate", "per_device_train_batch_size", "gradient_accumulation_steps", "seed", "bf16")
 RETRIEVAL_SETTINGS = ("retrieve", "retriever")  # recorded as they were used, not as they were given
+MODEL_SETTINGS = ("judge", "ranker", "bert_score")
 RECORDED_DATA_OPTIONS = (
     "task",
     "build_seed",
@@ -46,9 +50,18 @@ def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, met
         and method != backbone.scoring
     ):
         warnings.append(f"this model was never trained with scoring {method!r}, so its picks are arbitrary")
+    learnt = Writing.of(backbone.stored)
+    if "train" not in data.splits and data.kind == "generation" and learnt.is_trained and learnt.task != method:
+        warnings.append(f"this model learnt {learnt.task}, and is scored on {method}; --task {learnt.task} is its own")
     for warning in warnings:
         logger.warning(warning)
     return warnings
+
+
+def public_name(model: str) -> str:
+    """A record is pushed, so it holds no folder's path. The digest tells apart two folders of one name."""
+    member = Member.parse(model)
+    return f"{member.describe()} ({pipeline_identity(member.model)[:8]})" if member.is_local else model
 
 
 def describe(
@@ -65,6 +78,7 @@ def describe(
     settings |= {"first_sentinel": trainer.layouts.first_sentinel} if trainer.layouts.first_sentinel else {}
     settings = {key: value for key, value in settings.items() if key not in RETRIEVAL_SETTINGS}
     settings |= index_settings(trainer.index)
+    settings |= {key: public_name(settings[key]) for key in MODEL_SETTINGS if settings.get(key)}
     return StageRecord(
         kind=stage.kind,
         method=trainer.method,

@@ -1,5 +1,6 @@
 import re
 
+import pandas as pd
 import pytest
 import torch
 import transformers as tf
@@ -11,6 +12,7 @@ from hf_storal.inference.writer.choosing import best_morals, open_chooser
 from hf_storal.inference.writer.cleaning import clean
 from hf_storal.inference.writer.sampling import draw
 from hf_storal.inference.writer.tasks import TASKS, Sampling
+from hf_storal.models.layouts import Prompt
 from tests import tiny_models
 from tests.models.test_architectures import DECODERS, make
 
@@ -89,6 +91,8 @@ def test_a_model_that_wants_to_write_sentinels_cannot(tiny_longlm):
         ("Moral courage is rare.", "Moral courage is rare."),
         ('"Later" often means "never".', '"Later" often means "never".'),
         ("这 个 故 事 告 诉 我 们 , 做 人 要 诚 实 , 不 能 说 谎 。", "做人要诚实，不能说谎。"),
+        ("这个故事说明了诚实的可贵。", "诚实的可贵。"),
+        ("故事告诉我们了解自己很难。", "了解自己很难。"),
     ],
 )
 def test_no_prompt_or_sentinel_is_shown(raw, shown):
@@ -136,8 +140,48 @@ def test_mistakes_are_named(tiny_bert, tiny_t5):
         ({"text": HARE}, {}, "under 'story'"),
         (HARE, {"num_samples": 10**6}, "from 1 to 64"),
         (HARE, {"seed": "x"}, "seed must be"),
-        (HARE, {"temperature": -1}, "temperature"),
+        *((HARE, {"temperature": value}, "temperature") for value in (-1, float("inf"), "hot")),
         (HARE, {"num_beams": 2}, "no argument 'num_beams'"),
     ]:
         with pytest.raises(ModelError, match=cause):
             writer(inputs, **options)
+    with pytest.raises(ModelError, match="8 tokens leaves no room for the story"):
+        short_writer(tiny_t5, max_seq_length=8)(HARE)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "raw", "shown"),
+    [
+        ("so", "so some persons say so.", "Some persons say so."),
+        (" ", "be kind.", "Be kind."),
+        ("it teaches us", "Kind. It teaches us", "Kind."),
+        ("it teaches us", "It teaches useful things.", "It teaches useful things."),
+        ("所以", "所以人之所以为人。", "人之所以为人。"),
+    ],
+)
+def test_a_prompt_takes_no_words_out_of_a_moral(prompt, raw, shown):
+    assert clean(raw, Prompt(prompt, prompt), True) == shown
+
+
+def test_a_row_that_the_ranker_cannot_read_keeps_its_drafts(tiny_bert):
+    drafts = [["Be kind to all.", "A slow worker can win."], ["Будь добр.", "Не спеши."]]
+    stories = [HARE, "Заяц спал. " * 20]
+    read, unread = best_morals(stories, drafts, lambda: open_chooser(f"{tiny_bert}:embedding"))
+    assert len(read) == 2 and "warning" not in read[0] and read[0]["score"] > 0.5
+    assert [item["moral"] for item in unread] == drafts[1] and "unknown tokens" in unread[0]["warning"]
+
+
+def test_a_storys_row_may_lack_parts_and_its_moral_stays_text(tiny_t5):
+    writer = short_writer(tiny_t5, task="mo2st")
+    table = pd.DataFrame([{"moral": "Be # one", "outline": None}, {"moral": "Go.", "beginning": "A fox ran."}])
+    bare, begun = writer(table)
+    assert bare == writer("Be # one") and begun[0]["story"].startswith("A fox ran. ")
+    with pytest.raises(ModelError, match="row 1: the moral is empty"):
+        writer({"moral": " ", "beginning": "A fox ran."})
+
+
+def test_the_stock_pipeline_takes_a_tokenizers_name_and_a_model_in_training(tiny_t5):
+    model = tf.AutoModelForSeq2SeqLM.from_pretrained(tiny_t5).train()
+    stock = tf.pipeline("moral-writing", model=model, tokenizer=str(tiny_t5), ranker="overlap")
+    stock.drafter.max_tokens = 8
+    assert stock(HARE) == short_writer(tiny_t5)(HARE)

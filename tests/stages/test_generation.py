@@ -85,6 +85,10 @@ def test_a_writer_that_retrieves_keeps_its_index(task, tiny_gpt2, tiny_bert, sta
     assert all("Related words" in text for text in drafter.with_hints(sources))
     assert drafter.write(writer.model, sources, 1, 42, drafter.task.sampling) == [[row["output"]] for row in rows]
     assert "holds training text" in (folder / "README.md").read_text()
+    assert "Related words" in drafter.with_hints(["Be ﹟1. # A fox ran."])[0]
+    writer.save_pretrained(tmp_path / "saved")
+    again = load_writer(tmp_path / "saved").drafter
+    assert again.writing == drafter.writing and again.with_hints(sources) == drafter.with_hints(sources)
 
 
 def test_write_gives_a_banks_moral_where_it_cannot_write(cli, tmp_path, monkeypatch, tiny_bert):
@@ -115,3 +119,26 @@ def test_mistakes_are_found_before_training(tiny_bert, tiny_t5, cli_error, pairs
             "generation", "--model_name_or_path", model, "--output_dir", tmp_path / "w", *pairs, *flags
         )
         assert not (tmp_path / "w/stage.json").exists()
+
+
+def test_a_scoring_model_of_another_language_is_refused_before_training(tiny_t5, cli_error, tmp_path):
+    english = tiny_models.make_t5(tmp_path / "model", [pair["story"] for pair in sample_pairs("en")])
+    command = ["generation", "--model_name_or_path", tiny_t5, "--output_dir", tmp_path / "w", "--num_samples", 2]
+    for flag in ("--judge", "--ranker", "--bert_score"):
+        assert "unknown tokens" in cli_error(*command, *fables(tmp_path, "zh"), "--ranker", "overlap", flag, english)
+        assert not (tmp_path / "w").exists()
+
+
+def test_a_record_holds_no_path_and_warns_of_another_task(tiny_t5, tiny_bert, stage, cli, pairs):
+    folder = stage("generation", tiny_t5, "w", *pairs, "--task", "mo2st", "--max_target_length", 4)
+    models = ["--judge", f"{tiny_bert}:embedding", "--bert_score", tiny_bert, "--ranker", tiny_t5]
+    scored = stage("generation", folder, "scored", *pairs[2:], *models, "--max_target_length", 4)
+    assert "learnt mo2st, and is scored on st2mo" in cli.stderr
+    for text in ((scored / name).read_text() for name in ("README.md", "stage.json")):
+        assert f"{tiny_bert.name}:embedding" in text and str(tiny_bert.parent) not in text
+
+
+def test_write_names_cut_rows_once(tiny_t5, cli, tmp_path):
+    stories = write_jsonl(tmp_path / "stories.jsonl", [{"story": "The fox ran. " * 20}] * 9)
+    cli("write", tiny_t5, stories, "--max_seq_length", 30, "--temperature", 0)
+    assert cli.stderr.count("rows were cut to 30 tokens") == 1

@@ -7,12 +7,14 @@ from hf_storal.data.text.words import content_words, normalize, words
 from hf_storal.inference.blend import Member
 from hf_storal.inference.loading import find_blends, load_pipeline
 from hf_storal.inference.members import Members
+from hf_storal.models import ModelError
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
 
 REPEAT_SHARE = 0.8  # of two drafts' words
 COPIED_SHARE = 0.5  # of a draft's runs of three words
 BORROWED_SHARE, BORROWED_WORDS = 0.75, 4  # of its content words, where it has that many
+SOURCE = "the drafts"  # how an error begins that is about them, and not about the ranker
 
 
 def open_chooser(name: str) -> Any:
@@ -58,18 +60,30 @@ def shortlist(drafts: Sequence[str], story: str) -> tuple[list[str], str | None]
     return (sound, None) if sound else (list(faults)[:1], next(iter(faults.values()), None))
 
 
+def listed(morals: list[str], warning: str | None) -> list[dict[str, Any]]:
+    return [{"moral": moral, "score": 1 / len(morals)} | ({"warning": warning} if warning else {}) for moral in morals]
+
+
+def ranked(ranker: Any, stories: list[str], lists: list[list[str]]) -> list[list[dict[str, Any]]]:
+    """A row that the ranker can't read keeps its drafts, and costs the other rows nothing."""
+    try:
+        logits = ranker.logits(stories, lists, SOURCE)
+    except ModelError as error:
+        if not str(error).startswith(SOURCE):
+            raise
+        if len(stories) == 1:
+            return [listed(lists[0], f"the ranker could not order the drafts: {str(error).partition(': ')[2]}")]
+        return [ranked(ranker, [story], [morals])[0] for story, morals in zip(stories, lists, strict=True)]
+    return [
+        [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, own.softmax(-1).tolist())]
+        for morals, own in zip(lists, logits, strict=True)
+    ]
+
+
 def best_morals(stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Any) -> list[list[dict[str, Any]]]:
     """`ranker` is a function that gives the choice model, which is not loaded until there is a choice."""
     lists = [shortlist(*row) for row in zip(drafts, stories, strict=True)]
     open_rows = [row for row, (morals, _) in enumerate(lists) if len(morals) > 1]
     asked = [stories[row] for row in open_rows], [lists[row][0] for row in open_rows]
-    logits = dict(zip(open_rows, ranker().logits(*asked, "the drafts") if open_rows else [], strict=True))
-    return [
-        [
-            {"moral": item["candidate"], "score": item["score"]}
-            for item in rank(morals, logits[row].softmax(-1).tolist())
-        ]
-        if row in logits
-        else [{"moral": moral, "score": 1.0} | ({"warning": fault} if fault else {}) for moral in morals]
-        for row, (morals, fault) in enumerate(lists)
-    ]
+    ordered = dict(zip(open_rows, ranked(ranker(), *asked) if open_rows else [], strict=True))
+    return [ordered.get(row) or listed(morals, fault) for row, (morals, fault) in enumerate(lists)]

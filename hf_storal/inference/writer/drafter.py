@@ -1,6 +1,5 @@
 """How a language model is asked to write: the same tokens in training and in use."""
 
-import logging
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,10 +18,9 @@ from hf_storal.inference.writer.tasks import TASKS, Sampling, Writing
 from hf_storal.models import ModelError
 from hf_storal.models.batching import IGNORED, Example, group_by_tokens
 from hf_storal.models.layouts import Ids, Prompt, array, sequence
+from hf_storal.models.processing_moral_choice import logger  # a file's job listens to it for cuts
 from hf_storal.models.ranking import digest_texts
 from hf_storal.models.texts import is_chinese, tidy
-
-logger = logging.getLogger(__name__)
 
 CACHED_TOKENS = 12288  # of all the drafts that are written at once
 SENTENCE_END = re.compile(r"""[.!?。！？]["”*]*\s*$|\n""")
@@ -62,7 +60,14 @@ class Drafter:
     def context(self, source: str) -> tuple[Ids, int, bool]:
         """What is read beforehand, the token that the output follows, and whether the source lost its beginning."""
         (ids,) = self.layouts.vocabulary.encode([source])
-        example, kept = self.layouts.continuations(ids, self.prompt_for(source), [[self.end] * self.reserved], False)
+        prompt, output = self.prompt_for(source), [self.end] * self.reserved
+        try:
+            example, kept = self.layouts.continuations(ids, prompt, [output], False)
+        except ModelError:  # which speaks of candidates
+            raise ModelError(
+                f"a length of {self.length} tokens leaves no room for the {self.task.reads}; "
+                "raise max_seq_length, or shorten the prompt"
+            ) from None
         return example["input_ids"].tolist(), int(example["decoder_input_ids"][0]), len(kept) < len(ids)
 
     def lesson(self, source: str, target: str) -> tuple[Example, bool]:
@@ -105,7 +110,9 @@ class Drafter:
         """`count` drafts for each source."""
         contexts, limits = list(map(self.context, self.with_hints(sources))), self._limits(model)
         if cut := sum(was_cut for _, _, was_cut in contexts):
-            logger.warning("%d of %d rows lost their beginning, to fit %d tokens", cut, len(sources), self.length)
+            logger.warning(
+                "%d of %d rows were cut to %d tokens, and lost their beginning", cut, len(sources), self.length
+            )
         count = count if sampling.temperature else 1
         drafts: list[list[str]] = [[] for _ in sources]
         sizes = [count * (len(context) + self.max_tokens // 2) for context, _, _ in contexts]

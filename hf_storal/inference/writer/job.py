@@ -15,7 +15,7 @@ from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.file_job import Batch, FileJob, Row
 from hf_storal.inference.loading import load_pipeline
 from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipeline, check_drawing
-from hf_storal.inference.writer.tasks import TASKS, Written
+from hf_storal.inference.writer.tasks import MAX_DRAFTS, TASKS, Written
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import check_story
 
@@ -39,7 +39,7 @@ class WritingJob(FileJob):
         on_error: str = "stop",
     ) -> None:
         check_drawing(drawing)
-        self.task, self.drawing, self.listed = TASKS[task], drawing, drawing.get("top_k") or 0
+        self.task, self.drawing, self.listed = TASKS[task], drawing, min(drawing.get("top_k") or 0, MAX_DRAFTS)
         self.has_warned = False
         super().__init__(path, output, SourceReader(task, options), keep, on_error)
 

@@ -1,6 +1,7 @@
 """The `moral-writing` pipeline."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict
 from functools import cache, partial
 from numbers import Integral
 from pathlib import Path
@@ -9,15 +10,16 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.backbone import Backbone, family_and_type
 from hf_storal.inference.blend import Member
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import check_precision, device_for, use_precision
 from hf_storal.inference.speed import speed_up
+from hf_storal.inference.tokenizer_loading import load_tokenizer
 from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.inference.writer.tasks import Sampling, Writing, Written, check_drafts
+from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, Written, check_drafts
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import check_story, check_top_k
 from hf_storal.models.texts import is_chinese
@@ -45,7 +47,7 @@ class MoralWritingPipeline(Pipeline):
 
     Args:
         model: An encoder-decoder or decoder-only language model.
-        tokenizer: By default that of the model's checkpoint.
+        tokenizer: One, or its checkpoint's name. By default that of the model's checkpoint.
         ranker: What ranks the drafts: a blend, `MODEL`, `MODEL:SCORING` or `overlap`.
         writes: `st2mo` or `mo2st`. By default the task that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
@@ -71,6 +73,9 @@ class MoralWritingPipeline(Pipeline):
         backbone: Backbone | None = None,
         **kwargs: Any,
     ) -> None:
+        if isinstance(tokenizer, str | Path):
+            stored = model.config.to_dict()
+            tokenizer = load_tokenizer(str(tokenizer), family_and_type(stored)[0].reads_sentencepiece, {}, stored)
         backbone = backbone or Backbone(model, processing=tokenizer)
         writing = Writing.of(backbone.stored, writes, prompt=prompt, max_seq_length=max_seq_length)
         self.drafter, self.name = Drafter(backbone, writing), backbone.name
@@ -81,10 +86,17 @@ class MoralWritingPipeline(Pipeline):
             self.model.float()  # most are stored in bfloat16, which most processors only emulate
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
-        is_one_row = isinstance(inputs, str | Mapping) or not isinstance(inputs, Iterable)
+        is_one_row = isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
         rows = [inputs] if is_one_row else inputs.to_dict("records") if hasattr(inputs, "iterrows") else inputs
         written = self.run_single(rows, {}, self._forward_params | self._sanitize_parameters(**kwargs)[1], {})
         return written[0] if is_one_row else written
+
+    def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
+        """With its task, prompt and index, so that it writes the same when it is opened again."""
+        setattr(self.model.config, CONFIG_KEY, asdict(self.drafter.writing))
+        super().save_pretrained(save_directory, **kwargs)
+        if self.drafter.index:
+            self.drafter.index.save(save_directory)
 
     def check_language(self, source: str) -> None:
         language = "Chinese" if is_chinese(source) else "this language"
@@ -106,6 +118,7 @@ class MoralWritingPipeline(Pipeline):
     ) -> list[Written]:
         """For texts that are already checked."""
         task = self.drafter.task
+        self.model.eval()  # one that comes from a trainer would still have its dropout
         sampling = task.sampling.but(temperature=temperature)
         drafts = self.drafter.write(self.model, sources, num_samples or task.drafts, seed, sampling, on_rows_done)
         return [written[:top_k] for written in task.finish(sources, drafts, self.ranker)]
@@ -117,9 +130,9 @@ class MoralWritingPipeline(Pipeline):
         return {}, {name: kwargs[name] for name in CALL_OPTIONS if name in kwargs}, {}
 
     def preprocess(self, rows: Iterable[Any]) -> list[str]:
-        sources = []
+        task, sources = self.drafter.task, []
         for number, row in enumerate(rows, 1):
-            source = self.drafter.task.source_of(row, f"input, row {number}") if isinstance(row, Mapping) else row
+            source = task.source_of(row if isinstance(row, Mapping) else {task.reads: row}, f"input, row {number}")
             check_story(source, number)
             try:
                 self.check_language(source)

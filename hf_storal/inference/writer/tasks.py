@@ -1,10 +1,12 @@
 """The table of writing tasks, and what a checkpoint remembers of the one that it learnt."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
+from hf_storal.data.files.cells import is_blank
 from hf_storal.data.tasks.generation import split_source, story_source
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.models import ModelError
@@ -33,8 +35,10 @@ class Sampling:
     top_p: float = 1.0
 
     def __post_init__(self) -> None:
-        if not (self.temperature >= 0 and self.top_k >= 0 and 0 < self.top_p <= 1):
-            raise ModelError("temperature and top_k are 0 or more, and top_p is above 0 and up to 1")
+        if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
+            raise ModelError(f"temperature must be a number from 0, not {self.temperature!r}")
+        if not (self.top_k >= 0 and 0 < self.top_p <= 1):
+            raise ModelError("top_k is 0 or more, and top_p is above 0 and up to 1")
 
     def but(self, **given: Any) -> Self:
         return replace(self, **{key: value for key, value in given.items() if value is not None})
@@ -50,6 +54,8 @@ class StoryToMoral:
     def source_of(self, row: Mapping[str, Any], place: str) -> str:
         if not isinstance(row.get(self.reads), str):
             raise ModelError(f"{place}: expected a text, or one under {self.reads!r}")
+        if not row[self.reads].strip():
+            raise ModelError(f"{place}: the {self.reads} is empty")
         return str(row[self.reads])
 
     def key_of(self, source: str) -> str:
@@ -76,13 +82,15 @@ class MoralToStory(StoryToMoral):
     is_one_line = False
 
     def source_of(self, row: Mapping[str, Any], place: str) -> str:
-        beginning, outline = row.get("beginning") or "", as_list(row.get("outline", []))
+        given = {key: value for key, value in row.items() if not is_blank(value)}
+        beginning, outline = given.get("beginning", ""), as_list(given.get("outline", []))
         if outline is None or not all(isinstance(text, str) for text in (beginning, *outline)):
             raise ModelError(f"{place}: beginning is a text, and outline a list of texts")
         return story_source(super().source_of(row, place), beginning, outline)
 
     def key_of(self, source: str) -> str:
-        return split_source(source)[0]
+        """The moral as the source spells it, where a `#` of its own has another form."""
+        return source.strip()[: len(split_source(source)[0])]
 
     def hint_of(self, row: Mapping[str, Any]) -> str:
         return ", ".join(row["outline"])

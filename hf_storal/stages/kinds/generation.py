@@ -1,23 +1,28 @@
 """Training and evaluating a writer of morals or of stories."""
 
 from hf_storal.data.loading import StageData
-from hf_storal.inference.backbone import Backbone
+from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.inference.writer.choosing import open_chooser
+from hf_storal.inference.writer.tasks import TASKS
+from hf_storal.models.texts import is_chinese
 from hf_storal.stages.kind import StageKind
 from hf_storal.training.generation_config import WritingConfig
 from hf_storal.training.generation_trainer import GenerationTrainer, open_judge, task_of
 
+DRAFT_LENGTH = 30  # in characters, which any ranker has room for
+
 
 class GenerationKind(StageKind):
     def check(self, config: WritingConfig, data: StageData) -> None:
-        """The models that score it are needed only after training, which is too late to find one missing."""
+        """The models that score it are needed only after training, which is too late to find one unfit."""
         super().check(config, data)
         config.writes = task_of(data.splits)
-        open_judge(config)
-        if config.num_samples > 1:
-            open_chooser(config.ranker)
-        if config.bert_score:
-            Backbone(config.bert_score, token=config.hub_token)
+        scored = (row for split, rows in data.splits.items() if split != "train" for row in rows)
+        trial = list({is_chinese(row["story"]): row for row in scored}.values())
+        score_written(trial, [row["target"] for row in trial], judge=open_judge(config), bert_score=config.bert_score)
+        if trial and config.num_samples > 1 and TASKS[str(config.writes)].is_one_line:
+            stories, drafts = [row["story"] for row in trial], [[row["moral"][:DRAFT_LENGTH]] * 2 for row in trial]
+            open_chooser(config.ranker).logits(stories, drafts, f"ranker {config.ranker}")
 
 
 GENERATION = GenerationKind(
