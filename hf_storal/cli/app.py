@@ -33,7 +33,7 @@ def main(argv: list[str]) -> None:
 
     from hf_storal.serving.page import build_page, launch
 
-    page = build_page(pipe, args.model or "the default model 默认模型", morals, lambda: writer or load_writer())
+    page = build_page(pipe, args.model or "the default model 默认模型", morals, (lambda: writer) if writer else None)
     print(launch(page, args.host, args.port), flush=True)
     with contextlib.closing(page.service.turns):
         page.block_thread()

@@ -12,7 +12,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import Row, predictions_path, read_predictions
 from hf_storal.evaluation.statistics import mean_difference, paired_difference
 from hf_storal.evaluation.writing.files import holds_written, read_written
-from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS
+from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS, measuring_model
 from hf_storal.records import SPLIT_PREFIXES, STAGE_FILE, StageRecord
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def require_one_kind(paths: Sequence[str | Path]) -> None:
 
 def measured_apart(a: StageRecord, b: StageRecord) -> dict[str, str]:
     """The scores that two stages got from different models, each with those models."""
-    models = {name: (a.settings.get(setting), b.settings.get(setting)) for name, setting in MEASURED_BY.items()}
+    models = {name: (measuring_model(a, key), measuring_model(b, key)) for name, key in MEASURED_BY.items()}
     return {name: f"{ours} and {theirs}" for name, (ours, theirs) in models.items() if ours != theirs}
 
 

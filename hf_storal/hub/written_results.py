@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hf_storal.inference.blend import OVERLAP
 from hf_storal.records import SPLIT_PREFIXES, StageRecord
 
 WRITING_CONTROLS = ("nearest", "fixed")
@@ -16,6 +17,11 @@ SCORE_LABELS = {
     "length": "length",
 }
 MEASURED_BY = {"matching": "judge", "bert_score": "bert_score"}  # the setting that names a score's model
+
+
+def measuring_model(record: StageRecord, setting: str) -> str | None:
+    """A record leaves out a setting that has its default."""
+    return {"judge": OVERLAP, **record.settings}.get(setting)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.writer import CannotWrite, load_writer
+from hf_storal.inference.writer.pipeline import check_default_writes
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.lists import list_items
@@ -48,7 +49,7 @@ class Service:
         self, pipe: Any, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
     ) -> None:
         self.pipe, self.morals, self.turns = pipe, morals, Turns()
-        self.writer = cache(open_writer or load_writer)
+        self.writer, self.has_default_writer = cache(open_writer or load_writer), open_writer is None
         self.can_suggest = bool(pipe.can_suggest)
 
     def bank_for(self, story: str) -> list[str]:
@@ -79,7 +80,13 @@ class Service:
 
     def write(self, story: str, seed: int = 0, top_k: int = WRITTEN) -> list[dict[str, Any]]:
         check_size(story)
-        return self._in_turn(lambda: self.writer()(story, seed=seed, top_k=top_k))
+
+        def work() -> list[dict[str, Any]]:
+            if self.has_default_writer:
+                check_default_writes(story)  # before a download that could only refuse it
+            return self.writer()(story, seed=seed, top_k=top_k)
+
+        return self._in_turn(work)
 
     def _in_turn(self, work: Callable[[], T]) -> T:
         with self.turns.place():

@@ -15,6 +15,7 @@ from hf_storal.hub.written_results import (
     SCORE_LABELS,
     WRITING_CONTROLS,
     gain_key,
+    measuring_model,
     score_key,
     shown,
 )
@@ -29,7 +30,7 @@ COLUMNS = (
 
 def score_table(stages: Sequence[StageSummary], intervals: Collection[str] = COLUMNS) -> Table:
     """One task's stages, then their controls: once, if these scored the same beside every stage."""
-    judges = {setting: {stage.record.settings.get(setting) for stage in stages} for setting in MEASURED_BY.values()}
+    judges = {setting: {measuring_model(stage.record, setting) for stage in stages} for setting in MEASURED_BY.values()}
 
     def row(stage: StageSummary, control: str = "") -> dict[str, Cell | None]:
         return {
@@ -37,7 +38,7 @@ def score_table(stages: Sequence[StageSummary], intervals: Collection[str] = COL
             **{SCORE_LABELS[name]: _score(stage, name, control, name in intervals) for name in COLUMNS},
             "matching by chance": percent_cell(stage.metric("matching_chance")),
             **{
-                setting: Cell(str(stage.record.settings.get(setting) or "-")) if len(models) > 1 else None
+                setting: Cell(measuring_model(stage.record, setting) or "-") if len(models) > 1 else None
                 for setting, models in judges.items()
             },
             "seeds": None if control else seeds_cell(stage),

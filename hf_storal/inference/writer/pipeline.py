@@ -32,6 +32,11 @@ class CannotWrite(ModelError):
     """The model can't write a story's language. A bank can still suggest a moral."""
 
 
+def check_default_writes(source: str) -> None:
+    if is_chinese(source):
+        raise CannotWrite(f"the default model does not write Chinese; {FOR_CHINESE}")
+
+
 def check_drawing(options: Mapping[str, Any]) -> None:
     if not isinstance(options.get("seed", 0), Integral):
         raise ModelError(f"seed must be a whole number, not {options['seed']!r}")
@@ -100,8 +105,8 @@ class MoralWritingPipeline(Pipeline):
 
     def check_language(self, source: str) -> None:
         language = "Chinese" if is_chinese(source) else "this language"
-        if self.name == DEFAULT_WRITER and is_chinese(source) and not self.drafter.writing.is_trained:
-            raise CannotWrite(f"the default model does not write Chinese; {FOR_CHINESE}")
+        if self.name == DEFAULT_WRITER and not self.drafter.writing.is_trained:
+            check_default_writes(source)
         try:
             self.drafter.layouts.vocabulary.check_coverage([source], self.name)
         except ModelError:

@@ -36,10 +36,10 @@ def scored(right, task, n, controls):
     return score_written(rows, outputs, train, judge=Overlap())
 
 
-def save_writer(folder, right, task="st2mo", n=20, judge="overlap", controls=True):
+def save_writer(folder, right, task="st2mo", n=20, judge=None, controls=True):
     metrics, predictions = scored(right, task, n, controls)
     results = {f"test_{key}": value for key, value in metrics.items()} | {"eval_loss_before": 3.0, "test_loss": 2.5}
-    record = make_record(kind="generation", method=task, results=results, settings={"judge": judge})
+    record = make_record(kind="generation", method=task, results=results, settings={"judge": judge} if judge else {})
     folder.mkdir(exist_ok=True)
     record.save(folder)
     write_predictions(folder / FILE, predictions)
