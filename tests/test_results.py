@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -11,7 +12,9 @@ from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import summarize
+from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.cards import render_card
+from hf_storal.hub.written_results import PAIRED_SCORES
 from hf_storal.inference.loading import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.records import StageRecord
@@ -44,6 +47,19 @@ def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
                 assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
 
 
+def test_the_docs_give_each_writers_scores_that_the_predictions_give():
+    stages = summarize(ROOT / "results/writing").stages
+    for stage in stages.values():
+        rows = read_written(*stage.prediction_files(stage.split))
+        assert not any({"source", "target", "output"} & row.keys() for row in rows)
+        for name in PAIRED_SCORES:
+            score, low, high = (stage.metric(name + end) for end in ("", "_ci_low", "_ci_high"))
+            assert f"{100 * score:.1f} ({100 * low:.1f} to {100 * high:.1f})" in PAGE
+            assert fmean(row["scores"][name] for row in rows) == pytest.approx(score, abs=1e-4)
+    found = compare_files(*stages["st2mo-100"].prediction_files("test"), *stages["default"].prediction_files("test"))
+    assert f"{100 * found['difference']:+.1f} ({100 * found['ci_low']:+.1f} to {100 * found['ci_high']:+.1f})" in PAGE
+
+
 @pytest.mark.parametrize("name", [folder.name for folder in RUNS if folder.name in bundled_names()])
 def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
     recipe = {step.entry.name: step.stage.settings for step in load_recipe(name).steps}
@@ -53,7 +69,8 @@ def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
 
 def pairs_of(folder):
     stages = summarize(folder).stages
-    return [(stage, stages[stage.entry.baseline]) for stage in stages.values() if stage.entry.baseline in stages]
+    choosers = [stage for stage in stages.values() if not stage.writes]
+    return [(stage, stages[stage.entry.baseline]) for stage in choosers if stage.entry.baseline in stages]
 
 
 @pytest.mark.parametrize("folder", list(filter(pairs_of, RUNS)), ids=lambda folder: folder.name)
