@@ -116,9 +116,10 @@ class Embedding(Scorer):
             [row.settings.get(f"{part}_prompt", "").strip() for part in ("story", "candidate")]
         )
         limit = min(row.settings.get("window") or layouts.max_length, layouts.max_length)
-        room = limit - len(layouts.start + layouts.end) - max(len(asking), len(offering))
-        if max(map(len, candidates)) > room:
-            raise ModelError(f"the candidates may take {room} tokens each, and one takes {max(map(len, candidates))}")
+        frame = len(layouts.start + layouts.end) + max(len(asking), len(offering))
+        room, most, longest = limit - frame, layouts.max_length - frame, max(map(len, candidates))
+        if longest > most:  # a rare long moral may exceed the usual window, so that it does not stop a whole file
+            raise ModelError(f"the candidates may take {most} tokens each, and one takes {longest}")
         kept = story[-room * MAX_WINDOWS :]
         parts = np.array_split(np.array(kept, dtype=np.int64), max(-(-len(kept) // room), 1))
         example = merge([window(layouts, asking, part.tolist(), row.settings) for part in parts], layouts.pad)

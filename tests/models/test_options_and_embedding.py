@@ -76,6 +76,16 @@ def test_embedding_is_the_cosine_by_the_models_own_pooling_and_prompts(tiny_bert
         torch.testing.assert_close(pipeline.logits([story], [short])[0], expected.detach())
 
 
+def test_a_candidate_longer_than_the_window_is_read_whole_up_to_the_length(tiny_bert, tmp_path):
+    pooling, long = {"pooling_mode": "mean"}, "the fox is wise " * 5
+    narrow = load_pipeline(sentence_model(tiny_bert, tmp_path / "narrow", pooling, 13), max_seq_length=40)
+    wide = load_pipeline(sentence_model(tiny_bert, tmp_path / "wide", pooling, 40))
+    row = ["the fox ran"], [["be kind", long]]
+    torch.testing.assert_close(narrow.logits(*row), wide.logits(*row))
+    with pytest.raises(ModelError, match="may take 38 tokens each"):
+        narrow.logits(["the fox ran"], [["be kind", long * 2]])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [(({"pooling_mode_max_tokens": True},), "max_tokens"), (({"pooling_mode": "mean"}, 9, {}, "Dense"), "Dense")],
