@@ -81,7 +81,10 @@ $checkpoint
 write = pipeline("moral-writing", model=checkpoint)
 print(write("$story"))  # best first"""
 
-STORY_WRITING = MORAL_WRITING.replace('"$story"))  # best first', '{"moral": "$moral", "beginning": "$story"}))')
+STORY_WRITING = MORAL_WRITING.replace(
+    'print(write("$story"))  # best first',
+    'beginning = "$story"\nprint(write({"moral": "$moral", "beginning": beginning}))',
+)
 
 
 @dataclass(frozen=True)
