@@ -87,5 +87,5 @@ def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp
     assert json.loads((two / "c" / "all_results.json").read_text())["test_n"] == 7
     ids = [[row["id"] for row in read_jsonl(folder / "c" / "test_predictions.jsonl")] for folder in (one, two)]
     assert ids[0] == ids[1]
-    written = [read_jsonl(folder / "w" / "eval_predictions.jsonl") for folder in (one, two)]
+    written = [read_jsonl(folder / "w" / "validation_predictions.jsonl") for folder in (one, two)]
     assert [row["output"] for row in written[0]] == [row["output"] for row in written[1]]
