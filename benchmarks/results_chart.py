@@ -26,6 +26,6 @@ def headline_chart() -> str:
     stages = []
     for (run, name), label in HEADLINES.items():
         stage = summaries[run].stages[name]
-        stages.append(replace(stage, entry=replace(stage.entry, model=label)))
+        stages.append(replace(stage, entry=replace(stage.entry, name=label)))
     # A published figure is drawn only under a summary that cites its source.
     return accuracy_chart(max(summaries.values(), key=lambda summary: summary.run.citation), stages)

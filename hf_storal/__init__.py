@@ -40,6 +40,7 @@ _LAZY = {
     "ChoiceTrainer": "training.choice_trainer",
     "ContinualTrainer": "training.continual_trainer",
     "GenerationTrainer": "training.generation_trainer",
+    "MultiTaskTrainer": "training.multi_task_trainer",
     "TransferTrainer": "training.transfer_trainer",
 }
 

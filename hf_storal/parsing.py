@@ -15,7 +15,7 @@ from hf_storal.errors import UserError
 TRUTHS = dict.fromkeys(("yes", "true", "t", "y", "1"), True) | dict.fromkeys(("no", "false", "f", "n", "0"), False)
 # A stage needs each of these that its kind has, and one source of rows.
 REQUIRED_SETTINGS = ("model_name_or_path", "members", "output_dir")
-DATA_SETTINGS = ("dataset_name", "train_file", "validation_file", "test_file")
+DATA_SETTINGS = ("dataset_name", "train_file", "validation_file", "test_file", "transfer_tasks")
 
 
 def truth(text: str) -> bool:
@@ -156,6 +156,6 @@ def parse_stage(parser: Parser, settings: Mapping[str, Any], flags: list[str]) -
     for key in REQUIRED_SETTINGS:
         if key in options and not options[key]:
             raise UserError(f"{key} is required")
-    if not any(options[key] for key in DATA_SETTINGS):
+    if not any(options.get(key) for key in DATA_SETTINGS):
         raise UserError("no data: give dataset_name, or train_file, validation_file or test_file")
     return options

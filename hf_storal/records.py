@@ -17,7 +17,21 @@ RUN_FILE = "run.json"
 CARD_FILE = "README.md"
 # How a stage's results are keyed: a split's prefix, an underscore, and a metric or control.
 SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
+FURTHER_TEST = "test-"  # begins the name of each further test set, which is its own prefix
 CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "no story"}
+
+
+def prefix_of(split: str) -> str:
+    return SPLIT_PREFIXES.get(split, split)
+
+
+def is_test(split: str) -> bool:
+    return split.startswith("test")
+
+
+def group_key(metric: str, column: str, value: str) -> str:
+    """A metric on the rows that have one value in a column."""
+    return f"{metric}[{column}={value}]"
 
 
 @dataclass
@@ -30,13 +44,23 @@ class StageRecord:
     base_model_is_local: bool
     architecture: str  # the saved model's class
     data: Provenance
-    rows: dict[str, int]  # by split: train, validation, test
+    rows: dict[str, int]  # by split: train, validation, test, and each further test set
     settings: dict[str, Any]
     versions: dict[str, str]
     results: dict[str, float]  # the same as all_results.json
     warnings: list[str] = field(default_factory=list)
     ancestors: list["StageRecord"] = field(default_factory=list)  # oldest first; their own lists are empty
     description: str = ""  # of the stage's kind, for the card
+    files: dict[str, list[str]] = field(default_factory=dict)  # their names, by split; a builder's are its "source"
+
+    @property
+    def further_tests(self) -> list[str]:
+        return [split for split in self.rows if split.startswith(FURTHER_TEST)]
+
+    @property
+    def prefixes(self) -> dict[str, str]:
+        """Of the results, by split."""
+        return {split: prefix_of(split) for split in (*SPLIT_PREFIXES, *self.further_tests)}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "StageRecord":
@@ -65,6 +89,8 @@ class RunEntry:
     parent: str | None = None  # a stage's name
     baseline: str | None = None  # the stage that it is compared with
     published: float | None = None  # the paper's accuracy, in percent
+    grid_of: str | None = None  # of a grid's cell: the stage in the recipe that it is one form of
+    grid: dict[str, str] = field(default_factory=dict)  # that cell's values, by setting
 
 
 @dataclass

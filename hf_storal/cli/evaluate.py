@@ -4,10 +4,13 @@ import json
 from argparse import Namespace
 
 from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
+from hf_storal.data.files.own_columns import own_columns
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
 from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
+from hf_storal.evaluation.groups import check_columns, group_metrics, with_own_columns
 from hf_storal.evaluation.predictions import Row, row_id, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend_pipeline import language_of
@@ -16,10 +19,14 @@ from hf_storal.training.progress import progress_bar
 
 def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     rows = read_choices(args.file, labelled=True, **read_options(args))
+    cells = own_columns(rows, [args.file], ReadOptions(**read_options(args)))
+    check_columns(args.group_by, [cells])
     pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]
     with_story = probabilities(pipeline, stories, candidates, args.file)
     blind = probabilities(pipeline, [""] * len(rows), candidates, args.file)
-    return score_split(rows, with_story, blind, pipeline.thresholds(stories))
+    metrics, predictions = score_split(rows, with_story, blind, pipeline.thresholds(stories))
+    predictions = with_own_columns(predictions, cells)
+    return metrics | group_metrics(predictions, args.group_by), predictions
 
 
 def own_morals(args: Namespace) -> list[tuple[str, str]]:
@@ -59,7 +66,12 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--morals", nargs="?", const="", help="Rank each story's own moral in this bank or, with no file, among FILE's."
     )
+    parser.add_argument(
+        "--group_by", nargs="+", default=[], metavar="COLUMN", help="Also give the accuracy for each value in these."
+    )
     args = parser.parse_intermixed_args(argv)
+    if args.group_by and args.morals is not None:
+        raise UserError("--group_by is for rows with candidates, and --morals ranks a bank; give one")
     check_output(args)
     metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
     if args.output:

@@ -49,7 +49,7 @@ class DataArguments(SourceArguments):
     # HfArgumentParser reads each value as the union's second type.
     train_file: list[str] | str | None = files_flag("A file to train on, or several to mix.")
     validation_file: list[str] | str | None = files_flag("A file to validate on, or several to join.")
-    test_file: str | None = flag("A file to test on.")
+    test_file: list[str] | str | None = files_flag("A file to test on, or several, each of which is scored by itself.")
     task: str | None = field(default=None, metadata={"help": TASK_HELP, "choices": TASKS})
     require_official: bool = flag("Refuse rebuilt, sample and your own data.", False)
     max_train_samples: int | None = flag("Train on a seeded random subset of this many rows.")
@@ -58,6 +58,10 @@ class DataArguments(SourceArguments):
     nli_classes: list[str] | None = flag("The NLI classes to keep, out of entailment, neutral and contradiction.")
     train_weights: list[float] | None = flag(
         "For each train file, how many times an epoch reads it: 2 repeats it, 0.5 is a seeded half."
+    )
+    group_by: list[str] | None = flag("For a choice or blend stage: the accuracy for each value in these columns.")
+    transfer_tasks: list[str] | None = flag(
+        "For a transfer stage: several tasks, with a head each. Each is a name, NAME=DIR, a file, a folder or a Hub id."
     )
 
     def __post_init__(self) -> None:
@@ -71,6 +75,8 @@ class DataArguments(SourceArguments):
 
     def for_stage(self, stage: Stage) -> "DataArguments":
         """With the task that this stage builds. Flags that do not suit it are refused."""
+        if self.transfer_tasks and stage != "transfer":
+            raise UserError(f"--transfer_tasks is for a transfer stage, not a {stage} stage")
         if stage != "generation":
             if stage != "continual" and self.task in GENERATION_TASKS:
                 raise UserError(f"--task {self.task} is for a generation stage; a {stage} stage takes cpt or pref")
@@ -103,7 +109,7 @@ class DataArguments(SourceArguments):
     @property
     def is_mixture(self) -> bool:
         has_weights = any(weight != 1 for weight in self.train_weights or [])
-        return has_weights or any(len(paths) > 1 for paths in self.paths.values())
+        return has_weights or any(len(paths) > 1 for split, paths in self.paths.items() if split != "test")
 
     @property
     def files(self) -> dict[str, str]:

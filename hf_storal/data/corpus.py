@@ -16,6 +16,7 @@ class Corpus:
     provenance: Provenance
     dropped: dict[str, int] = field(default_factory=dict)  # rows left out, by cause
     difference: str = ""  # how a copy of published data differs from it
+    files: dict[str, list[str]] = field(default_factory=dict)  # that were read, by split; a builder's are its "source"
 
     @property
     def columns(self) -> list[str]:
@@ -31,4 +32,5 @@ class Corpus:
         """Other rows made from these."""
         benchmark_id = self.provenance.benchmark_id if same_benchmark else None
         provenance = replace(self.provenance, benchmark_id=benchmark_id, digest=digest_splits(splits))
-        return Corpus(splits, provenance, self.dropped | (dropped or {}))
+        more = {cause: self.dropped.get(cause, 0) + count for cause, count in (dropped or {}).items()}
+        return Corpus(splits, provenance, self.dropped | more, files=self.files)

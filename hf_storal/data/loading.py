@@ -1,44 +1,66 @@
 """The rows that a stage trains and is evaluated on."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.hub_token import using_hub_token
-from hf_storal.data.corpus import Corpus
+from hf_storal.data.corpus import SPLITS, Corpus
+from hf_storal.data.digests import digest_splits, digest_values
+from hf_storal.data.files.own_columns import Cells, own_columns
+from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
 from hf_storal.data.mixed_files import read_parts
 from hf_storal.data.provenance import Provenance
+from hf_storal.data.several_tasks import as_one_corpus, task_sources
 from hf_storal.data.shaping import ablated, as_task, as_text
 from hf_storal.data.sources import find_corpus
-from hf_storal.data.tasks import ablations
-from hf_storal.data.tasks.mixtures import Part, mix
+from hf_storal.data.tasks import ablations, several
+from hf_storal.data.tasks.mixtures import Part, mix, short_names
 from hf_storal.errors import UserError
 
-Kind = Literal["text", "choice", "classification", "generation"]
+Kind = Literal["text", "choice", "classification", "generation", "tasks"]
 _COLUMNS = {
     "text": ("text",),
     "choice": ("story", "candidates", "label", "story_id", "full_story"),
     "classification": ("text", "text_pair", "label"),
     "generation": ("source", "target", "story", "moral", "beginning", "outline"),
+    "tasks": tuple(several.FEATURES),
 }
 
 
 @dataclass(frozen=True)
 class StageData:
     kind: Kind
-    splits: dict[str, Dataset]  # any of train, validation and test
+    splits: dict[str, Dataset]  # any of train, validation, test, and further test sets
     provenance: Provenance
     label_names: list[str] | None  # of a classification task
     dropped: dict[str, int]  # rows left out, by cause
     parts: list[Part] = field(default_factory=list)  # of a mixture
     unused_train: Dataset | None = None  # of a stage that only evaluates, whose controls still draw on it
+    training_digest: str = ""  # of the rows that the weights depend on, which the test rows are not
+    files: dict[str, list[str]] = field(default_factory=dict)  # as in Corpus
+    own_columns: dict[str, list[Cells]] = field(default_factory=dict)  # of each scored row, by split
+    group_by: list[str] = field(default_factory=list)
+
+    @cached_property
+    def columns_digest(self) -> str:
+        return digest_values([self.own_columns])
+
+    @property
+    def file_names(self) -> dict[str, list[str]]:
+        """For a record, which is published and so holds no path."""
+        names = short_names(list({path for paths in self.files.values() for path in paths}))
+        return {split: [names[path] for path in paths] for split, paths in self.files.items()}
 
     @property
     def rows_by_file(self) -> dict[str, Dataset]:
         """A mixture's rows before mixing, by what messages call them, so that a check can name the file and row."""
-        return {
+        further = {self.files[split][0]: rows for split, rows in self.splits.items() if split not in SPLITS}
+        return (further if self.parts else {}) | {
             part.source(split): rows
             for part in self.parts
             for split, rows in part.corpus.splits.items()
@@ -48,27 +70,65 @@ class StageData:
 
 def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
-    args = args.for_stage(stage)
+    args, further_files = set_apart(args.for_stage(stage))
     parts = read_parts(args, stage) if args.is_mixture else []
-    if parts:
-        corpus = mix(parts, args.build_seed)
-    else:
-        with using_hub_token(token):
-            corpus = find_corpus(args, stage)
-        corpus = as_text(corpus, args) if stage == "continual" else as_task(corpus, args, stage)
-    if args.require_official and corpus.provenance.origin != "official":
+    with using_hub_token(token):
+        if args.transfer_tasks:
+            sources = task_sources(args)
+            whole = corpus = as_one_corpus({name: _task_corpus(source) for name, source in sources.items()})
+        else:
+            whole = mix(parts, args.build_seed) if parts else _shaped(args, stage)
+            corpus = whole if parts else ablated(whole, args)
+    if args.require_official and whole.provenance.origin != "official":
         raise UserError(
-            f"{corpus.provenance.describe()} is not the official data, which this stage requires; "
+            f"{whole.provenance.describe()} is not the official data, which this stage requires; "
             "pass --require_official false to use it all the same"
         )
-    kind = _kind(corpus, stage)
-    corpus = _subsets(corpus if parts else ablated(corpus, args), args)
-    splits = {
-        split: rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
-        for split, rows in corpus.splits.items()
+    classes = parts[0].corpus.label_names if parts else whole.label_names
+    further = {split: read_further(path, args, stage, whole, classes) for split, path in further_files.items()}
+    if stage == "continual":
+        corpus = without_their_stories(corpus, list(further.values()), args)
+    kind = "tasks" if args.transfer_tasks else _kind(corpus, stage)
+    corpus = corpus if args.transfer_tasks else _subsets(corpus, args)
+    every = corpus.splits | {split: _subsets(each, args).splits["test"] for split, each in further.items()}
+    files = corpus.files | {split: [path] for split, path in further_files.items()}
+    return StageData(
+        kind,
+        {split: _columns_of(kind, rows) for split, rows in every.items()},
+        corpus.provenance,
+        corpus.label_names if kind == "classification" else None,
+        dict(sum((Counter(each.dropped) for each in further.values()), Counter(corpus.dropped))),
+        parts,
+        training_digest=digest_splits({split: rows for split, rows in corpus.splits.items() if split != "test"}),
+        files=files,
+        own_columns=_own_columns(every, files, args) if kind in ("choice", "generation") else {},
+        group_by=(args.group_by or []) if stage == "choice" else [],
+    )
+
+
+def _shaped(args: DataArguments, stage: Stage) -> Corpus:
+    corpus = find_corpus(args, stage)
+    return as_text(corpus, args) if stage == "continual" else as_task(corpus, args, stage)
+
+
+def _task_corpus(args: DataArguments) -> Corpus:
+    return _subsets(ablated(_shaped(args, "transfer"), args), args)
+
+
+def _columns_of(kind: Kind, rows: Dataset) -> Dataset:
+    return rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
+
+
+def _own_columns(
+    splits: dict[str, Dataset], files: dict[str, list[str]], args: DataArguments
+) -> dict[str, list[Cells]]:
+    """A split with no file of its own was cut from the training files."""
+    task = args.task or args.dataset_config_name
+    return {
+        split: own_columns(rows, paths, args, task)
+        for split, rows in splits.items()
+        if split != "train" and (paths := files.get(split) or files.get("train"))
     }
-    label_names = corpus.label_names if kind == "classification" else None
-    return StageData(kind, splits, corpus.provenance, label_names, corpus.dropped, parts)
 
 
 def _kind(corpus: Corpus, stage: Stage) -> Kind:

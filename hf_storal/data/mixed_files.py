@@ -41,14 +41,17 @@ def _as_tasks(parts: list[Part], args: DataArguments, stage: Stage) -> list[Part
     alone = replace(args, train_file=None, validation_file=None, test_file=None, train_weights=None)
     may_split = list(args.paths) == ["train"]
     parts = [replace(part, corpus=as_task(part.corpus, alone, stage, may_split)) for part in parts]
-    wanted = _kind_of_row(parts[0].corpus)
+    wanted = kind_of_row(parts[0].corpus)
+    advice = ", or give them as --transfer_tasks" if stage == "transfer" else ""
     for part in parts:
-        if (kind := _kind_of_row(part.corpus)) != wanted:
-            raise UserError(f"{part.path} holds {kind}, but {parts[0].path} holds {wanted}; mix one kind of row")
+        if (kind := kind_of_row(part.corpus)) != wanted:
+            raise UserError(
+                f"{part.path} holds {kind}, but {parts[0].path} holds {wanted}; mix one kind of row{advice}"
+            )
     return parts
 
 
-def _kind_of_row(corpus: Corpus) -> str:
+def kind_of_row(corpus: Corpus) -> str:
     if "candidates" in corpus.columns:
         return "stories with candidates"
     return "labelled pairs of texts" if "text_pair" in corpus.columns else "labelled texts"

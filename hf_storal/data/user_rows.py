@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from datasets import Dataset, Value
@@ -87,7 +88,7 @@ def read_as(
         has_gaps = "label" in rows.column_names and None in rows["label"][:]
         return Rows(kind, read_choices(path, labelled=True, **options) if has_gaps else rows)
 
-    return _gather(files, read, name)
+    return replace(_gather(files, read, name), files={split: [path] for split, path in files.items()})
 
 
 def holds_out_stories(path: str, training: list[str], args: DataArguments) -> bool:

@@ -5,7 +5,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle, product
+from itertools import accumulate, cycle, product
 from pathlib import Path
 from typing import Any
 
@@ -39,42 +39,42 @@ STYLE: dict[Any, Any] = {
     "grid.color": "#e6e8ec",
     "legend.frameon": False,
 }
-INCHES_PER_COLUMN = 0.078
+WIDTH, LINE_HEIGHT = 3.8, 0.15  # in inches
+COLUMNS = 46  # of text, in that width
 CURVE_STYLES = list(product(("-", "--", ":", "-."), (BLUE, ORANGE, GREEN, "#8a4fa8", INK)))
 CURVE_SHARES = np.linspace(0.05, 1, 96)  # below 5%, a single row swings the accuracy
 
 
 def accuracy_chart(summary: RunSummary, stages: list[StageSummary]) -> str:
-    """Each model's accuracy and interval, beside its seeds, its controls and any published figure."""
-    labels = [one_line(stage.entry.model) for stage in stages]
-    # Margins are set here because matplotlib can't measure glyphs that only the browser has.
-    left = 0.3 + INCHES_PER_COLUMN * max(map(display_width, labels))
-    width, height = max(10, left + 6), 0.9 + 0.36 * len(stages)
+    """Each stage's accuracy and interval, beside its seeds, its controls and any published figure."""
+    # Each name stands above its marks, so that a phone shows the whole axis.
+    labels = [_wrapped(stage.name) for stage in stages]
+    positions = list(accumulate(0.24 + LINE_HEIGHT * len(label.splitlines()) for label in labels))
+    height = positions[-1] + 1.25
     with _drawing():
-        figure = Figure((width, height))
-        figure.subplots_adjust(left=left / width, right=0.98, bottom=0.5 / height, top=1 - 0.35 / height)
+        figure = Figure((WIDTH, height))
+        figure.subplots_adjust(left=0.03, right=0.96, bottom=0.5 / height, top=1 - 0.6 / height)
         axes = figure.subplots()
-        for position, stage in enumerate(stages):
+        for position, label, stage in zip(positions, labels, stages, strict=True):
             _draw_accuracy(axes, position, stage, summary.published(stage))
-        axes.set_yticks(range(len(stages)), labels)
-        axes.set(xlim=(0, 100), ylim=(len(stages) - 0.5, -0.5), xlabel="accuracy (%)")
-        axes.tick_params(axis="y", length=0)
+            axes.text(0.5, position - 0.11, label, va="bottom")
+        axes.set(xlim=(0, 100), ylim=(positions[-1] + 0.15, 0), yticks=[], xlabel="accuracy (%)")
+        axes.spines.left.set_visible(False)
         axes.grid(axis="x")
         _legend(axes)
         return _svg(figure)
 
 
 def answered_chart(stages: list[StageSummary]) -> str | None:
-    """Each model's accuracy against the share of rows answered; None if no predictions have probabilities."""
+    """Each stage's accuracy against the share of rows answered; None if no predictions have probabilities."""
     curves = [(stage, curve) for stage in stages if (curve := _mean_curve(stage)) is not None]
     if not curves:
         return None
-    labels = [one_line(stage.entry.model) for stage, _ in curves]
-    right = max(2.2, 0.8 + INCHES_PER_COLUMN * max(map(display_width, labels)))
-    width, height = max(10, right + 6), max(3.2, 0.9 + 0.22 * len(curves))
+    labels = [_wrapped(stage.name, COLUMNS - 6) for stage, _ in curves]
+    below = 0.85 + sum(0.07 + LINE_HEIGHT * len(label.splitlines()) for label in labels)
     with _drawing():
-        figure = Figure((width, height))
-        figure.subplots_adjust(left=0.7 / width, right=1 - right / width, bottom=0.5 / height, top=1 - 0.15 / height)
+        figure = Figure((WIDTH, 2.3 + below))
+        figure.subplots_adjust(left=0.15, right=0.96, bottom=below / (2.3 + below), top=1 - 0.1 / (2.3 + below))
         axes = figure.subplots()
         handles = []
         for (stage, curve), (dashes, colour) in zip(curves, cycle(CURVE_STYLES)):
@@ -88,15 +88,24 @@ def answered_chart(stages: list[StageSummary]) -> str | None:
         axes.set(xlim=(0, 100), xlabel="rows answered, most confident first (%)", ylabel="accuracy (%)")
         axes.set_ylim(max(0, axes.get_ylim()[0] - 5), 100)
         axes.grid()
-        axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0)
+        figure.legend(handles, labels, loc="upper left", bbox_to_anchor=(0, (below - 0.5) / (2.3 + below)))
         return _svg(figure)
+
+
+def _wrapped(name: str, columns: int = COLUMNS) -> str:
+    """By columns, because matplotlib can't measure glyphs that only the browser has."""
+    lines = [""]
+    for character in one_line(name):
+        lines += [""] * (display_width(lines[-1] + character) > columns)
+        lines[-1] += character
+    return "\n".join(lines)
 
 
 def loss_chart(stage: StageSummary) -> str | None:
     """Training and validation loss by step, a line for each seed; None if nothing was trained."""
     histories = [_log_history(run.folder) for run in stage.runs]
     with _drawing():
-        figure = Figure((3.8, 2.5))
+        figure = Figure((WIDTH, 2.5))
         figure.subplots_adjust(left=0.14, right=0.96, bottom=0.18, top=0.86)
         axes = figure.subplots()
         for key, label, colour in (("loss", "training", BLUE), ("eval_loss", "validation", ORANGE)):
@@ -115,7 +124,7 @@ def loss_chart(stage: StageSummary) -> str | None:
         return _svg(figure)
 
 
-def _draw_accuracy(axes: Axes, position: int, stage: StageSummary, published: float | None) -> None:
+def _draw_accuracy(axes: Axes, position: float, stage: StageSummary, published: float | None) -> None:
     def mark(share: float, marker: str, colour: str, label: str, **style: Any) -> None:
         axes.plot(100 * share, position, marker=marker, ls="", color=colour, label=label, clip_on=False, **style)
 
@@ -155,7 +164,15 @@ def _log_history(folder: Path) -> list[dict[str, float]]:
 def _legend(axes: Axes) -> None:
     handles, labels = axes.get_legend_handles_labels()
     distinct = dict(zip(labels, handles, strict=True))
-    axes.legend(distinct.values(), distinct, loc="lower left", bbox_to_anchor=(0, 1), ncols=7, borderaxespad=0.2)
+    axes.legend(
+        distinct.values(),
+        distinct,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=3,
+        borderaxespad=0.2,
+        columnspacing=1,
+    )
 
 
 @contextmanager

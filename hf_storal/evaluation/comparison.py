@@ -13,7 +13,7 @@ from hf_storal.evaluation.predictions import Row, predictions_path, read_predict
 from hf_storal.evaluation.statistics import mean_difference, paired_difference
 from hf_storal.evaluation.writing.files import holds_written, read_written
 from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS, measuring_model
-from hf_storal.records import SPLIT_PREFIXES, STAGE_FILE, StageRecord
+from hf_storal.records import STAGE_FILE, StageRecord
 
 logger = logging.getLogger(__name__)
 
@@ -103,8 +103,10 @@ def _compare_written(path_a: str | Path, path_b: str | Path) -> dict[str, Any]:
 def _record_of(path: str | Path) -> StageRecord | None:
     """Of the stage whose predictions these are, if they are still in its folder."""
     folder = Path(path).parent
-    is_own = any(Path(path) == predictions_path(folder, split) for split in SPLIT_PREFIXES)
-    return StageRecord.load(folder) if is_own and (folder / STAGE_FILE).is_file() else None
+    record = StageRecord.load(folder) if (folder / STAGE_FILE).is_file() else None
+    return (
+        record if record and any(Path(path) == predictions_path(folder, split) for split in record.prefixes) else None
+    )
 
 
 def _question(row: Row) -> tuple[str, int]:

@@ -1,22 +1,34 @@
-"""A run's report: `report.md`, and `report.html`, which adds charts and needs no other file."""
+"""A run's report: `report.md`, `report.html`, which adds charts and needs no other file, and its tables' files."""
 
 import contextlib
+import logging
+from collections.abc import Sequence
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.cells import accuracy_table, loss_table, notes, stage_table
+from hf_storal.evaluation.answers import answers
+from hf_storal.evaluation.cells import Cell, Table, filled, loss_table, notes, results_of
 from hf_storal.evaluation.charts import accuracy_chart, answered_chart, loss_chart
+from hf_storal.evaluation.details import files_table, group_table, settings_tables, stage_table
 from hf_storal.evaluation.mistakes import confident_mistakes
+from hf_storal.evaluation.standings import standings_of
 from hf_storal.evaluation.summary import summarize
+from hf_storal.evaluation.table_files import as_csv, as_latex
 from hf_storal.evaluation.writing.cells import gain_table, score_table
 from hf_storal.evaluation.writing.examples import drawn_examples
 from hf_storal.hub import markdown
+from hf_storal.inventory import fingerprint
+from hf_storal.records import reading_record, write_record
 from hf_storal.writing import replacing
+
+logger = logging.getLogger(__name__)
 
 SIGNATURE = "Written by hf-storal report, which replaces this file each time."
 REPORT_FILES = ("report.md", "report.html")
+TABLES_RECORD = ".hf-storal-report.json"  # the tables' fingerprints, since a CSV file can carry no signature
+TABLE_FORMATS = {"csv": as_csv, "tex": as_latex}
 
 
 def own_reports(folder: str | Path) -> list[Path]:
@@ -24,45 +36,88 @@ def own_reports(folder: str | Path) -> list[Path]:
     return [path for path in paths if path.is_file() and SIGNATURE.encode() in path.read_bytes()]
 
 
+def own_tables(folder: Path) -> list[Path]:
+    """Those that are still as they were written."""
+    if not (folder / TABLES_RECORD).is_file():
+        return []
+    with reading_record(folder / TABLES_RECORD) as fields:
+        paths = filter(Path.is_file, folder.glob("report-*.*"))
+        return [path for path in paths if fingerprint(path) == fields["tables"].get(path.name)]
+
+
 def delete_report(folder: str | Path) -> None:
-    for path in own_reports(folder):
-        path.unlink()
+    with contextlib.suppress(FileNotFoundError):  # another worker is deleting it too
+        for path in [*own_reports(folder), *own_tables(Path(folder))]:
+            path.unlink()
 
 
-def write_report(run_dir: str | Path) -> list[Path]:
-    """Write both files into a run's or a single stage's folder, and return their paths."""
-    summary = summarize(run_dir)
-    paths = [Path(run_dir) / name for name in REPORT_FILES]
-    for path in paths:
-        if path.exists() and path not in own_reports(run_dir):
-            raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
-    stages, tasks = summary.stages.values(), summary.by_task()
-    tables = {task: accuracy_table(summary, group) for task, group in tasks.items()}
-    writers = summary.by_task(writes=True)
-    written = {task: [score_table(group), gain_table(summary, group)] for task, group in writers.items()}
+def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path]:
+    """Write the report into a run's or a single stage's folder, and return the paths of its two pages.
+
+    Its tables go beside them, as `report-NAME.csv` and `report-NAME.tex`. `group_by` names columns of the user's.
+    """
+    summary, folder = summarize(run_dir), Path(run_dir)
+    stages, tasks, writers = summary.stages.values(), standings_of(summary), standings_of(summary, writes=True)
+    accuracies = {name: results_of([task]) for name, task in tasks.items()}
+    written = {name: [score_table(task), gain_table(summary, task.stages)] for name, task in writers.items()}
+    settings = settings_tables(summary)
+    tables = {
+        "results": results_of(tasks.values()),
+        "groups": group_table(summary, group_by),
+        "writing": _joined([scores for scores, _ in written.values()]),
+        "gains": _joined([gains for _, gains in written.values()]),
+        "losses": loss_table(summary),
+        "settings": _joined([[{"task": Cell(task), **row} for row in rows] for task, rows in settings.items()]),
+        "stages": stage_table(summary),
+        "files": files_table(summary),
+    }
     context = {
         "signature": SIGNATURE,
         "run": summary.run,
+        "answers": answers(summary, [*tasks.values(), *writers.values()]),
         "stages": stages,
         "unfinished": summary.unfinished,
-        "accuracy_tables": tables,
+        "tables": tables,
+        "accuracy_tables": accuracies,
         "written_tables": written,
-        "examples": {task: drawn for task, group in writers.items() if (drawn := drawn_examples(group))},
-        "loss_table": loss_table(summary),
-        "stage_table": stage_table(summary),
-        "notes": notes(summary, [*tables.values(), *(table for pair in written.values() for table in pair)]),
+        "settings_tables": settings,
+        "examples": {name: drawn for name, task in writers.items() if (drawn := drawn_examples(task.stages))},
+        "notes": notes(summary, [tables[name] for name in ("results", "writing", "gains")]),
         "sources": dict.fromkeys((s.record.data.describe(), s.record.data.credit) for s in stages),
-        "warnings": summary.warnings,
+        "warnings": summary.grouped_warnings,
         "mistakes": [(stage, rows) for stage in stages if (rows := confident_mistakes(stage))],
-        "accuracy_charts": {task: accuracy_chart(summary, group) for task, group in tasks.items()},
-        "answered_charts": {task: answered_chart(group) for task, group in tasks.items()},
-        "loss_charts": {stage.entry.name: chart for stage in stages if (chart := loss_chart(stage))},
+        "accuracy_charts": {name: accuracy_chart(summary, task.stages) for name, task in tasks.items()},
+        "answered_charts": {name: answered_chart(task.stages) for name, task in tasks.items()},
+        "loss_charts": {stage.name: chart for stage in stages if (chart := loss_chart(stage))},
     }
-    with contextlib.ExitStack() as both:  # so that the two are never of different runs
-        for path in paths:
-            page = _environment(path).get_template(f"{path.name}.jinja").render(context)
-            both.enter_context(replacing(path)).write_bytes(page.encode())
+    paths = [folder / name for name in REPORT_FILES]
+    pages = {path: _environment(path).get_template(f"{path.name}.jinja").render(context).encode() for path in paths}
+    table_files = {
+        folder / f"report-{name}.{suffix}": render(table)
+        for name, table in tables.items()
+        for suffix, render in TABLE_FORMATS.items()
+        if table
+    }
+    _write(folder, pages, table_files)
+    logger.info("its tables: %s", ", ".join(path.name for path in table_files) or "none")
     return paths
+
+
+def _joined(tables: list[Table]) -> Table:
+    return filled([row for table in tables for row in table])
+
+
+def _write(folder: Path, pages: dict[Path, bytes], tables: dict[Path, bytes]) -> None:
+    earlier = own_tables(folder)
+    for path in (pages | tables).keys() - {*own_reports(folder), *earlier}:
+        if path.exists() and path.read_bytes() != tables.get(path):
+            raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
+    with contextlib.ExitStack() as together:  # so that they are never of different runs
+        for path, content in (pages | tables).items():
+            together.enter_context(replacing(path)).write_bytes(content)
+    for path in set(earlier) - tables.keys():
+        path.unlink()
+    write_record(folder / TABLES_RECORD, {"tables": {path.name: fingerprint(path) for path in tables}})
 
 
 def _environment(path: Path) -> Environment:

@@ -1,9 +1,9 @@
 """Intervals and paired tests. The unit of evidence is always the row, however many seeds scored it."""
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import stats
@@ -12,6 +12,8 @@ SIGNIFICANCE = 0.05
 QUANTILE = 1 - SIGNIFICANCE / 2
 RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
+
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,18 @@ class Difference:
     @property
     def within_noise(self) -> bool:
         return self.p_value >= SIGNIFICANCE
+
+    def __neg__(self) -> "Difference":
+        return Difference(-self.value, -self.ci_high, -self.ci_low, self.p_value)
+
+
+def corrected(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
+    """With Holm's p-values: the chance of any false verdict among them all is 5%. The intervals stay each one's own."""
+    found, least = {}, 0.0
+    for place, (key, each) in enumerate(sorted(differences.items(), key=lambda item: item[1].p_value)):
+        least = max(least, min(1.0, (len(differences) - place) * each.p_value))
+        found[key] = replace(each, p_value=least)
+    return found
 
 
 def wilson_interval(accuracy: float, n: int) -> tuple[float, float]:

@@ -1,6 +1,7 @@
 """What a run found: its finished stages, each gathered over seeds and set against its baseline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 
@@ -10,7 +11,7 @@ from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.statistics import Difference, paired_difference
 from hf_storal.hub.written_results import HEADLINE
 from hf_storal.inventory import refuse_damaged
-from hf_storal.records import RUN_FILE, SPLIT_PREFIXES, STAGE_FILE, RunEntry, RunRecord, StageRecord
+from hf_storal.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,17 @@ class StageSummary:
     entry: RunEntry
     runs: list[SeedRun]  # the finished seeds
     planned_seeds: int
+    further_test: str | None = None  # the split to report, in the view of a further test set
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    def on(self, further_test: str | None) -> "StageSummary":
+        if further_test is None:
+            return self
+        task = f"{self.entry.task}, on {further_test.removeprefix(FURTHER_TEST)}"
+        return replace(self, entry=replace(self.entry, task=task), further_test=further_test)
 
     @property
     def record(self) -> StageRecord:
@@ -33,7 +45,7 @@ class StageSummary:
     @property
     def writes(self) -> bool:
         """Whether its results are scores of written text, in place of an accuracy."""
-        return any(f"{prefix}_{HEADLINE}" in self.record.results for prefix in SPLIT_PREFIXES.values())
+        return any(f"{prefix}_{HEADLINE}" in self.record.results for prefix in self.record.prefixes.values())
 
     @property
     def headline(self) -> str:
@@ -42,8 +54,14 @@ class StageSummary:
     @property
     def split(self) -> str | None:
         """The split to report: test if every seed is scored there, else validation, else none."""
-        scored = (split for split in ("test", "validation") if self._values(f"{SPLIT_PREFIXES[split]}_{self.headline}"))
-        return next(scored, None)
+        splits = [self.further_test] if self.further_test else ["test", "validation"]
+        return next((split for split in splits if self._values(f"{prefix_of(split)}_{self.headline}")), None)
+
+    @property
+    def merit(self) -> tuple[float, ...] | None:
+        """On the validation rows, the more the better: its score, with its loss to break a tie."""
+        score, loss = self.mean(f"eval_{self.headline}"), self.mean("eval_loss")
+        return None if score is None and loss is None else (round(score or 0, 9), -(loss or 0))
 
     @property
     def measured_by_loss(self) -> bool:
@@ -56,15 +74,15 @@ class StageSummary:
 
     def metric(self, name: str) -> float | None:
         """The mean over seeds of a metric of the reported split."""
-        return self.mean(f"{SPLIT_PREFIXES[self.split]}_{name}") if self.split else None
+        return self.mean(f"{prefix_of(self.split)}_{name}") if self.split else None
 
     @property
     def accuracies(self) -> list[float]:
-        return self._values(f"{SPLIT_PREFIXES[self.split]}_accuracy") if self.split else []
+        return self._values(f"{prefix_of(self.split)}_accuracy") if self.split else []
 
     @property
     def spread(self) -> float | None:
-        values = self._values(f"{SPLIT_PREFIXES[self.split]}_{self.headline}") if self.split else []
+        values = self._values(f"{prefix_of(self.split)}_{self.headline}") if self.split else []
         return stdev(values) if len(values) > 1 else None
 
     @property
@@ -93,12 +111,49 @@ class RunSummary:
         runs = [(name, run) for name, stage in self.stages.items() for run in stage.runs]
         return list(dict.fromkeys((name, text) for name, run in runs for text in run.record.warnings))
 
+    @property
+    def grouped_warnings(self) -> list[tuple[str, str]]:
+        """Each warning once, after the names of all the stages that gave it."""
+        names: dict[str, list[str]] = {}
+        for name, text in self.warnings:
+            names.setdefault(text, []).append(name)
+        return [(", ".join(stages), text) for text, stages in names.items()]
+
+    @cached_property
+    def grids(self) -> dict[tuple[str, str], list[StageSummary]]:
+        """Each grid's finished cells, by its stage and task. Text to pre-train on is judged by the stages after it."""
+        grids: dict[tuple[str, str], list[StageSummary]] = {}
+        parents = {entry.parent for entry in self.run.stages}
+        for stage in self.stages.values():
+            if stage.entry.grid_of and not (stage.measured_by_loss and stage.name in parents):
+                grids.setdefault((stage.entry.grid_of, stage.entry.task), []).append(stage)
+        return grids
+
+    @cached_property
+    def winners(self) -> dict[str, str]:
+        """The cells that validate best over their seeds, each with its grid's stage. Test rows have no say."""
+        found = {}
+        for (name, _), cells in self.grids.items():
+            losses = {(cell.record.method, cell.record.data.digest) for cell in cells if cell.measured_by_loss}
+            if len(losses) < 2 and all(cell.merit for cell in cells):
+                found[max(cells, key=lambda cell: cell.merit or ()).name] = name
+        return found
+
+    def baseline_of(self, stage: StageSummary) -> StageSummary | None:
+        """A baseline that is a grid stands for its winner."""
+        name = stage.entry.baseline or ""
+        winners = [self.stages[winner] for winner, grid in self.winners.items() if grid == name]
+        on_task = (winner for winner in winners if winner.entry.task == self.stages[stage.name].entry.task)
+        baseline = self.stages.get(name) or next(on_task, next(iter(winners), None))
+        return baseline and baseline.on(stage.further_test)
+
     def by_task(self, writes: bool = False) -> dict[str, list[StageSummary]]:
         """The stages with an accuracy, or those that write. Transfer tasks come last, being a means to the others."""
         tasks: dict[str, list[StageSummary]] = {}
         for stage in sorted(self.stages.values(), key=lambda stage: stage.entry.kind == "transfer"):
-            if stage.split and stage.writes == writes:
-                tasks.setdefault(stage.entry.task, []).append(stage)
+            for view in map(stage.on, [None, *stage.record.further_tests]):
+                if view.split and view.writes == writes:
+                    tasks.setdefault(view.entry.task, []).append(view)
         return tasks
 
     def published(self, stage: StageSummary) -> float | None:

@@ -3,7 +3,10 @@
 import unicodedata
 from pathlib import Path
 
-from hf_storal.evaluation.cells import Table, accuracy_table, loss_table, notes
+from hf_storal.evaluation.answers import answers
+from hf_storal.evaluation.cells import Table, loss_table, notes, results_of
+from hf_storal.evaluation.details import group_table
+from hf_storal.evaluation.standings import standings_of
 from hf_storal.evaluation.summary import summarize
 from hf_storal.evaluation.writing.cells import gain_table, score_table
 from hf_storal.hub.markdown import one_line
@@ -12,13 +15,14 @@ from hf_storal.hub.written_results import PAIRED_SCORES
 
 def results_table(run_dir: str | Path) -> str:
     summary = summarize(run_dir)
-    accuracies = accuracy_table(summary, [stage for stages in summary.by_task().values() for stage in stages])
-    tables = [accuracies]
-    for stages in summary.by_task(writes=True).values():
-        tables += [score_table(stages, intervals=PAIRED_SCORES), gain_table(summary, stages)]
-    blocks = [_aligned(table) for table in (loss_table(summary), *tables) if table]
-    warnings = [one_line(f"Warning, {name}: {text}") for name, text in summary.warnings]
-    return "\n\n".join(filter(None, [*blocks, "\n".join(notes(summary, tables)), "\n".join(warnings)]))
+    tasks, writers = standings_of(summary).values(), standings_of(summary, writes=True).values()
+    tables = [results_of(tasks)]
+    for task in writers:
+        tables += [score_table(task, intervals=PAIRED_SCORES), gain_table(summary, task.stages)]
+    first = "\n".join(map(one_line, answers(summary, [*tasks, *writers])))
+    blocks = [_aligned(table) for table in (loss_table(summary), *tables, group_table(summary)) if table]
+    warnings = [one_line(f"Warning, {names}: {text}") for names, text in summary.grouped_warnings]
+    return "\n\n".join(filter(None, [first, *blocks, "\n".join(notes(summary, tables)), "\n".join(warnings)]))
 
 
 def display_width(text: str) -> int:

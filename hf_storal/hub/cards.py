@@ -19,7 +19,7 @@ from hf_storal.hub.results import (
 )
 from hf_storal.hub.usage import task_of, usage_example
 from hf_storal.hub.written_results import SCORE_LABELS, is_written_metric, written_splits
-from hf_storal.records import CARD_FILE, CONTROL_LABELS, SPLIT_PREFIXES, StageRecord
+from hf_storal.records import CARD_FILE, CONTROL_LABELS, StageRecord
 from hf_storal.writing import write_text
 
 
@@ -48,11 +48,11 @@ def render_card(record: StageRecord, repo_id: str | None) -> str:
     title = one_line(f"{record.base_model.rpartition('/')[2]}: {record.kind} stage on {record.data.describe()}")
     in_accuracy_table = {
         f"{prefix}_{key}"
-        for prefix in SPLIT_PREFIXES.values()
+        for prefix in record.prefixes.values()
         for key in ("accuracy", "ci_low", "ci_high", "n", *CONTROL_LABELS)
     }
     measured = {name.partition("_")[2] for name in record.results}
-    written = written_splits(record)
+    written = written_splits(record, with_further=True)
     in_written_table = {name for name in record.results if written and is_written_metric(name.partition("_")[2])}
     in_tables = in_accuracy_table | in_written_table
     return _template().render(
@@ -63,10 +63,10 @@ def render_card(record: StageRecord, repo_id: str | None) -> str:
         task=task,
         usage=usage_example(record, repo_id),
         is_benchmark=benchmark_id(record.data) is not None,
-        scores=scores_of(record),
+        scores=scores_of(record, with_further=True),
         written=written,
         labels=SCORE_LABELS,
-        prefixes=SPLIT_PREFIXES,
+        prefixes=record.prefixes,
         controls={key: label for key, label in CONTROL_LABELS.items() if key in measured},
         other_results={name: value for name, value in record.results.items() if name not in in_tables},
     )

@@ -27,10 +27,10 @@ class Score:
         return f"{100 * self.ci_low:.1f} to {100 * self.ci_high:.1f}"
 
 
-def scores_of(record: StageRecord) -> list[Score]:
+def scores_of(record: StageRecord, with_further: bool = False) -> list[Score]:
     """One for each labelled split, in plain numbers: a numpy value writes YAML that won't load."""
     scores = []
-    for split, prefix in SPLIT_PREFIXES.items():
+    for split, prefix in (record.prefixes if with_further else SPLIT_PREFIXES).items():
         if f"{prefix}_accuracy" in record.results:
             accuracy, low, high, n = (
                 float(record.results[f"{prefix}_{key}"]) for key in ("accuracy", "ci_low", "ci_high", "n")

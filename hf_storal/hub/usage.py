@@ -2,12 +2,13 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from string import Template
 
 from hf_storal.records import StageRecord
 
 CHECKPOINT_LINE = re.compile(r'^checkpoint = ".*', re.MULTILINE)
+SEVERAL = "several tasks"  # the method of a transfer stage with a head for each
 
 TEXTS = {
     "en": {
@@ -49,6 +50,11 @@ text = "$story"
 text_pair = "$moral"  # None for a task with one text
 logits = model(**tokenizer(text, text_pair, return_tensors="pt")).logits
 print(model.config.id2label[logits.argmax().item()])"""
+
+SEVERAL_TASKS = CLASSIFICATION.replace(
+    "print(model.config.id2label[logits.argmax().item()])",
+    "print(dict(zip(model.config.id2label.values(), logits[0].tolist())))  # compare only those of one task",
+)
 
 INFILLING = """\
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
@@ -137,6 +143,8 @@ WRITERS = {
 def task_of(record: StageRecord) -> Task:
     if record.method in WRITERS:
         return WRITERS[record.method]
+    if record.method == SEVERAL:
+        return replace(TASKS["ForTransfer",], example=SEVERAL_TASKS)
     return next(task for endings, task in TASKS.items() if record.architecture.endswith(endings))
 
 

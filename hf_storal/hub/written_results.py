@@ -77,9 +77,9 @@ def shown(name: str, value: float) -> str:
     return f"{value if name == 'length' else 100 * value:.1f}"
 
 
-def written_splits(record: StageRecord) -> list[WrittenSplit]:
+def written_splits(record: StageRecord, with_further: bool = False) -> list[WrittenSplit]:
     splits = []
-    for split, prefix in SPLIT_PREFIXES.items():
+    for split, prefix in (record.prefixes if with_further else SPLIT_PREFIXES).items():
         metrics = {
             key.partition("_")[2]: value for key, value in record.results.items() if key.startswith(f"{prefix}_")
         }

@@ -128,8 +128,16 @@ class ClassificationHead(Heads):
         self.classifier = nn.Linear(self.state_size, self.config.num_labels)
 
     def forward(self, input_ids: Tensor, labels: Tensor | None = None, **inputs: Any) -> SequenceClassifierOutput:
+        """With several tasks, `head` is the first and the end of the outputs of the batch's own. A choice task has one
+        output, a sequence for each candidate, and `candidate_mask`."""
         inputs.pop("return_dict", None)
-        inputs.setdefault("attention_mask", torch.ones_like(input_ids))
-        logits = self.classifier(self.pooled(input_ids=input_ids, **inputs)).float()
+        head, mask = inputs.pop("head", None), inputs.pop("candidate_mask", None)
+        inputs = {"input_ids": input_ids, "attention_mask": torch.ones_like(input_ids), **inputs}
+        sequences = inputs if mask is None else {key: value[mask] for key, value in inputs.items()}
+        logits = self.classifier(self.pooled(**sequences)).float()
+        if head is not None:
+            logits = logits[:, head[0, 0] : head[0, 1]]
+        if mask is not None:
+            logits = Scorer.masked(Scorer.spread(logits[:, 0], mask), mask)
         loss = None if labels is None else nn.functional.cross_entropy(logits, labels)
         return SequenceClassifierOutput(loss=loss, logits=logits)

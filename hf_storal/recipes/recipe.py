@@ -9,16 +9,18 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import read_yaml, refuse_unknown
+from hf_storal.recipes.grid import Axis, Grid, Value, cell_count, expand, member_names, read_grid
 from hf_storal.records import RunEntry, RunRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import INPUT_PATHS, Stage, defaults_of
 
 BUNDLED = Path(__file__).parent / "bundled"
-RECIPE_KEYS = ("description", "citation", "seeds", "defaults", "templates", "stages", "examples")
-TREE_KEYS = ("kind", "parent", "baseline", "row", "column", "published")
+RECIPE_KEYS = ("description", "citation", "seeds", "grid", "defaults", "templates", "stages", "examples")
+TREE_KEYS = ("kind", "parent", "baseline", "row", "column", "published", "grid")
 MAX_STAGES = 5000
 MAX_CHAIN = 100
 STAGE_NAME = re.compile(r"\w[\w+-]*")
@@ -66,8 +68,18 @@ class Recipe:
         """The stages whose names match, with their ancestors."""
         if not patterns:
             return self.steps
-        names = {name for pattern in patterns for name in matching(pattern, [s.entry.name for s in self.steps])}
-        wanted = {step.entry.folder for step in self.steps if step.entry.name in names}
+        known = [name for step in self.steps for name in (step.entry.grid_of, step.entry.name) if name]
+        names = {name for pattern in patterns for name in matching(pattern, known)}
+        return self.with_ancestors([step for step in self.steps if names & {step.entry.name, step.entry.grid_of}])
+
+    def share(self, steps: list[Step], number: int, workers: int) -> list[Step]:
+        """One worker's part of the stages that no other builds on, with their ancestors. Neighbours share the most."""
+        needed = {earlier.entry.folder for step in steps for earlier in step.needs}
+        last = [step for step in steps if step.entry.folder not in needed]
+        return self.with_ancestors([step for at, step in enumerate(last) if at * workers // len(last) == number])
+
+    def with_ancestors(self, steps: list[Step]) -> list[Step]:
+        wanted = {step.entry.folder for step in steps}
         for step in reversed(self.steps):
             wanted |= {earlier.entry.folder for earlier in step.needs if step.entry.folder in wanted}
         return [step for step in self.steps if step.entry.folder in wanted]
@@ -119,7 +131,8 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
     defaults = mapping(content.get("defaults") or {}, "defaults")
     by_kind = {kind: mapping(defaults.pop(kind, {}), f"defaults.{kind}") for kind in KINDS}
     known = {key for kind in KINDS for key in defaults_of(kind)}
-    refuse_unknown([*defaults, *overrides.everywhere], known)
+    shared_grid = read_grid(content.get("grid", {}), "")
+    refuse_unknown([*defaults, *overrides.everywhere, *(axis.key for axis in shared_grid)], known)
     stages = {}
     for name, given in mapping(content.get("stages") or None, "stages").items():
         with blaming(f"stage {name}"):
@@ -132,32 +145,73 @@ def read_stages(content: dict[str, Any], home: Path, overrides: Overrides) -> di
             if own.get("parent") and own.get("model_name_or_path"):
                 raise UserError("it has both a parent and a model_name_or_path")
             settings = layered(applicable(defaults, kind), by_kind[kind], own)
-            for key in INPUT_PATHS:
-                if home != BUNDLED and settings.get(key):
-                    settings[key] = beside(home, settings[key])
+            settings = {key: located(home, key, value) for key, value in settings.items()}
+            settings["grid"] = grid_of(name, own, shared_grid, by_kind[kind], home)
             if home != BUNDLED and isinstance(settings.get("members"), list):
                 parts = (str(member).partition(":") for member in settings["members"])
                 settings["members"] = [
                     "".join([model if model in content["stages"] else beside(home, model), *rest])
                     for model, *rest in parts
                 ]
-            stages[name] = settings | applicable(overrides.everywhere, kind)
+            stages[name] = settings
+    if idle := [axis.key for axis in shared_grid if not any(axis in each["grid"] for each in stages.values())]:
+        raise UserError(f"grid: no stage takes its {idle[0]}, since each has its own or no such setting")
+    for settings in stages.values():
+        overrule(settings, applicable(overrides.everywhere, settings["kind"]))
     for dataset, data_dir in overrides.data_dirs.items():
         users = [settings for settings in stages.values() if settings.get("dataset_name") == dataset]
-        if not users:
-            raise UserError(f"--data_dir names {dataset!r}, which no stage uses")
+        mixers = [settings for settings in stages.values() if dataset in tasks_of(settings)]
+        if not users and not mixers:
+            raise UserError(f"--data_dir names {dataset!r}, which no stage uses as its dataset_name or as a task")
         for settings in users:
-            settings.update(data_dir=data_dir, sample=False)
+            overrule(settings, {"data_dir": data_dir, "sample": False})
+        for settings in mixers:
+            settings["transfer_tasks"] = list((tasks_of(settings) | {dataset: f"{dataset}={data_dir}"}).values())
     for pattern, key, value in overrides.by_stage:
         for name in matching(pattern, list(stages)):
-            stages[name][key] = value
+            overrule(stages[name], {key: value})
     return stages
+
+
+def tasks_of(settings: dict[str, Any]) -> dict[str, Any]:
+    tasks = settings.get("transfer_tasks")
+    return {str(task).partition("=")[0]: task for task in tasks} if isinstance(tasks, list) else {}
+
+
+def grid_of(name: str, own: dict[str, Any], shared: Grid, for_kind: dict[str, Any], home: Path) -> Grid:
+    """A stage's own axes, and those of the recipe's that it would take as defaults."""
+    grid, known = read_grid(own.get("grid", {}), name), defaults_of(own["kind"])
+    for key in (axis.key for axis in grid):
+        if key in (*TREE_KEYS, "members") or (key == "model_name_or_path" and own.get("parent")):
+            raise UserError(f"grid: {key} shapes the tree, so it can't vary here; write a stage for each value")
+        refuse_unknown([key], known)
+    fixed = {*own, *for_kind, *(axis.key for axis in grid), *(["model_name_or_path"] if own.get("parent") else [])}
+    grid = {axis: values for axis, values in shared.items() if axis.key in known.keys() - fixed} | grid
+    return {
+        axis: [Value(value.written, located(home, axis.key, value.written)) for value in values]
+        for axis, values in grid.items()
+    }
+
+
+def overrule(settings: dict[str, Any], changes: dict[str, Any]) -> None:
+    """A value from the command line also takes the place of an axis."""
+    if "grid" in changes:
+        raise UserError("a grid is written in the recipe, not on the command line")
+    grid: dict[Axis, Any] = settings["grid"]
+    settings.update(changes, grid={axis: values for axis, values in grid.items() if axis.key not in changes})
+
+
+def located(home: Path, key: str, value: Any) -> Any:
+    return beside(home, value) if key in INPUT_PATHS and value and home != BUNDLED else value
 
 
 def beside(home: Path, path: Any) -> Any:
     """A path, or each of several, from the recipe's folder if it is there."""
     if isinstance(path, list):
         return [beside(home, each) for each in path]
+    task, equals, folder = str(path).partition("=")
+    if task in TRANSFER_TASKS and equals:
+        return f"{task}={beside(home, folder)}"
     return str(home / str(path)) if (home / str(path)).exists() else path
 
 
@@ -203,14 +257,23 @@ def in_order(stages: dict[str, dict[str, Any]]) -> list[str]:
 def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[Step]:
     if seeds is not None and not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
         raise UserError("seeds must be a list of whole numbers, such as [1, 2, 3]")
-    if len(stages) * len(seeds or [None]) > MAX_STAGES:
-        raise UserError(f"a run has at most {MAX_STAGES:,} stages, counting each seed")
+    too_many = UserError(f"a run has at most {MAX_STAGES:,} stages, counting each seed and each cell of a grid")
+    if len(stages) > MAX_STAGES:
+        raise too_many
+    stages = {name: stages[name] for name in in_order(stages)}
+    if cell_count(stages) * len(seeds or [None]) > MAX_STAGES:
+        raise too_many
+    places = {name: place for place, name in enumerate(stages)}
+    for name, settings in stages.items():
+        if late := [member for member in member_names(settings) if places.get(member, -1) >= places[name]]:
+            raise UserError(f"stage {name}: its member {late[0]} must come before it")
+    cells = expand(stages)
     steps: list[Step] = []
     for seed in seeds or [None]:
         at_seed: dict[str, Step] = {}
-        for name in in_order(stages):
+        for name, cell in cells.items():
             with blaming(f"stage {name}"):
-                settings, members = with_member_folders(stages[name], stages, at_seed)
+                settings, members = with_member_folders(cell, cells, at_seed)
                 step = make_step(name, settings, seed, at_seed.get(settings.get("parent", "")), folder)
                 at_seed[name] = replace(step, members=members)
         steps += at_seed.values()
@@ -228,8 +291,6 @@ def with_member_folders(
     members, steps = [], []
     for member in map(str, settings["members"]):
         name, colon, scoring = member.partition(":")
-        if name in stages and name not in earlier:
-            raise UserError(f"its member {name} must come before it")
         steps += [earlier[name]] if name in stages else []
         members.append(f"{earlier[name].stage.options['output_dir']}{colon}{scoring}" if name in stages else member)
     return settings | {"members": members}, tuple(steps)
@@ -252,7 +313,9 @@ def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Ste
         options |= {"model_name_or_path": folder / parent.entry.folder, "model_revision": None}
     stage = Stage.parse(settings["kind"], options)
     data = stage.data
-    task = data.task or data.dataset_config_name or Path(data.dataset_name or next(iter(data.files.values()))).stem
+    sources = data.transfer_tasks or [data.dataset_name or list(data.files.values())[-1]]  # the scored file
+    task = data.task or data.dataset_config_name or " + ".join(Path(name.partition("=")[0]).stem for name in sources)
+    grid_name, values = settings.get("grid") or (None, {})
     entry = RunEntry(
         name=name,
         seed=stage.config.seed,
@@ -263,6 +326,8 @@ def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Ste
         parent=settings.get("parent"),
         baseline=settings.get("baseline"),
         published=settings.get("published"),
+        grid_of=grid_name,
+        grid=values,
     )
     return Step(entry, stage, parent)
 

@@ -3,57 +3,30 @@
 import contextlib
 import gc
 import logging
-from collections.abc import Mapping
-from dataclasses import replace
 
 from accelerate import PartialState
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report, own_reports
+from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.inference.loading import load_pipeline
+from hf_storal.recipes.checking import rehearse as rehearse  # these three were released here
+from hf_storal.recipes.checking import rehearse_step, warn_of_blind_grids
+from hf_storal.recipes.planning import describe_plan as describe_plan
 from hf_storal.recipes.recipe import Recipe, Step, blaming
+from hf_storal.recipes.state import Rows, is_current
+from hf_storal.recipes.state import data_at_hand as data_at_hand
 from hf_storal.records import RUN_FILE, RunRecord
 from hf_storal.stages.folders import locked, refuse_foreign
-from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
-from hf_storal.stages.running import check_stage, claim_of, folder_of, run_stage, stage_data, trainer_class
-from hf_storal.training.starting import open_backbone
+from hf_storal.stages.running import check_settings, check_stage, folder_of, run_stage
 
 logger = logging.getLogger(__name__)
 
-
-def data_at_hand(step: Step) -> StageData | None:
-    """The rows of a stage that has run. They may be gone, and the stage's result still stands."""
-    with contextlib.suppress(UserError, OSError):
-        return stage_data(step.stage) if folder_of(step.stage).is_finished else None
-    return None
-
-
-def is_current(step: Step, rows: Mapping[str, StageData | None]) -> bool:
-    """Whether the step is finished, with these settings and rows (by folder), from a parent that is current too."""
-    folder, data = folder_of(step.stage), rows.get(step.entry.folder)
-    if not (folder.claim and folder.is_finished) or not all(is_current(earlier, rows) for earlier in step.needs):
-        return False
-    wanted = claim_of(step.stage, data)
-    return folder.status(wanted if data else replace(wanted, data=folder.claim.data)) == "finished"
-
-
-def describe_plan(recipe: Recipe, steps: list[Step]) -> str:
-    """It reads data only for stages that have run, so planning needs no download."""
-    rows = {step.entry.folder: data_at_hand(step) for step in steps}
-    lines = [["stage", "kind", "starts from", "data", "status"]]
-    for step in steps:
-        entry, data = step.entry, step.stage.data
-        source = "/".join(filter(None, [data.dataset_name, data.dataset_config_name]))
-        source = source or " + ".join(next(iter(data.paths.values())))
-        start = step.parent.entry.folder if step.parent else step.stage.model or "its members"
-        status = "finished" if is_current(step, rows) else "to run"
-        lines.append([entry.folder, entry.kind, start, source + (" (sample)" if data.sample else ""), status])
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
-    return "\n".join([f"{recipe.name}: {len(steps)} stages in {recipe.folder}", *table])
+# In seconds. Workers hold the run's lock only to write its record, and a stage's for as long as it trains.
+RECORD_PATIENCE, STAGE_PATIENCE = 60, float("inf")
 
 
 def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage:
@@ -65,27 +38,18 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
     return Stage(stage.kind, stage.options | {"hub_model_id": repo_id})
 
 
-def rehearse(stage: Stage, data: StageData, root: Stage, parent_data: StageData | None) -> None:
-    """Before any earlier stage trains. `root` starts the chain, all of whose checkpoints share its tokenizer."""
-    backbone = open_backbone(root.model, root.config)
-    if parent_data:  # what the parent's checkpoint will say of its head
-        backbone.stored = {"id2label": dict(enumerate(parent_data.label_names or []))}
-    sources = data.rows_by_file or {stage.source(split): rows for split, rows in data.splits.items()}
-    trainer_class(stage, data).rehearse(backbone, stage.config, sources, "train" in data.splits)
-
-
-def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None) -> list[tuple[Stage, StageData]]:
-    checked: dict[str, tuple[Stage, StageData]] = {}
+def check_recipe(
+    recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows | None = None
+) -> list[tuple[Stage, StageData]]:
+    rows, checked = Rows() if rows is None else rows, []
     for step in steps:
         with blaming(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)
-            data = check_stage(stage)
-            if KINDS[stage.kind].trainers and not is_current(step, {step.entry.folder: data}):
-                rehearse(
-                    stage, data, step.chain[0].stage, checked[step.parent.entry.folder][1] if step.parent else None
-                )
-            checked[step.entry.folder] = stage, data
-    return list(checked.values())
+            check_settings(stage)
+            checked.append((stage, check_stage(stage, rows.load(step))))
+            rehearse_step(step, rows)
+    warn_of_blind_grids(steps, rows)
+    return checked
 
 
 def is_stored(record: RunRecord, recipe: Recipe) -> bool:
@@ -94,31 +58,37 @@ def is_stored(record: RunRecord, recipe: Recipe) -> bool:
     return False
 
 
-def run_recipe(recipe: Recipe, only: list[str] | None = None, namespace: str | None = None) -> None:
-    steps = recipe.select(only)
+def run_recipe(
+    recipe: Recipe, only: list[str] | None = None, namespace: str | None = None, shard: tuple[int, int] | None = None
+) -> None:
+    """`shard` is this worker's number, from 0, and the count of workers that share the folder."""
+    steps, rows = recipe.select(only), Rows()
+    steps = recipe.share(steps, *shard) if shard else steps
     refuse_foreign(recipe.folder, RUN_FILE)
 
     def write_record() -> None:
         # A result from older settings or an older parent stays on disk until it is redone, but out of the table.
-        if PartialState().is_main_process:
-            shown = [step for step in recipe.steps if is_current(step, rows) or not folder_of(step.stage).is_finished]
-            record = recipe.record(shown)
-            if not is_stored(record, recipe):
-                delete_report(recipe.folder)
-            record.save(recipe.folder)
+        with locked(recipe.folder, RECORD_PATIENCE) if shard else contextlib.nullcontext():
+            if PartialState().is_main_process:
+                has_result = {step.entry.folder: folder_of(step.stage).is_finished for step in recipe.steps}
+                shown = [step for step in recipe.steps if not has_result[step.entry.folder] or is_current(step, rows)]
+                record = recipe.record(shown)
+                if not is_stored(record, recipe):
+                    delete_report(recipe.folder)
+                record.save(recipe.folder)
 
-    with locked(recipe.folder):
+    with contextlib.nullcontext() if shard else locked(recipe.folder):
         logger.info("checking %d stages", len(steps))
-        checked = check_recipe(recipe, steps, namespace)
-        rows: dict[str, StageData | None] = {s.entry.folder: data for s, (_, data) in zip(steps, checked, strict=True)}
-        rows |= {step.entry.folder: data_at_hand(step) for step in recipe.steps if step.entry.folder not in rows}
+        checked = check_recipe(recipe, steps, namespace, rows)
+        for step in recipe.steps:
+            rows.load_if_finished(step)
         had_report = bool(own_reports(recipe.folder))
         write_record()
         for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
             try:
                 with blaming(f"stage {step.entry.name}"):
-                    run_stage(stage, data)
+                    run_stage(stage, data, STAGE_PATIENCE if shard else 0)
             finally:
                 write_record()
             gc.collect()  # a trainer and its model refer to each other
@@ -130,8 +100,10 @@ def try_examples(recipe: Recipe) -> list[str]:
     """Each example's story, and its candidates as the stage ranks them."""
     shown = []
     for example in recipe.examples:
-        step = next(step for step in recipe.steps if step.entry.name == str(example["stage"]))
-        if is_current(step, {}):
+        name = str(example["stage"])
+        name = next((winner for winner, stage in summarize(recipe.folder).winners.items() if stage == name), name)
+        step = next((step for step in recipe.steps if step.entry.name == name), None)
+        if step and is_current(step, {}):
             ranking = load_pipeline(folder_of(step.stage).path)(example)
             lines = [f"  {choice['score']:6.1%}  {choice['candidate']}" for choice in ranking]
             shown.append("\n".join([f"A new story, for {step.entry.folder}:", example["story"].strip(), *lines]))

@@ -1,21 +1,24 @@
 """Output folders: whose they are, whether their work is done, and what may be deleted from them."""
 
 import contextlib
+import logging
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from accelerate import PartialState
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
 from hf_storal.inference.blend import BLEND_FILE
 from hf_storal.inventory import damaged_files
 from hf_storal.records import STAGE_FILE, reading_record, write_record
-from hf_storal.stages.outputs import DIGESTS_FILE, LOCAL_FILES, PREDICTION_FILES, delete_outputs
+from hf_storal.stages.outputs import DIGESTS_FILE, LOCAL_FILES, PREDICTION_FILES, delete_outputs, holds_predictions
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
 from hf_storal.writing import PARTIAL_SUFFIX
+
+logger = logging.getLogger(__name__)
 
 CLAIM_FILE = ".hf-storal.json"
 LOCK_FILE = ".hf-storal.lock"
@@ -31,14 +34,23 @@ def refuse_foreign(folder: Path, marker: str) -> None:
         raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
 
 
+def _acquired(lock: BaseFileLock, patience: float, folder: Path) -> contextlib.AbstractContextManager[object]:
+    with contextlib.suppress(Timeout):
+        return lock.acquire(min(patience, 5))
+    if patience > 5:
+        logger.info("%s: waiting for the worker that has this folder", folder)
+    return lock.acquire(patience, poll_interval=1)
+
+
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Held by the first process. The system releases it if that process is killed."""
+def locked(folder: Path, patience: float = 0) -> Iterator[None]:
+    """Held by the first process, which waits `patience` seconds for it. The system frees it after a kill."""
     with contextlib.ExitStack() as stack:
         if PartialState().is_main_process:
             folder.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(folder / LOCK_FILE)
             try:
-                stack.enter_context(FileLock(folder / LOCK_FILE, timeout=0))
+                stack.enter_context(_acquired(lock, patience, folder))
             except Timeout:
                 raise UserError(f"{folder}: another run is using this folder") from None
         PartialState().wait_for_everyone()
@@ -55,6 +67,17 @@ class Claim:
     processes: int
     # Stages begun before sentinels followed the tokenizer's `extra_ids` lack this, and resume with their old order.
     follows_extra_ids: bool = False
+    # `data` less its test rows. Claims that lack it can tell only that test rows were added.
+    training: str = ""
+    tests: str = ""  # the further test sets, and the columns to group by
+    columns: str = ""  # the user's own, which the predictions carry
+
+    def trains_as(self, wanted: "Claim") -> bool:
+        return self.data == wanted.data or (self.training or self.data) == wanted.training
+
+    def scores_as(self, wanted: "Claim") -> bool:
+        has_columns = self.columns == wanted.columns or not self.training
+        return (self.data, self.tests) == (wanted.data, wanted.tests) and has_columns
 
 
 @dataclass(frozen=True)
@@ -72,7 +95,7 @@ class StageFolder:
 
     @staticmethod
     def is_output(name: str) -> bool:
-        return name in LOCAL_FILES or is_checkpoint_file(name)
+        return name in LOCAL_FILES or holds_predictions(name) or is_checkpoint_file(name)
 
     @property
     def claim(self) -> Claim | None:
@@ -92,14 +115,15 @@ class StageFolder:
         stored = self.claim
         if stored is None:
             return "new"
-        changed = [name for name in ("settings", "data", "model") if getattr(stored, name) != getattr(wanted, name)]
-        if changed:
-            return f"{' and '.join(changed)} changed".replace("model", "starting model")
+        same = {"settings": stored.settings == wanted.settings, "data": stored.trains_as(wanted)}
+        same["starting model"] = stored.model == wanted.model
+        if changed := [name for name, is_same in same.items() if not is_same]:
+            return f"{' and '.join(changed)} changed"
         if (self.path / STAGE_FILE).exists():
             damaged = damaged_files(self.path) or ([] if self.is_finished else ["model.safetensors"])
-            if any(name not in REMADE_FILES and not name.endswith(".py") for name in damaged):
+            if not all(name in REMADE_FILES or holds_predictions(name) or name.endswith(".py") for name in damaged):
                 return f"{', '.join(damaged)} damaged or missing"
-            return "unscored" if damaged else "finished"
+            return "unscored" if damaged or not stored.scores_as(wanted) else "finished"
         if stored.processes != wanted.processes and checkpoints_in(self.path):
             raise UserError(f"{self.path} was begun with {stored.processes} processes; resume it with as many")
         return "interrupted"
@@ -111,6 +135,11 @@ class StageFolder:
         self.delete_checkpoints()
         delete_outputs(self.path)
         write_record(self.path / CLAIM_FILE, asdict(claim))
+
+    def note_scored(self, wanted: Claim) -> None:
+        """Its results are now of these rows. How it was trained stays as it was claimed."""
+        rows = {name: getattr(wanted, name) for name in ("data", "training", "tests", "columns")}
+        write_record(self.path / CLAIM_FILE, asdict(self.claim or wanted) | rows)
 
     def delete_checkpoints(self) -> None:
         for path in checkpoints_in(self.path):

@@ -25,10 +25,21 @@ class StageKind:
     def __post_init__(self) -> None:
         KINDS[self.name] = self
 
-    def check(self, config: Any, data: StageData) -> None:
-        """Raise what is wrong with the settings, before any stage runs."""
+    # These four are asked before any stage runs. A dry run asks all but the last.
+
+    def check_settings(self, config: Any) -> None:
         config.check_installed()
         config.check_metric()
+
+    def check(self, config: Any, data: StageData) -> None:
+        """Raise what is wrong with these rows for these settings."""
+
+    def other_models(self, config: Any) -> list[str]:
+        """Those that it needs beside the one that it starts from, each named as a blend's member is."""
+        return list(filter(None, [getattr(config, "retriever", None)]))
+
+    def try_models(self, config: Any, data: StageData) -> None:
+        """Load those that would otherwise be found unfit only after training."""
 
     # A kind with no trainers starts from no checkpoint, and supplies these instead.
 

@@ -18,7 +18,7 @@ from hf_storal.records import StageRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE
-from hf_storal.stages.overlaps import overlap_warnings
+from hf_storal.stages.overlaps import SEEN, overlap_warnings
 from hf_storal.training.retrieving import index_settings, index_warnings
 
 logger = logging.getLogger(__name__)
@@ -35,6 +35,7 @@ RECORDED_DATA_OPTIONS = (
     "max_eval_samples",
     "context_sentences",
     "nli_classes",
+    "group_by",
 )
 
 
@@ -93,4 +94,21 @@ def describe(
         warnings=[*warnings, *index_warnings(trainer.index)],
         description=KINDS[stage.kind].card,
         ancestors=[*parent.ancestors, replace(parent, ancestors=[])] if parent else [],
+        files=data.file_names,
+    )
+
+
+def rescored(record: StageRecord, data: StageData, digests: np.ndarray, results: dict[str, float]) -> StageRecord:
+    """The record of the same training, with the figures of today's test rows."""
+    remade = ("test", "dropped_", *(["eval_"] if "validation" in data.splits else []))
+    kept = {k: v for k, v in record.results.items() if not k.startswith(remade) or k == "eval_loss_before"}
+    settings = {key: value for key, value in record.settings.items() if key != "group_by"}
+    return replace(
+        record,
+        data=data.provenance,
+        rows={split: len(rows) for split, rows in data.splits.items()},
+        settings=settings | ({"group_by": data.group_by} if data.group_by else {}),
+        results=kept | results,
+        warnings=[*overlap_warnings(data, digests), *(text for text in record.warnings if not text.endswith(SEEN))],
+        files=data.file_names,
     )

@@ -12,6 +12,7 @@ from typing import Any
 
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.digests import digest_file
+from hf_storal.data.further_tests import set_apart
 from hf_storal.errors import UserError
 from hf_storal.inference.blend import Member
 from hf_storal.inference.identity import identity_of
@@ -29,6 +30,7 @@ INPUT_PATHS = (
     "train_file",
     "validation_file",
     "test_file",
+    "transfer_tasks",
     "antonyms",
     "retriever",
 )
@@ -94,6 +96,8 @@ class Stage:
         parsed = parse_stage(parser_for(kind), settings, flags or [])
         # The shell leaves `~` alone in YAML and after `=`, and Trainer expands it, so the guards must too.
         parsed |= {key: expand_home(parsed[key]) for key in (*INPUT_PATHS, "output_dir") if parsed.get(key)}
+        if isinstance(parsed["transfer_tasks"], str):
+            parsed["transfer_tasks"] = [parsed["transfer_tasks"]]
         return cls(kind, {key: value for key, value in parsed.items() if value != defaults[key]})
 
     @property
@@ -113,9 +117,13 @@ class Stage:
 
     def source(self, split: str) -> str:
         """What messages call a split: its file, if its rows are that file's rows."""
+        if further := set_apart(self.data)[1].get(split):
+            return further
+        if self.data.transfer_tasks:
+            return f"the {split} rows"
         if self.data.is_mixture and split != "test":
             return f"{' + '.join(self.data.paths.get(split) or self.data.paths.get('train', []))} ({split} split)"
-        path = self.data.files.get(split)
+        path = set_apart(self.data)[0].files.get(split)
         if path and not (self.data.task or self.data.max_train_samples or self.data.max_eval_samples):
             return path
         return f"{path or self.data.dataset_name or ' + '.join(self.data.paths.get('train', []))} ({split} split)"

@@ -1,6 +1,7 @@
 """A stage's files: written all together, and removed only if a record says that they are ours."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,17 +10,26 @@ from hf_storal.hub.cards import render_card
 from hf_storal.hub.checkpoint_files import CONFIG_FILES, WEIGHTS, model_code
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inventory import clear_away, fingerprints, read_inventory, write_inventory
-from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord
+from hf_storal.records import CARD_FILE, FURTHER_TEST, STAGE_FILE, StageRecord
 from hf_storal.writing import files_in, replacing_files
 
 DIGESTS_FILE = "trained_on.npy"
 ANSWERS_FILE = "test_answers.csv"
 STATE_FILE = "trainer_state.json"
 PREDICTION_FILES = ("validation_predictions.jsonl", "test_predictions.jsonl", ANSWERS_FILE)
+FURTHER_FILES = re.compile(rf"{FURTHER_TEST}[^_]+_(predictions\.jsonl|answers\.csv)")
 LOCAL_FILES = (DIGESTS_FILE, STATE_FILE, *PREDICTION_FILES)
 LOGS_FOLDER = "runs/hf-storal"
 EVENTS = "events.out.tfevents.*"
 TOKENIZER_FILES = ("tokenizer.json", "spiece.model", "added_tokens.json")
+
+
+def answers_path(folder: Path, split: str) -> Path:
+    return folder / ANSWERS_FILE.replace("test", split)
+
+
+def holds_predictions(name: str) -> bool:
+    return name in PREDICTION_FILES or bool(FURTHER_FILES.fullmatch(name))
 
 
 def written_files(folder: Path) -> dict[str, str]:
@@ -45,17 +55,18 @@ def delete_outputs(folder: Path) -> None:
     write_inventory(folder, written)  # or a kill halfway would lose track of a stage that had none
     for name in sorted(written, key=STAGE_FILE.__ne__):
         clear_away(folder, name, written[name])
-    for path in (folder / LOGS_FOLDER).glob(EVENTS):
+    for path in (folder / LOGS_FOLDER).rglob(EVENTS):
         path.unlink()
     write_inventory(folder, {})
 
 
 @contextlib.contextmanager
 def writing_outputs(folder: Path) -> Iterator[Path]:
-    """A folder to write in. Its files are recorded and then moved in, `stage.json` last."""
+    """A folder to write in. Its files are recorded and then moved in, `stage.json` last. Old predictions go."""
     with replacing_files(folder, last=STAGE_FILE) as scratch:
         yield scratch
         earlier, new = written_files(folder), fingerprints(scratch, files_in(scratch))
-        for name in new:
+        outdated = set(filter(holds_predictions, earlier))
+        for name in [*new, *outdated.difference(new)]:
             clear_away(folder, name, earlier.get(name))
-        write_inventory(folder, earlier | new)
+        write_inventory(folder, {name: written for name, written in earlier.items() if name not in outdated} | new)

@@ -11,6 +11,8 @@ from hf_storal.data.loading import StageData
 from hf_storal.data.text.overlap import count_seen, story_digests
 from hf_storal.stages.outputs import DIGESTS_FILE
 
+SEEN = "occur in what this or an earlier stage trained on"
+
 
 def stories_of(rows: Dataset) -> Any:
     return rows[next(name for name in ("full_story", "story", "text") if name in rows.column_names)]
@@ -29,7 +31,7 @@ def trained_on(model: str, data: StageData) -> np.ndarray:
 
 def overlap_warnings(data: StageData, digests: np.ndarray) -> list[str]:
     return [
-        f"{seen} of {len(rows)} {split} stories occur in what this or an earlier stage trained on"
+        f"{seen} of {len(rows)} {split} stories {SEEN}"
         for split, rows in data.splits.items()
         if split != "train" and (seen := count_seen(stories_of(rows), digests))
     ]

@@ -11,25 +11,26 @@ from typing import Any
 
 import numpy as np
 from accelerate import PartialState
-from transformers.integrations import TensorBoardCallback
 
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
-from hf_storal.data.digests import digest_values
+from hf_storal.data.digests import digest_splits, digest_values
 from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
+from hf_storal.evaluation.groups import check_columns
 from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.pushing import check_destination, push_stage
 from hf_storal.inference.identity import model_digest
 from hf_storal.inventory import damaged_files
-from hf_storal.records import RUN_FILE, STAGE_FILE, StageRecord
+from hf_storal.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, StageRecord, is_test
 from hf_storal.stages.folders import Claim, StageFolder, locked
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.lineage import describe, stage_warnings
+from hf_storal.stages.lineage import describe, rescored, stage_warnings
 from hf_storal.stages.options import Stage
-from hf_storal.stages.outputs import DIGESTS_FILE, LOGS_FOLDER, STATE_FILE, writing_outputs
+from hf_storal.stages.outputs import DIGESTS_FILE, STATE_FILE, writing_outputs
 from hf_storal.stages.overlaps import trained_on
 from hf_storal.stages.results import final_results
+from hf_storal.stages.trackers import log_test_figures, place_events
 from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
 from hf_storal.training.starting import open_backbone
 from hf_storal.writing import write_text
@@ -62,12 +63,16 @@ def claim_of(stage: Stage, data: StageData | None) -> Claim:
     settings, stored = stage.settings, folder_of(stage).claim
     if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
         del settings["load_best_model_at_end"]  # the default when such a claim was made, and so not part of it
-    return Claim(
-        settings=digest_values([stage.kind, settings]),
-        data=digest_values([data.provenance.digest, data.provenance.origin]) if data else "",
-        model=identity_of_start(stage),
-        processes=stage.config.world_size,
-        follows_extra_ids=True,
+    claim = Claim(digest_values([stage.kind, settings]), "", identity_of_start(stage), stage.config.world_size, True)
+    if data is None:
+        return claim
+    further = {split: rows for split, rows in data.splits.items() if split.startswith(FURTHER_TEST)}
+    return replace(
+        claim,
+        data=digest_values([data.provenance.digest, data.provenance.origin]),
+        training=digest_values([data.training_digest, data.provenance.origin]),
+        tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
+        columns=data.columns_digest,
     )
 
 
@@ -76,21 +81,32 @@ def holds_trained_model(folder: StageFolder) -> bool:
     return has_record and "train" in StageRecord.load(folder.path).rows
 
 
-def check_stage(stage: Stage) -> StageData:
+def check_stage(stage: Stage, data: StageData | None = None) -> StageData:
     """Raise whatever is wrong with the options, the folder, the Hub or the data. Returns the data."""
-    is_main = stage.config.process_index == 0
-    folder_of(stage).check(stage.model, [path for paths in stage.data.paths.values() for path in paths])
-    if stage.options.get("push_to_hub") and is_main:
+    check_settings(stage)
+    if stage.options.get("push_to_hub") and stage.config.process_index == 0:
         check_destination(folder_of(stage).path, **hub_options(stage))
-    data, folder = stage_data(stage), folder_of(stage)
+    data = data or stage_data(stage)
+    check_data(stage, data)
+    KINDS[stage.kind].try_models(stage.config, data)
+    return data
+
+
+def check_settings(stage: Stage) -> None:
+    folder_of(stage).check(stage.model, [path for paths in stage.data.paths.values() for path in paths])
+    KINDS[stage.kind].check_settings(stage.config)
+
+
+def check_data(stage: Stage, data: StageData) -> None:
+    folder = folder_of(stage)
     KINDS[stage.kind].check(stage.config, data)
+    check_columns(data.group_by, data.own_columns.values())
     if "train" not in data.splits and holds_trained_model(folder):
         evaluate = "" if data.kind == "generation" else f"use `hf-storal evaluate {folder.path} FILE`, "
         raise UserError(
             f"{folder.path} holds a trained model, which this stage would replace without training; "
             f"{evaluate}choose another output_dir, or remove the folder"
         )
-    return data
 
 
 def stage_data(stage: Stage) -> StageData:
@@ -104,12 +120,15 @@ def stage_data(stage: Stage) -> StageData:
     return data
 
 
-def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
+def run_stage(stage: Stage, data: StageData | None = None, patience: float = 0) -> StageRecord:
     """Skips a finished stage, resumes an interrupted one, and redoes one whose settings, data or model changed.
+
+    One whose test rows alone changed is scored again, and not trained.
 
     Args:
         stage: Its settings.
         data: Its rows, if they have been loaded and checked already.
+        patience: Seconds to wait for another run that is using its folder.
 
     Example:
         ```python
@@ -118,8 +137,9 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
         ```
     """
     data = data or check_stage(stage)
-    folder, claim, processes = folder_of(stage), claim_of(stage, data), PartialState()
-    with locked(folder.path):
+    folder, processes = folder_of(stage), PartialState()
+    with locked(folder.path, patience):
+        claim = claim_of(stage, data)
         status = folder.status(claim)
         processes.wait_for_everyone()
         if status == "finished":
@@ -127,11 +147,12 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
         elif not KINDS[stage.kind].trainers:
             make_and_save(stage, data, claim)
         elif status == "unscored":
-            logger.warning("%s: writing again %s", folder.path, ", ".join(damaged_files(folder.path)))
-            score_again(stage, data)
+            score_again(stage, data, claim)
         else:
             logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
             resumes = status == "interrupted" and checkpoints_in(folder.path)
+            if resumes and processes.is_main_process:
+                folder.note_scored(claim)  # its test rows may have changed since it began
             train_and_save(stage, data, None if resumes else claim)
         if processes.is_main_process:
             folder.delete_checkpoints()
@@ -139,7 +160,7 @@ def run_stage(stage: Stage, data: StageData | None = None) -> StageRecord:
                 with_index = bool(stage.options.get("push_index"))
                 logger.info("pushed to %s", push_stage(folder.path, push_index=with_index, **hub_options(stage)))
         processes.wait_for_everyone()
-    return StageRecord.load(folder.path)
+        return StageRecord.load(folder.path)
 
 
 def outputs_of(folder: StageFolder) -> contextlib.AbstractContextManager[Path | None]:
@@ -176,19 +197,49 @@ def write_records(folder: Path, record: StageRecord) -> None:
     record.save(folder)
 
 
-def score_again(stage: Stage, data: StageData) -> None:
+def prepare_tests(trainer: Any, stage: Stage, data: StageData) -> dict[str, Any]:
+    return {split: trainer.prepare(rows, stage.source(split)) for split, rows in data.splits.items() if is_test(split)}
+
+
+def scored(trainer: Any, data: StageData, tests: dict[str, Any], folder: Path | None) -> dict[str, float]:
+    results = final_results(trainer, data, tests, folder)
+    log_test_figures(trainer, results)
+    return results | {f"dropped_{cause}": count for cause, count in data.dropped.items()}
+
+
+def score_again(stage: Stage, data: StageData, claim: Claim) -> None:
     """Write again all that needs no training."""
-    folder = folder_of(stage)
+    folder, is_main = folder_of(stage), PartialState().is_main_process
+    damaged, record = damaged_files(folder.path), StageRecord.load(folder.path)
+    has_new_rows = not (folder.claim and folder.claim.scores_as(claim))
+    if has_new_rows:
+        logger.info("%s: already trained, and only scored again", folder.path)
+    else:
+        logger.warning("%s: writing again %s", folder.path, ", ".join(damaged))
     trainer = trainer_class(stage, data)(folder.path, stage.config, None, data.splits.get("validation"))
-    test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
+    trainer.state.global_step = last_step(folder.path)
+    tests = prepare_tests(trainer, stage, data)
     with outputs_of(folder) as scratch:
-        final_results(trainer, data, test_examples, scratch)
+        results = scored(trainer, data, tests, scratch)
         if scratch:
-            record = StageRecord.load(folder.path)
-            write_results(scratch, record)
-            np.save(scratch / DIGESTS_FILE, trained_on(stage.model, data))
-            if any(name.endswith(".py") for name in damaged_files(folder.path)):
+            digests = trained_on(stage.model, data)
+            np.save(scratch / DIGESTS_FILE, digests)
+            if any(name.endswith(".py") for name in damaged):
                 trainer.save_model(scratch)
+            if has_new_rows:
+                write_records(scratch, rescored(record, data, digests, results))
+                delete_reports(folder.path)
+                folder.note_scored(replace(claim, tests="unknown"))  # so that a kill now leaves it unscored
+            else:
+                write_results(scratch, record)
+    if is_main and has_new_rows:
+        folder.note_scored(claim)
+
+
+def last_step(folder: Path) -> int:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # the file is the user's to edit or remove
+        return int(json.loads((folder / STATE_FILE).read_bytes())["global_step"])
+    return 0
 
 
 def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
@@ -208,7 +259,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
     trainer = trainer_class(stage, data)(
         backbone, stage.config, *map(data.splits.get, ("train", "validation")), sources=sources
     )
-    test_examples = trainer.prepare(data.splits["test"], stage.source("test")) if "test" in data.splits else None
+    tests = prepare_tests(trainer, stage, data)
     digests = trained_on(backbone.origin, data)
     warnings = stage_warnings(backbone, data, digests, trainer.method)
     # Only now, when the input has proved good, does an earlier result go.
@@ -220,8 +271,7 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
 
     results = train(trainer, data) if "train" in data.splits else {}
     with outputs_of(folder) as scratch:
-        results |= final_results(trainer, data, test_examples, scratch)
-        results |= {f"dropped_{cause}": count for cause, count in data.dropped.items()}
+        results |= scored(trainer, data, tests, scratch)
         if scratch:
             trainer.save_model(scratch)
             if "train" in data.splits:
@@ -237,9 +287,7 @@ def train(trainer: Any, data: StageData) -> dict[str, float]:
     elif trainer.eval_dataset is not None:
         results["eval_loss_before"] = trainer.measure(trainer.eval_dataset)["loss"]
         logger.info("held-out loss before: %.4f", results["eval_loss_before"])
-    for callback in trainer.callback_handler.callbacks:
-        if isinstance(callback, TensorBoardCallback):  # a folder of our own, which a redone stage can empty
-            callback.logging_dir = callback.logging_dir or str(Path(trainer.args.output_dir, LOGS_FOLDER))
+    place_events(trainer)
     checkpoint = last_complete_checkpoint(trainer.args.output_dir)
     if checkpoint:
         logger.info("resuming from %s", checkpoint.name)

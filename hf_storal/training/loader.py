@@ -22,8 +22,15 @@ def label_count(batch: dict[str, Any]) -> int:
 
 
 def micro_batches(examples: list[Example], pad_token_id: int, budget: int) -> list[dict[str, torch.Tensor]]:
-    groups = group_by_tokens([token_count(example) for example in examples], budget)
-    return [collate([examples[index] for index in group], pad_token_id) for group in groups]
+    """Rows for different heads are kept apart."""
+    by_head: dict[tuple[int, ...], list[Example]] = {}
+    for example in examples:
+        by_head.setdefault(tuple(example.get("head", ())), []).append(example)
+    return [
+        collate([alike[index] for index in group], pad_token_id)
+        for alike in by_head.values()
+        for group in group_by_tokens(list(map(token_count, alike)), budget)
+    ]
 
 
 @dataclass

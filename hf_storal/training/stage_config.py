@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, Self
 
 import torch
+from accelerate.utils import parse_flag_from_env
 from transformers import Trainer, TrainingArguments
 from transformers.integrations import get_reporting_integration_callbacks
 
@@ -15,8 +16,6 @@ logger = logging.getLogger(__name__)
 
 # Trainer features that replace the step or the loader that the trainers here bring.
 UNSUPPORTED = (
-    "deepspeed",
-    "fsdp",
     "label_smoothing_factor",
     "auto_find_batch_size",
     "save_only_model",
@@ -24,6 +23,8 @@ UNSUPPORTED = (
     "resume_from_checkpoint",
     "hub_revision",
 )
+# accelerate turns these on for GPUs alone, so no test here can reach them. With its switch, by its launcher.
+SHARDING_ENGINES = {"fsdp": "ACCELERATE_USE_FSDP", "deepspeed": "ACCELERATE_USE_DEEPSPEED"}
 # Accepted, as scripts and recipes pass them, but with a warning.
 WITHOUT_EFFECT = {
     "max_batch_tokens sizes the batches": (
@@ -178,9 +179,12 @@ class StageConfig(TrainingArguments):
             raise UserError(f"optim or report_to can't be used: {error}") from error
 
     def _refuse_mistakes(self) -> None:
+        for name, switch in SHARDING_ENGINES.items():
+            if getattr(self, name) or parse_flag_from_env(switch):
+                raise UserError(f"{name} is not supported; to save memory, use use_peft or gradient_checkpointing")
         for name in UNSUPPORTED:
             if getattr(self, name):
-                raise UserError(f"{name} is not supported; docs/training.md says what takes its place")
+                raise UserError(f"{name} is not supported: the trainers bring their own batches, loss and resuming")
         for least, names in (
             (1, AT_LEAST_ONE),
             (0, (*STATED_IDS, "seed", "num_train_epochs", "learning_rate", "weight_decay")),

@@ -5,22 +5,16 @@ from typing import Any
 
 from datasets import ClassLabel, Dataset
 
+from hf_storal.data.tasks.several import label_names_of
 from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
 from hf_storal.training.continual_trainer import check_texts, plain_layouts
-from hf_storal.training.labelled import LabelledExamples, classification_examples, labels_of
+from hf_storal.training.labelled import LabelledExamples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.starting import open_backbone
 from hf_storal.training.transfer_config import TransferConfig
 
 logger = logging.getLogger(__name__)
-
-
-def label_names_of(rows: Dataset) -> list[str]:
-    feature = rows.features.get("label")
-    if isinstance(feature, ClassLabel):
-        return list(feature.names)
-    return [str(label) for label in range(max((x for x in labels_of(rows) if isinstance(x, int)), default=0) + 1)]
 
 
 class TransferTrainer(LabelledTrainer):

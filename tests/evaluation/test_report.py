@@ -44,7 +44,7 @@ def test_page_is_self_contained_and_text_stays_text(run):
     assert not {"script", "i", "img", "link"} & set(page.tags)
     assert all(link.startswith("#") for link in page.links)
     assert MODEL in page.texts["td"]
-    assert {MODEL, "TF-IDF", "no story", "chance", "training", "validation"} <= set(page.texts["text"])
+    assert {"td", "TF-IDF", "no story", "chance", "training", "validation"} <= set(page.texts["text"])
     assert page.tags.count("svg") == 3
 
 
@@ -65,7 +65,7 @@ def test_markdown_keeps_text_as_text(run):
     assert "乌鸦" in text
     assert not re.search(r"(?<!\\)(<script|<i|\[x)", text)
     table = text.split("## CPT\n\n")[1].split("\n\n")[0].splitlines()
-    assert [len(re.findall(r"(?<!\\)\|", line)) for line in table] == [11] * 4
+    assert [len(re.findall(r"(?<!\\)\|", line)) for line in table] == [12] * 4
 
 
 def test_command_takes_one_stage_and_rewrites_its_own_files(tmp_path, capsys):

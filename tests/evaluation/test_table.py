@@ -20,10 +20,10 @@ def test_a_gain_is_told_from_noise(tmp_path):
     save_run(tmp_path, [entry(name, baseline=None if name == "base" else "base") for name in rights])
     table = results_table(tmp_path)
     assert row(table, "四书五经") == {
-        "model": "四书五经",
+        "stage": "四书五经",
         "task": "CPT",
         "accuracy": "73.0 (63.6-80.7)",
-        "vs baseline": "+3.0 (-1.3 to +7.2) vs base within noise",
+        "vs baseline": "+3.0 (-1.3 to +7.2) vs base, p = 0.25 (within noise)",
         "hard rows": "72.0 (58.3-82.5) n=50",
         "chance": "50.0",
         "TF-IDF": "50.0",
@@ -32,9 +32,9 @@ def test_a_gain_is_told_from_noise(tmp_path):
         "rows": "100 test",
         "data": "sample data",
     }
-    assert re.fullmatch(r"\+20.0 .* better", row(table, "good")["vs baseline"])
-    assert re.fullmatch(r"-20.0 .* worse", row(table, "bad")["vs baseline"])
-    assert len({display_width(line[: line.index("CPT")]) for line in table.splitlines() if "CPT" in line}) == 1
+    assert re.fullmatch(r"\+20.0 .* \(better\)", row(table, "good (best)")["vs baseline"])
+    assert re.fullmatch(r"-20.0 .* \(worse\)", row(table, "bad")["vs baseline"])
+    assert len({display_width(line[: line.index("CPT")]) for line in table.splitlines() if " CPT " in line}) == 1
     assert display_width("T5-四书") == 7
 
 

@@ -2,6 +2,7 @@ import pytest
 import yaml
 from filelock import FileLock
 
+from hf_storal.recipes.planning import describe_plan
 from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.records import RunRecord, StageRecord
 from tests.rows import choice_rows, write_jsonl
@@ -45,9 +46,9 @@ def trained(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", bundled_names())
-def test_every_bundled_recipe_parses_and_plans(name, cli, tmp_path):
-    plan = cli("run", name, "--dry_run", "--output_dir", tmp_path / "run")
-    assert plan.count("to run") == len(load_recipe(name).steps) > 1
+def test_every_bundled_recipe_parses_and_plans(name, tmp_path):
+    recipe = load_recipe(name, tmp_path / "run")
+    assert describe_plan(recipe, recipe.steps).count("to run") == len(recipe.steps) > 1
     assert not (tmp_path / "run").exists()
 
 

@@ -133,10 +133,9 @@ def test_a_redone_stage_leaves_no_old_report_or_events(original, cli, tmp_path):
     command = [*original[0], tmp_path / "stage", "--report_to", "tensorboard"]
     cli(*command)
     cli("report", tmp_path / "stage")
-    (old,) = tmp_path.rglob("events.out.*")
-    old = old.rename(old.with_name("events.out.tfevents.0"))
+    old = [path.rename(path.with_name("events.out.tfevents.0")) for path in list(tmp_path.rglob("events.out.*"))]
     cli(*command, "--seed", 1)
-    assert len(list(tmp_path.rglob("events.out.*"))) == 1 and not old.exists()
+    assert len(list(tmp_path.rglob("events.out.*"))) == len(old) == 2 and not any(path.exists() for path in old)
     assert not list(tmp_path.rglob("report.*"))
 
 

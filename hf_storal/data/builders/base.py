@@ -48,6 +48,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
     NAME: ClassVar[str]
     SUMMARY: ClassVar[str]  # Markdown, for the card
     CONFIGS: ClassVar[dict[str, str]]  # name: what it holds. The first is the default.
+    DOWNLOADS: ClassVar[bool] = False  # whether it fetches its files when it is given none
     COPY_ADVICE: ClassVar[str] = ""  # how to get a local copy that is official
 
     def __init__(self, source: SourceArguments | None = None, **kwargs: Any) -> None:
@@ -98,7 +99,8 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
             raise UserError(f"{self.cache_dir}: these cached rows are damaged; delete this folder") from None
         if record.difference:
             warn_of_difference(record.provenance, record.difference, self._remedy())
-        return Corpus(splits, record.provenance, record.dropped, record.difference or "")
+        files = {"source": list(map(str, self.files.values()))} if self.files else {}
+        return Corpus(splits, record.provenance, record.dropped, record.difference or "", files)
 
     def _remedy(self) -> str:
         if any(path.is_relative_to(downloads_folder()) for path in self.files.values()):

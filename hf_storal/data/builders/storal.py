@@ -39,6 +39,7 @@ class _Storal(base.CorpusBuilder):
         ),
         "unlabeled": "`text` for task-adaptive pre-training: no validation or test story, nor a near-duplicate of one.",
     }
+    DOWNLOADS = True
     LANGUAGE: ClassVar[str]
     OFFICIAL_SIZES: ClassVar[dict[str, list[int]]]
     PAIRS_DIGEST: ClassVar[str | None] = None  # of the official pairs' wording, split by split

@@ -37,13 +37,13 @@ def read_generation_pairs(path: str | Path, task: str, options: ReadOptions) -> 
     if storal.is_writing_layout(checked_path(path), options):
         return _from_sources(storal.writing_records(Path(path), options), task)
     is_choice = row_kind(path, **options.read_options()) == "choice"
-    return _pairs(list(file_records(path, options)), is_choice, str(path), task, options)
+    return pairs_of_records(list(file_records(path, options)), is_choice, str(path), task, options)
 
 
 def convert_generation_pairs(rows: Iterable[Mapping[str, Any]], name: str, task: str, options: ReadOptions) -> Dataset:
     """As `read_generation_pairs`, for rows that are already loaded. Messages call them `name`."""
     is_choice = loaded_kind(rows, name, **options.read_options()) == "choice"
-    return _pairs(list(memory_records(rows, name, options)), is_choice, name, task, options)
+    return pairs_of_records(list(memory_records(rows, name, options)), is_choice, name, task, options)
 
 
 def has_sources(path: Path, options: ReadOptions) -> bool:
@@ -74,7 +74,7 @@ class SourceReader(RowReader):
         return is_answer(key) or key in (*columns.NAMES["story"], *columns.TARGETS, *columns.OUTLINES, "input")
 
 
-def _pairs(records: list[Record], is_choice: bool, name: str, task: str, options: ReadOptions) -> Dataset:
+def pairs_of_records(records: list[Record], is_choice: bool, name: str, task: str, options: ReadOptions) -> Dataset:
     if is_choice:
         return right_answers(choice_rows(records, name, options, labelled=True))
     if _has_source(records[0], options):

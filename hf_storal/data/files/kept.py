@@ -1,8 +1,9 @@
 """The user's own columns, copied from a file's rows as JSON values."""
 
+import contextlib
 import datetime
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +27,16 @@ def kept_cells(names: Sequence[str], *records: Record) -> dict[str, Any]:
                     raise record.error(f"{name!r} is nested too deeply to keep") from None
                 break
     return kept
+
+
+def own_cells(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Nobody asked for these by name, so none is an error: a repeated header is numbered, and a bad cell left out."""
+    cells: dict[str, Any] = {}
+    for place, (header, value) in enumerate(given, 1):
+        with contextlib.suppress(RecursionError):
+            if header:
+                cells[f"{header} ({place})" if header in cells else header] = _as_json(value)
+    return cells
 
 
 def _as_json(value: Any) -> Any:

@@ -118,7 +118,7 @@ def read_titled_pairs(path: str | Path, title_keys: Sequence[str], **options: An
         return next((record.as_text(record.cells[key], key) for key in title_keys if key in record.cells), "")
 
     records = naming_unread(file_records(path, settings), str(path))
-    return Dataset.from_list([_pair(record, settings) | {"title": title(record)} for record in records])
+    return Dataset.from_list([pair_of(record, settings) | {"title": title(record)} for record in records])
 
 
 def read_texts(path: str | Path, **options: Any) -> Dataset:
@@ -243,7 +243,7 @@ def _rows(
     if kind == "classification":
         return Rows(kind, *classification_rows(records, name, options, features, label_names))
     if kind == "pair":
-        return Rows(kind, Dataset.from_list([_pair(record, options) for record in naming_unread(records, name)]))
+        return Rows(kind, Dataset.from_list([pair_of(record, options) for record in naming_unread(records, name)]))
     return Rows(kind, Dataset.from_dict({"text": _texts(records, name, options)}))
 
 
@@ -269,7 +269,7 @@ def _moral(record: Record, key: str) -> str:
     return without_markup(moral) or moral
 
 
-def _pair(record: Record, options: ReadOptions) -> dict[str, str]:
+def pair_of(record: Record, options: ReadOptions) -> dict[str, str]:
     moral = record.column("moral", options)
     return {"story": read_story(record, options), "moral": _moral(record, moral)}
 

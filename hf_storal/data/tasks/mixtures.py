@@ -38,7 +38,8 @@ def mix(parts: Sequence[Part], seed: int) -> Corpus:
             shared = [name for name in pieces[0].column_names if all(name in rows.column_names for rows in pieces)]
             splits[split] = concatenate_datasets([rows.select_columns(shared) for rows in pieces])
     dropped = sum((Counter(part.corpus.dropped) for part in parts), Counter[str]())
-    return Corpus(splits, _provenance(parts, digest_splits(splits)), dict(dropped))
+    files = {split: paths for split in SPLITS if (paths := [part.path for part in parts if split in part.corpus.files])}
+    return Corpus(splits, _provenance(parts, digest_splits(splits)), dict(dropped), files=files)
 
 
 def weighted(rows: Dataset, weight: float, seed: int) -> Dataset:
@@ -48,7 +49,7 @@ def weighted(rows: Dataset, weight: float, seed: int) -> Dataset:
 
 
 def _provenance(parts: Sequence[Part], digest: str) -> Provenance:
-    names = _short_names([part.path for part in parts])
+    names = short_names([part.path for part in parts])
     by_split: dict[str, list[str]] = {}
     for part in parts:
         for split in part.corpus.splits:
@@ -65,7 +66,7 @@ def _provenance(parts: Sequence[Part], digest: str) -> Provenance:
     )
 
 
-def _short_names(paths: Sequence[str]) -> dict[str, str]:
+def short_names(paths: Sequence[str]) -> dict[str, str]:
     """Cards are published, so a name has only as many of its folders as tell it from the others."""
     places = {path: Path(path).absolute().parts for path in paths}
 

@@ -24,7 +24,7 @@ def drawn_examples(stages: list[StageSummary]) -> list[Example]:
         paths = stage.prediction_files(stage.split)
         # A kept result has no text to show.
         rows = {row["id"]: row for row in read_written(paths[0]) if "output" in row} if paths else {}
-        by_rows.setdefault(tuple(sorted(rows)), []).append((stage.entry.model, rows))
+        by_rows.setdefault(tuple(sorted(rows)), []).append((stage.name, rows))
     return [
         _example([(model, rows[name]) for model, rows in group])
         for ids, group in by_rows.items()

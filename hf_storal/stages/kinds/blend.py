@@ -12,7 +12,6 @@ from datasets import Dataset
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import predictions_path, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
@@ -23,11 +22,12 @@ from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
 from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
-from hf_storal.records import SPLIT_PREFIXES, StageRecord
+from hf_storal.records import StageRecord, is_test, prefix_of
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
 from hf_storal.stages.kind import StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
+from hf_storal.stages.results import keep_predictions
 from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5
@@ -128,13 +128,18 @@ class BlendKind(StageKind):
     def identity(self, config: BlendConfig) -> str:
         return digest_texts(*(f"{identity_of(member)}:{member.scoring}" for member in self.members(config)))
 
-    def check(self, config: BlendConfig, data: StageData) -> None:
+    def other_models(self, config: BlendConfig) -> list[str]:
+        return config.members or []
+
+    def check_settings(self, config: BlendConfig) -> None:
         for member in self.members(config):
             if Path(member.model).resolve() == Path(str(config.output_dir)).resolve():
                 raise UserError(f"{config.output_dir} holds a member of this blend; choose another output_dir")
             if (member.is_local or member.model in preset_names()) and (blends := find_blends(member.model)):
                 names = dict.fromkeys(each.describe() for blend in blends.values() for each in blend.members)
                 raise UserError(f"{member.model} is itself a blend; give members such as its own: {' '.join(names)}")
+
+    def check(self, config: BlendConfig, data: StageData) -> None:
         labels = data.splits["validation"]["label"][:] if "validation" in data.splits else []
         if len(labels) < MIN_ROWS or None in labels:
             raise UserError(f"a blend is fitted on {MIN_ROWS} or more labelled validation rows; give validation_file")
@@ -154,7 +159,7 @@ class BlendKind(StageKind):
         cascade = fit_cascade(is_cheap, weights, *logits["validation"], validation, config) if cheap else None
         for split, rows in data.splits.items():
             blind = None
-            if split == "test" and "label" in rows.column_names:
+            if is_test(split) and "label" in rows.column_names:
                 blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False))[0].tolist()
             found, is_settled = cascaded(cascade, weights, *logits[split])
             thresholds = [cascade.threshold if cascade else threshold] * len(rows)
@@ -162,8 +167,8 @@ class BlendKind(StageKind):
             if cascade and metrics:
                 metrics["settled_by_cheap_members"] = float(is_settled.mean())
                 metrics["exhaustive_accuracy"] = exhaustive_accuracy(blended(weights, *logits[split]), rows)
-            write_predictions(predictions_path(folder, split), predictions)
-            results |= {f"{SPLIT_PREFIXES[split]}_{key}": value for key, value in metrics.items()}
+            metrics |= keep_predictions(folder, data, split, predictions)
+            results |= {f"{prefix_of(split)}_{key}": value for key, value in metrics.items()}
         members = [replace(member, weight=float(weight)) for member, weight in zip(members, weights, strict=True)]
         blend = Blend(members, threshold, config.precision, cascade)
         blend.save(folder / BLEND_FILE, Path(str(config.output_dir)))
@@ -173,6 +178,7 @@ class BlendKind(StageKind):
     def _record(self, blend: Blend, precision: str, data: StageData, results: Any, warnings: list[str]) -> StageRecord:
         members, cascade = blend.members, blend.cascade
         settings: dict[str, Any] = {f"member_{at}": f"{m.describe()} × {m.weight:g}" for at, m in enumerate(members, 1)}
+        settings |= {"group_by": data.group_by} if data.group_by else {}
         if cascade:
             settings |= {"cheap_weights": cascade.weights, "gate": round(cascade.gate, 4)}
         return StageRecord(
@@ -190,6 +196,7 @@ class BlendKind(StageKind):
             results=results,
             warnings=warnings,
             description=self.card,
+            files=data.file_names,
         )
 
 

@@ -14,9 +14,13 @@ DRAFT_LENGTH = 30  # in characters, which any ranker has room for
 
 class GenerationKind(StageKind):
     def check(self, config: WritingConfig, data: StageData) -> None:
-        """The models that score it are needed only after training, which is too late to find one unfit."""
-        super().check(config, data)
         config.writes = task_of(data.splits)
+
+    def other_models(self, config: WritingConfig) -> list[str]:
+        scoring = [config.judge, config.bert_score, config.ranker if config.num_samples > 1 else None]
+        return [*super().other_models(config), *filter(None, scoring)]
+
+    def try_models(self, config: WritingConfig, data: StageData) -> None:
         scored = (row for split, rows in data.splits.items() if split != "train" for row in rows)
         trial = list({is_chinese(row["story"]): row for row in scored}.values())
         score_written(trial, [row["target"] for row in trial], judge=open_judge(config), bert_score=config.bert_score)

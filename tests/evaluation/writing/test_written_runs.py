@@ -115,13 +115,13 @@ def test_the_table_has_writers_beside_choices(run):
     by_model = {
         line[0]: dict(zip(headings, line, strict=True)) for line in lines if line[1:2] == ["ST2MO"] and len(line) > 5
     }
-    assert list(by_model) == ["base", "tuned", "nearest (control)", "fixed (control)"]
-    assert re.fullmatch(r"75.0 \(5\d.0-9\d.0\)", by_model["tuned"]["BLEU-2"])
-    assert by_model["tuned"]["matching"].startswith("80.0 (")
+    assert list(by_model) == ["base", "tuned (best)", "nearest (control)", "fixed (control)"]
+    assert re.fullmatch(r"75.0 \(5\d.0-9\d.0\)", by_model["tuned (best)"]["BLEU-2"])
+    assert by_model["tuned (best)"]["matching"].startswith("80.0 (")
     assert by_model["fixed (control)"]["matching"] == "20.0 (20.0-20.0)"
     gains = {(line[0], line[2]): line[3] for line in lines if len(line) > 3}
-    assert re.fullmatch(r"\+50.0 \(.*\) better", gains["tuned", "base (baseline)"])
-    assert re.fullmatch(r"\+25.0 \(.*\) within noise", gains["base", "fixed (control)"])
+    assert re.fullmatch(r"\+50.0 \(.*\), p .* \(better\)", gains["tuned", "base (baseline)"])
+    assert re.fullmatch(r"\+25.0 \(.*\), p .* \(within noise\)", gains["base", "fixed (control)"])
     assert gains["base", "late (baseline)"] == "- (not finished)"
     assert gains["teller", "picker (baseline)"] == gains["picker", "70.0 (60.4-78.1)"].replace(" with base", "")
     assert not any("continual stage" in line for line in lines)
@@ -132,7 +132,7 @@ def test_seeds_of_a_run_that_only_writes(tmp_path):
         save_writer(tmp_path / f"tuned-{seed}", right)
     save_run(tmp_path, [entry("tuned", seed, "generation", "ST2MO") for seed in range(3)])
     for text in (results_table(tmp_path), write_report(tmp_path)[0].read_text()):
-        assert "3 (sd 5.0)" in text and re.search(r"\+75.0 \(.{14}\) better", text)
+        assert "3 (sd 5.0)" in text and re.search(r"\+75.0 \(.{14}\), p .{6,9} \(better\)", text)
 
 
 def test_the_report_shows_examples_side_by_side_as_text(run):
@@ -145,7 +145,7 @@ def test_the_report_shows_examples_side_by_side_as_text(run):
     assert not re.search(r"(?<!\\)(<script|\[x|# big)", text)
     examples = re.findall(r"Source: The (beast\d+).*\n +- reference: Trust no (beast\d+)", text)
     assert len(set(examples)) == 10 and all(story == moral for story, moral in examples)
-    assert re.search(r"\| tuned \| base \(baseline\) \| \+50.0 .* better \| \+40.0 ", text)
+    assert re.search(r"\| tuned \| base \(baseline\) \| \+50.0 .* \(better\) \| \+40.0 ", text)
     assert write_report(run)[0].read_text() == text
 
 

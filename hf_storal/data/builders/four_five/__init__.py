@@ -22,6 +22,7 @@ _TERMS = "Both repositories are under the MIT licence; the translations in them 
 
 
 class FourFive(base.CorpusBuilder):
+    DOWNLOADS = True
     NAME = "four-five"
     SUMMARY = "Text for domain-adaptive pre-training, in the role of the Four Books and Five Classics (4+5)."
     CONFIGS = {

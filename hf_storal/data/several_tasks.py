@@ -1,0 +1,64 @@
+"""From `--transfer_tasks` to one corpus."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.data.arguments import DataArguments
+from hf_storal.data.builders.transfer import TRANSFER_TASKS
+from hf_storal.data.corpus import SPLITS, Corpus
+from hf_storal.data.digests import digest_splits
+from hf_storal.data.provenance import ORIGIN_LABELS, Provenance
+from hf_storal.data.tasks.mixtures import short_names
+from hf_storal.data.tasks.several import join_tasks
+from hf_storal.errors import UserError
+
+
+def task_sources(args: DataArguments) -> dict[str, DataArguments]:
+    """By each task's name, the flags that would give it alone."""
+    if others := [name for name in ("dataset_name", "data_dir", "dataset_config_name") if getattr(args, name)]:
+        raise UserError(f"--transfer_tasks names every task's rows, so --{others[0]} can't be given; use NAME=DIR")
+    if args.files:
+        raise UserError(f"--transfer_tasks names every task's rows, so --{next(iter(args.files))}_file can't be given")
+    given, alone = args.transfer_tasks or [], replace(args, transfer_tasks=None)
+    short = short_names([text for text in given if Path(text).exists()])
+    sources: dict[str, DataArguments] = {}
+    for text in given:
+        name, _, folder = text.partition("=")
+        if name in TRANSFER_TASKS:
+            source = replace(alone, dataset_name=name, data_dir=str(Path(folder).expanduser()) if folder else None)
+        elif Path(text).is_file():
+            name, source = short[text], replace(alone, train_file=text)
+        elif Path(text).suffix[1:].isalpha() and not Path(text).exists():
+            raise UserError(f"{text}: no such file")
+        else:
+            name, source = short.get(text, text), replace(alone, dataset_name=text)
+        if name in sources:
+            raise UserError(f"{name}: given twice in --transfer_tasks")
+        sources[name] = source
+    return sources
+
+
+def as_one_corpus(tasks: Mapping[str, Corpus]) -> Corpus:
+    for name, corpus in tasks.items():
+        if "train" not in corpus.splits:
+            raise UserError(f"task {name}: no training rows")
+    splits = {}
+    for split in SPLITS:
+        own = {name: corpus.splits[split] for name, corpus in tasks.items() if split in corpus.splits}
+        if labelled := {name: rows for name, rows in own.items() if "label" in rows.column_names}:
+            splits[split] = join_tasks(labelled)
+    sources = [corpus.provenance for corpus in tasks.values()]
+    languages = {source.language for source in sources}
+    provenance = Provenance(
+        name=" + ".join(tasks),
+        origin=max((source.origin for source in sources), key=list(ORIGIN_LABELS).index),  # the least official
+        credit=" ".join(dict.fromkeys(source.credit for source in sources if source.credit)),
+        terms=" ".join(f"{name}: {source.terms}" for name, source in zip(tasks, sources, strict=True) if source.terms),
+        language=languages.pop() if len(languages) == 1 else None,
+        digest=digest_splits(splits),
+    )
+    dropped = sum((Counter(corpus.dropped) for corpus in tasks.values()), Counter[str]())
+    files = {name: [path for paths in corpus.files.values() for path in paths] for name, corpus in tasks.items()}
+    return Corpus(splits, provenance, dict(dropped), files={name: paths for name, paths in files.items() if paths})

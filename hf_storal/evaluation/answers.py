@@ -1,0 +1,73 @@
+"""What a report says first, in sentences: which stage is best, and whether its lead is real."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from hf_storal.evaluation.cells import interval_text, p_text
+from hf_storal.evaluation.standings import Standings, ignores_story, score_of
+from hf_storal.evaluation.summary import RunSummary, StageSummary
+from hf_storal.hub.written_results import SCORE_LABELS
+
+
+@dataclass(frozen=True)
+class Answer:
+    subject: str
+    finding: str
+    reasons: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.subject}: {self.finding} {self.reasons}".rstrip()
+
+
+def answers(summary: RunSummary, tasks: Iterable[Standings]) -> list[Answer]:
+    """A transfer task is a means to the others, and is answered for only when there are none."""
+    rankings = [(task, ranking) for task in tasks for ranking in task.rankings]
+    ends = [(task, ranking) for task, ranking in rankings if ranking[0].entry.kind != "transfer"]
+    grids = [_grid_answer(summary, name, cells) for (name, _), cells in summary.grids.items()]
+    return [*(_task_answer(task, ranking) for task, ranking in ends or rankings), *grids]
+
+
+def _task_answer(task: Standings, ranking: list[StageSummary]) -> Answer:
+    best, *others = ranking
+    rows = f"{best.metric('n'):,.0f} {'validation' if best.split == 'validation' else 'test'} rows"
+    score = f"{_score(best, score_of(best))} on {rows}"
+    if best.spread is not None:
+        score += f", as the mean of {len(best.runs)} seeds (sd {100 * best.spread:.1f})"
+    finding, reasons = _lead(task, best, others) if others else (f"{best.name} has no rival on these rows.", [])
+    if ignores_story(best):
+        blind = 100 * (best.metric("no_story_accuracy") or 0)
+        finding += f" Yet the story adds nothing that can be measured: with none, it gets {blind:.1f}%."
+    if others and min(len(best.runs), len(others[0].runs)) == 1:
+        reasons.append("With one seed, this leaves out the luck of training.")
+    return Answer(best.entry.task, finding, " ".join([f"It gets {score}.", *reasons]))
+
+
+def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tuple[str, list[str]]:
+    runner_up = others[0]
+    lead = task.difference(best, runner_up)
+    if lead is None:
+        return f"{best.name} is best, but its lead over {runner_up.name} can't be tested without predictions.", []
+    close = [other.name for other in others if (gap := task.difference(best, other)) and gap.within_noise]
+    count = len(task.differences)
+    test = p_text(lead.p_value) + (f" after correcting for {count} comparisons" if count > 1 else "")
+    reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+.1f} points {interval_text(lead)}, {test}."
+    if score_of(best) == score_of(runner_up):
+        return f"{best.name} and {runner_up.name} tie for best.", [reason]
+    verdict = f"but its lead over {' and '.join(close)} is within noise" if close else "and its lead is real"
+    return f"{best.name} is best, {verdict}.", [reason]
+
+
+def _score(stage: StageSummary, value: float) -> str:
+    return f"{SCORE_LABELS[stage.headline]} {100 * value:.1f}" if stage.writes else f"{100 * value:.1f}%"
+
+
+def _grid_answer(summary: RunSummary, name: str, cells: list[StageSummary]) -> Answer:
+    subject, winner = f"The grid of {name}", next((cell for cell in cells if cell.name in summary.winners), None)
+    if winner is None:
+        return Answer(subject, "no winner.", "Its cells need validation rows that they can be compared on.")
+    score = winner.mean(f"eval_{winner.headline}")
+    figure = f"a loss of {winner.mean('eval_loss'):.3f}" if score is None else _score(winner, score)
+    planned = sum(entry.grid_of == name and entry.task == winner.entry.task for entry in summary.run.stages)
+    so_far = " so far" if sum(len(cell.runs) for cell in cells) < planned else ""
+    reason = f"It gets {figure} there, the best of {len(cells)} cells."
+    return Answer(subject, f"{winner.name} wins on the validation rows{so_far}.", reason)

@@ -1,0 +1,169 @@
+"""Supervised transfer on several tasks at once, with a head each."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from datasets import Dataset
+from transformers.trainer_utils import PredictionOutput
+
+from hf_storal.data.files.reading import check_choice_rows
+from hf_storal.data.tasks.several import join_tasks, label_names_of, split_tasks
+from hf_storal.errors import UserError
+from hf_storal.hub.usage import SEVERAL
+from hf_storal.inference.backbone import Backbone
+from hf_storal.models import MoralChoiceProcessor
+from hf_storal.models.batching import Example
+from hf_storal.records import group_key
+from hf_storal.training.labelled import LabelledExamples, choice_examples, classification_examples
+from hf_storal.training.labelled_trainer import LabelledTrainer, metrics_of
+from hf_storal.training.starting import open_backbone
+from hf_storal.training.task_sampling import TaskExamples
+from hf_storal.training.transfer_config import TransferConfig
+
+logger = logging.getLogger(__name__)
+
+SCORING = "pair"  # of a choice task, whose head is one output
+Tasks: TypeAlias = Mapping[str, Dataset] | Dataset  # by name, or as `join_tasks` gives them
+
+
+def by_name(tasks: Tasks) -> dict[str, Dataset]:
+    return split_tasks(tasks) if isinstance(tasks, Dataset) else dict(tasks)
+
+
+def output_names(name: str, rows: Dataset) -> list[str]:
+    return [
+        f"{name}: {output}" for output in (["score"] if "candidates" in rows.column_names else label_names_of(rows))
+    ]
+
+
+def pair_processor(backbone: Backbone, args: TransferConfig) -> MoralChoiceProcessor:
+    if args.scoring not in (None, SCORING):
+        raise UserError(f"with several tasks, a choice task is scored by {SCORING}; leave out scoring {args.scoring}")
+    return backbone.processor(SCORING, backbone.length(args.max_seq_length), "")
+
+
+def task_examples(rows: Dataset, processor: MoralChoiceProcessor, source: str) -> LabelledExamples:
+    if "candidates" in rows.column_names:
+        check_choice_rows(rows, source, labelled=True)
+        return choice_examples(rows, processor, source)
+    return classification_examples(rows, processor.layouts, label_names_of(rows), source)
+
+
+class ForHead(Sequence[Example]):
+    """Examples that say which of the model's outputs are theirs."""
+
+    def __init__(self, examples: Sequence[Example], first: int, end: int) -> None:
+        self.examples, self.head = examples, np.array([first, end])
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.examples[index] | {"head": self.head}
+
+
+class MultiTaskTrainer(LabelledTrainer):
+    """Trains one backbone on classification and choice tasks together, as a middle stage.
+
+    The heads are separate rows of one linear layer, so the checkpoint is a classifier whose `id2label` names each
+    output as `TASK: CLASS`. Accuracy is over all the tasks' rows, and `accuracy[task=NAME]` is one task's.
+
+    Args:
+        model: A folder or Hub id, of a model or a peft adapter, or a loaded model.
+        args: A `TransferConfig`, whose `task_temperature` sets the tasks' shares.
+        train_dataset: By name, each task's `Dataset`: of `text`, optional `text_pair` and `label`, or of `story`,
+            `candidates` and `label`.
+        eval_dataset: The same, for any of those tasks.
+        sources: What messages call those two.
+        processing_class: A tokenizer or processor. By default the checkpoint's.
+        **kwargs: Those of `Trainer`, such as `callbacks`; not `compute_metrics`, since the heads' outputs differ.
+
+    Example:
+        ```python
+        args = TransferConfig(output_dir="runs/both", task_temperature=2)
+        trainer = MultiTaskTrainer("google-bert/bert-base-uncased", args, {"mnli": mnli, "swag": swag})
+        trainer.train()
+        ```
+    """
+
+    method = SEVERAL
+
+    def __init__(
+        self,
+        model: Any,
+        args: TransferConfig | None = None,
+        train_dataset: Tasks | None = None,
+        eval_dataset: Tasks | None = None,
+        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
+        processing_class: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        args = TransferConfig.of(args)
+        if kwargs.get("compute_metrics"):
+            raise UserError("compute_metrics is not supported with several tasks, whose outputs differ")
+        for name in ("prompt", "fresh_negatives", "retrieve"):
+            if getattr(args, name):
+                logger.warning("%s has no effect with several tasks", name)
+        backbone = open_backbone(model, args, processing_class)
+        self.processor = pair_processor(backbone, args)
+        self.layouts, self.outputs = self.processor.layouts, list(backbone.stored.get("id2label", {}).values())
+        train = None
+        if train_dataset is not None:
+            tasks = by_name(train_dataset if isinstance(train_dataset, Dataset) else join_tasks(train_dataset))
+            self.outputs = [output for name, rows in tasks.items() for output in output_names(name, rows)]
+            train = replace(self.prepare(tasks, sources[0]), temperature=args.task_temperature, seed=args.seed)
+            for (name, rows), count in zip(tasks.items(), train.counts, strict=True):
+                logger.info("%s: %d of its %d rows an epoch", name, count, len(rows))
+        validation = self.prepare_all(eval_dataset, sources[1])
+        network = backbone.transfer_model(self.outputs, new_head=train is not None)
+        network.freeze_unused()
+        super().__init__(network, args, train, validation, backbone.tokenizer, backbone, model, **kwargs)
+
+    def prepare_all(self, rows: Any, source: str, **options: Any) -> Any:
+        return None if rows is None else self.prepare(rows, source)
+
+    def prepare(self, rows: Tasks, source: str) -> TaskExamples:
+        return TaskExamples(
+            {name: self._for_head(name, own, f"{name}, {source}") for name, own in by_name(rows).items()}
+        )
+
+    def _for_head(self, name: str, rows: Dataset, source: str) -> LabelledExamples:
+        own = [place for place, output in enumerate(self.outputs) if output.startswith(f"{name}: ")]
+        outputs, has_names = output_names(name, rows), hasattr(rows.features.get("label"), "names")
+        if not own or outputs != [self.outputs[place] for place in own][: None if has_names else len(outputs)]:
+            raise UserError(f"{source}: the model has no head for this task and its classes")
+        examples = task_examples(rows, self.processor, source)
+        if "candidates" not in rows.column_names:
+            if len(own) < 2 or any(label not in range(len(own)) for label in examples.labels):
+                raise UserError(f"{source}: every row needs a label, from 0, of one of two or more classes")
+            examples.answers = [[self.outputs[place] for place in own]] * len(rows)
+        self.processor.report_cut(examples.rows_cut, len(rows), source)
+        return replace(examples, examples=ForHead(examples.examples, own[0], own[-1] + 1))
+
+    def measure(self, examples: Any) -> dict[str, float]:
+        return self.predict(examples, metric_key_prefix="").metrics
+
+    def predict(self, test_dataset: Any, ignore_keys: Any = None, metric_key_prefix: str = "test") -> PredictionOutput:
+        """Its predictions and labels are by task."""
+        is_prepared = isinstance(test_dataset, TaskExamples)
+        tasks = (test_dataset if is_prepared else self.prepare(test_dataset, metric_key_prefix)).tasks
+        logits = {name: self.logits(examples) for name, examples in tasks.items()}
+        labels = {name: examples.labels for name, examples in tasks.items()}
+        answers = [row for examples in tasks.values() for row in examples.answers[:]]
+        metrics = metrics_of(sum(logits.values(), []), LabelledExamples([], sum(labels.values(), []), 0, answers))
+        for name, examples in tasks.items():
+            metrics |= {
+                group_key(key, "task", name): value for key, value in metrics_of(logits[name], examples).items()
+            }
+        prefix = metric_key_prefix and f"{metric_key_prefix}_"
+        return PredictionOutput(logits, labels, {prefix + key: value for key, value in metrics.items()})
+
+    @staticmethod
+    def rehearse(backbone: Backbone, args: TransferConfig, sources: dict[str, Dataset], trains: bool) -> None:
+        processor = pair_processor(backbone, args)
+        for source, tasks in sources.items():
+            for name, rows in split_tasks(tasks).items():
+                task_examples(rows, processor, f"{name}, {source}")

@@ -1,0 +1,90 @@
+"""Which stage a report calls best, when it calls a lead real, and its tables' files."""
+
+import csv
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from hf_storal.errors import UserError
+from hf_storal.evaluation.report import delete_report, write_report
+from hf_storal.evaluation.statistics import Difference, corrected
+from hf_storal.evaluation.table import results_table
+from hf_storal.evaluation.table_files import escape_latex
+from hf_storal.records import StageRecord
+from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run
+
+
+def first_lines(folder, rights, **fields):
+    """`rights` has each stage's count of right rows, by seed."""
+    for name, seeds in rights.items():
+        for seed, right in enumerate(seeds):
+            save_choice_stage(folder / f"{name}-{seed}", right)
+    save_run(folder, [entry(name, seed, **fields) for name, seeds in rights.items() for seed in range(len(seeds))])
+    return results_table(folder).split("\n\n")[0]
+
+
+def test_holms_correction():
+    given = {at: Difference(0, 0, 0, p) for at, p in enumerate([0.04, 0.01, 0.03, 0.6])}
+    assert [corrected(given)[at].p_value for at in given] == pytest.approx([0.09, 0.04, 0.09, 0.6])
+
+
+def test_a_lead_that_is_real_alone_is_noise_among_many(tmp_path):
+    answer = first_lines(tmp_path, {"b": [70], "a": [76]})
+    assert "a is best, and its lead is real" in answer and "p = 0.031" in answer and "luck of training" in answer
+    answer = first_lines(tmp_path, {"b": [70], "a": [76], "c": [70], "d": [10]})
+    assert "lead over b and c is within noise" in answer and "p = 0.06 after correcting for 3 comparisons" in answer
+
+
+def test_a_lead_is_noise_if_the_seeds_disagree(tmp_path):
+    assert "its lead is real" in first_lines(tmp_path, {"a": [79, 80, 81], "b": [59, 60, 61]})
+    answer = first_lines(tmp_path, {"a": [62, 80, 98], "b": [59, 60, 61]})
+    assert "within noise" in answer and "mean of 3 seeds (sd 18.0)" in answer and "luck" not in answer
+
+
+def test_ties_and_other_rows_are_not_called_leads(tmp_path):
+    assert "a and b tie for best" in first_lines(tmp_path, {"a": [70], "b": [70]})
+    save_choice_stage(tmp_path / "b-0", 99, choice_rows(story="A dog drops a bone"))
+    assert results_table(tmp_path).count("has no rival on these rows") == 2
+
+
+def test_a_grids_winner_is_chosen_on_validation_and_alone_meets_the_others(tmp_path):
+    for name, (validation, right) in {"g@1": (0.9, 60), "g@2": (0.8, 95), "plain": (0.5, 80)}.items():
+        save_choice_stage(tmp_path / f"{name}-0", right)
+        record = StageRecord.load(tmp_path / f"{name}-0")
+        replace(record, results=record.results | {"eval_accuracy": validation}).save(tmp_path / f"{name}-0")
+    save_run(tmp_path, [entry("g@1", grid_of="g"), entry("g@2", grid_of="g"), entry("plain", baseline="g")])
+    table = results_table(tmp_path)
+    assert "plain is best" in table and "g@1 wins on the validation rows" in table and " vs g@1," in table
+    save_choice_stage(tmp_path / "g@2-0", 95)
+    assert "The grid of g: no winner" in results_table(tmp_path)
+
+
+def test_the_report_of_best_en_answers_first(tmp_path):
+    run = shutil.copytree(Path(__file__).parents[2] / "results/best-en", tmp_path / "run")
+    text = write_report(run)[0].read_text()
+    answers = text[: text.index("| stage")]
+    assert re.search(r"cpt-base is best, and its lead is real.*runner-up, cpt: \+6.5 .*p = 0.012", answers)
+    assert "story adds nothing" in answers and "occur in" not in answers and text.count("occur in") == 4
+    pref = next(line for line in text.splitlines() if line.startswith("| pref (best)"))
+    assert "the same with no story" in pref and "better" not in pref
+    assert "| cpt-base | google/flan-t5-base | likelihood | 0.0005 |" in text and "193 of 356 test" in text
+
+
+def test_tables_are_written_as_text_and_only_our_own_are_replaced(tmp_path):
+    first_lines(tmp_path, {"a": [90], "b": [70]}, model="=1+1 & 100%_\\input{x}", baseline="b")
+    write_report(tmp_path)
+    with (tmp_path / "report-results.csv").open(encoding="utf-8-sig") as file:
+        row = next(csv.DictReader(file))
+    figures = [row[key] for key in ("accuracy", "accuracy low", "vs baseline", "vs baseline verdict", "stage verdict")]
+    assert figures == ["90.0", "82.6", "+20.0", "better", "best"] and row["model"].startswith("'=1+1")
+    latex = (tmp_path / "report-results.tex").read_text()
+    assert r"=1+1 \& 100\%\_\textbackslash{}input\{x\}" in latex and r"\toprule" in latex
+    assert escape_latex("[a]\n^^5c --") == r"{[}a{]} \textasciicircum{}\textasciicircum{}5c -{}-"
+    (tmp_path / "report-results.tex").write_text("mine")
+    with pytest.raises(UserError, match="did not write"):
+        write_report(tmp_path)
+    delete_report(tmp_path)
+    assert [path.name for path in tmp_path.glob("report*")] == ["report-results.tex"]
