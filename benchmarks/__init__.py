@@ -1,1 +1,1 @@
-"""Speed and memory, measured side by side with stock transformers. See docs/speed.md."""
+"""Speed and memory, measured side by side with stock transformers. See docs/results.md."""

@@ -1,10 +1,17 @@
-"""Runs the cases one after another, and prints each setting beside ours."""
+"""Runs the cases one after another, and prints each setting beside ours.
+
+Each setting runs in a fresh process on the same rows and token ids, at dropout 0.1. Times cover whole `train()` calls.
+A share is the stock model's operations on unpadded rows, per second, over the rate on 2,048-square matrices.
+The whole suite takes about half an hour, and its padded baselines need 23 GB.
+"""
 
 import argparse
 import json
 import signal
 import subprocess
 import sys
+
+import torch
 
 MARKER_SETTINGS = ("ours", "padded", "one-row", "ours-bf16", "one-row-bf16")
 SUITE = {
@@ -31,20 +38,25 @@ def run(case, setting, args):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def native(settings):
+    """Emulated bfloat16 is slower than float32, and says nothing of either."""
+    return [setting for setting in settings if "bf16" not in setting or torch.cpu._is_avx512_bf16_supported()]
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
-    parser.add_argument("data", help="A folder with storal-en/cpt, story-cloze and atomic; see docs/speed.md.")
+    parser.add_argument("data", help="A folder with storal-en/pairs, story-cloze and atomic; see docs/results.md.")
     parser.add_argument("--steps", type=int, default=2, help="Optimizer steps of 16 rows.")
     parser.add_argument("--cases", nargs="+", choices=SUITE, default=list(SUITE))
     args = parser.parse_args()
 
-    rates = {kernel: run("rate", kernel, args)["gflops"] for kernel in ("stock", "onednn", "bf16")}
+    rates = {kernel: run("rate", kernel, args)["gflops"] for kernel in native(["stock", "onednn", "bf16"])}
     print("Matrix products, GFLOP/s:", ", ".join(f"{kernel} {rate:.0f}" for kernel, rate in rates.items()))
     print("\n| case | setting | seconds | peak GB | time / ours | memory / ours | share of product rate |")
     print("|---|---|---|---|---|---|---|", flush=True)
     for case in args.cases:
         gflop, results = run(case, "operations", args)["gflop"] if case in COUNTED else None, {}
-        for setting in SUITE[case]:
+        for setting in native(SUITE[case]):
             result = results[setting] = run(case, setting, args)
             cells = ["killed, out of memory", "", "", "", ""]
             if result:

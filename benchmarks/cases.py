@@ -35,8 +35,14 @@ def timed(work):
     return time.perf_counter() - start
 
 
-def drawn(path, count):
-    return read_choices(path).shuffle(seed=0).select(range(count))
+def drawn(rows, count):
+    return rows.shuffle(seed=0).select(range(count))
+
+
+def storal_rows(data):
+    """With the builder's own candidates, so that anyone with the pairs times the same rows."""
+    source = DataArguments(dataset_name="storal-en", data_dir=str(data / "storal-en/pairs"), task="cpt")
+    return load_stage_data(source, "choice").splits["train"]
 
 
 def stock_examples(rows, model, scoring, length):
@@ -71,9 +77,8 @@ def product_count(model, examples):
     return counter.get_total_flops()
 
 
-def grouped(path, scoring, steps):
+def grouped(rows, scoring, steps):
     """Batches that stock length grouping makes of the whole file, evenly spaced from its shortest to its longest."""
-    rows = read_choices(path)
     lengths = [example["input_ids"].size for example in stock_examples(rows, T5, scoring, 1024)]
     order = get_length_grouped_indices(lengths, BATCH, generator=torch.Generator().manual_seed(0))
     batches = [order[start : start + BATCH] for start in range(0, len(order) - BATCH + 1, BATCH)]
@@ -82,15 +87,15 @@ def grouped(path, scoring, steps):
 
 
 def markers(case, setting, data, steps, folder):
-    path, scoring = data / "storal-en/cpt/train.jsonl", case.removeprefix("grouped-")
-    rows = drawn(path, BATCH * steps) if case == scoring else grouped(path, scoring, steps)
+    rows, scoring = storal_rows(data), case.removeprefix("grouped-")
+    rows = drawn(rows, BATCH * steps) if case == scoring else grouped(rows, scoring, steps)
     if setting.startswith("ours"):
         return ChoiceTrainer(T5, ours(ChoiceConfig, setting, folder, scoring=scoring, max_seq_length=1024), rows).train
     return StockMarkers(T5, scoring), stock_examples(rows, T5, scoring, 1024), BATCH
 
 
 def cloze(_, setting, data, steps, folder):
-    rows = drawn(data / "story-cloze/v1.0_val.csv", 20 * steps * 2)
+    rows = drawn(read_choices(data / "story-cloze/v1.0_val.csv"), 20 * steps * 2)
     if setting.startswith("ours"):
         args = ours(ChoiceConfig, setting, folder, scoring="pair", max_seq_length=128, per_device_train_batch_size=20)
         return ChoiceTrainer(BERT, args, rows).train
@@ -127,7 +132,7 @@ def training(prepare, case, setting, data, steps, folder):
 
 @torch.no_grad()
 def inference(scoring, setting, data, steps):
-    rows, backbone = drawn(data / "storal-en/cpt/train.jsonl", BATCH * steps), Backbone(T5)
+    rows, backbone = drawn(storal_rows(data), BATCH * steps), Backbone(T5)
     if setting == "ours":
         model, examples = backbone.choice_model(scoring), choice_examples(rows, backbone.processor(scoring), "rows")
         speed_up(model)

@@ -1,6 +1,9 @@
 """The committed results: stored by a release, so they must keep opening, and the docs must agree with them."""
 
+import json
+import re
 import shutil
+from dataclasses import astuple
 from pathlib import Path
 from statistics import fmean
 
@@ -11,7 +14,7 @@ from benchmarks.results_chart import CHART, headline_chart
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
-from hf_storal.evaluation.summary import summarize
+from hf_storal.evaluation.summary import difference_between, summarize
 from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.cards import render_card
 from hf_storal.hub.written_results import PAIRED_SCORES
@@ -27,37 +30,53 @@ every_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.na
 
 def test_every_card_is_generated_from_its_record():
     expected = {
-        ROOT / "model_cards" / folder.name / f"{stage.entry.folder}.md": render_card(stage.record, None)
+        ROOT / "model_cards" / folder.name / f"{run.folder.name}.md": render_card(run.record, None)
         for folder in RUNS
         for stage in summarize(folder).stages.values()
+        for run in stage.runs
     }
     assert expected
     assert {path: path.read_text(encoding="utf-8") for path in ROOT.glob("model_cards/*/*.md")} == expected
 
 
 @every_run
-def test_the_docs_give_each_accuracy_that_the_predictions_give(folder):
-    for stages in summarize(folder).by_task().values():
-        for stage in stages:
-            accuracy, low, high = map(stage.metric, ("accuracy", "ci_low", "ci_high"))
-            assert f"{100 * accuracy:.1f} ({100 * low:.1f} to {100 * high:.1f})" in PAGE
-            if stage.record.method != "classification":  # which writes no predictions
-                rows = read_predictions(*stage.prediction_files(stage.split))
-                assert sum(row["prediction"] == row["label"] for row in rows) / len(rows) == pytest.approx(accuracy)
-                assert not any({"story", "candidates", "candidate"} & row.keys() for row in rows)
+def test_each_record_has_the_score_that_its_predictions_give(folder):
+    for stage in summarize(folder).stages.values():
+        if not stage.split or stage.record.method == "classification":  # which writes no predictions
+            continue
+        seeds = list(map(read_written if stage.writes else read_predictions, stage.prediction_files(stage.split)))
+        rows = [row for seed in seeds for row in seed]
+        assert not any({"story", "candidates", "candidate", "source", "target", "output"} & row.keys() for row in rows)
+        if stage.writes:
+            for name in PAIRED_SCORES:
+                assert fmean(row["scores"][name] for row in rows) == pytest.approx(stage.metric(name), abs=1e-4)
+        else:
+            assert fmean(row["prediction"] == row["label"] for row in rows) == pytest.approx(stage.metric("accuracy"))
 
 
-def test_the_docs_give_each_writers_scores_that_the_predictions_give():
-    stages = summarize(ROOT / "results/writing").stages
-    for stage in stages.values():
-        rows = read_written(*stage.prediction_files(stage.split))
-        assert not any({"source", "target", "output"} & row.keys() for row in rows)
-        for name in PAIRED_SCORES:
-            score, low, high = (stage.metric(name + end) for end in ("", "_ci_low", "_ci_high"))
-            assert f"{100 * score:.1f} ({100 * low:.1f} to {100 * high:.1f})" in PAGE
-            assert fmean(row["scores"][name] for row in rows) == pytest.approx(score, abs=1e-4)
-    found = compare_files(*stages["st2mo-100"].prediction_files("test"), *stages["default"].prediction_files("test"))
-    assert f"{100 * found['difference']:+.1f} ({100 * found['ci_low']:+.1f} to {100 * found['ci_high']:+.1f})" in PAGE
+def shown(figures, sign=""):
+    return "{} ({} to {})".format(*(f"{100 * figure:{sign}.1f}" for figure in figures))
+
+
+def measured_figures():
+    default = json.loads((ROOT / "results/default-storal-en.json").read_text(encoding="utf-8"))
+    for score in ("", "hard_", "answered_"):
+        yield shown(default[score + key] for key in ("accuracy", "ci_low", "ci_high"))
+    for folder in RUNS:
+        for stage in summarize(folder).stages.values():
+            scores = [control + name for name in PAIRED_SCORES for control in ("", "nearest_")]
+            for keys in [("accuracy", "ci_low", "ci_high"), *((n, f"{n}_ci_low", f"{n}_ci_high") for n in scores)]:
+                if stage.metric(keys[0]) is not None:
+                    yield shown(map(stage.metric, keys))
+        for stage, baseline in pairs_of(folder):
+            yield shown(astuple(difference_between(stage, baseline))[:3], "+")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
+def test_every_figure_with_an_interval_was_measured(page):
+    text = (ROOT / page).read_text(encoding="utf-8").replace(cascade.table(), "")
+    given = set(re.findall(r"[-+\d.]+ \([-+\d.]+ to [-+\d.]+\)", re.sub(r"[%*]", "", text)))
+    assert given and not given - set(measured_figures())
 
 
 @pytest.mark.parametrize("name", [folder.name for folder in RUNS if folder.name in bundled_names()])
@@ -74,16 +93,15 @@ def pairs_of(folder):
 
 
 @pytest.mark.parametrize("folder", list(filter(pairs_of, RUNS)), ids=lambda folder: folder.name)
-def test_the_docs_and_the_report_give_each_paired_difference_and_its_verdict(folder, tmp_path):
+def test_the_report_gives_each_paired_difference(folder, tmp_path):
     markdown, _ = write_report(shutil.copytree(folder, tmp_path / "run"))
     report = markdown.read_text(encoding="utf-8")
     for stage, baseline in pairs_of(folder):
-        found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
-        gap, low, high = (100 * found[key] for key in ("difference", "ci_low", "ci_high"))
-        figures = f"{gap:+.1f} ({low:+.1f} to {high:+.1f})"
-        assert f"{figures}{', within noise' if found['within_noise'] else ''} |" in PAGE
-        verdict = "within noise" if found["within_noise"] else "better" if gap > 0 else "worse"
-        assert f"{figures} vs {baseline.entry.model} {verdict}" in report
+        figures = astuple(difference_between(stage, baseline))[:3]
+        if len(stage.runs) == 1:
+            found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
+            assert figures == pytest.approx([found[key] for key in ("difference", "ci_low", "ci_high")])
+        assert f"{shown(figures, '+')} vs {baseline.name}, p " in report
 
 
 def test_the_readmes_chart_is_drawn_from_them():
@@ -102,4 +120,4 @@ def test_the_bundled_blends_are_those_that_were_measured(name):
 def test_the_defaults_cascades_are_those_that_the_validation_rows_give():
     for language, blend in bundled_blends("default").items():
         assert blend.cascade == cascade.fitted(language)
-    assert cascade.table() in (ROOT / "docs/speed.md").read_text(encoding="utf-8")
+    assert cascade.table() in PAGE

@@ -1,4 +1,4 @@
-"""What a server takes. docs/app.md states these."""
+"""What a server takes. docs/serving.md states these."""
 
 MAX_CHARACTERS = 50_000  # of a story and its candidates or bank, together
 MAX_BANK = 1_000  # morals sent with a request

@@ -107,12 +107,12 @@ def pushed(tmp_path_factory, tiny_t5, tiny_longlm, tiny_bert, tiny_gpt2):
 @pytest.fixture(scope="module")
 def seen(pushed, tmp_path_factory):
     home = tmp_path_factory.mktemp("elsewhere")
-    manual = Path(__file__).parents[2] / "docs" / "hub.md"
+    manual = Path(__file__).parents[2] / "docs" / "serving.md"
     request = {
         "models": {name: auto_class for name, (_, auto_class) in MODELS.items()},
         "folders": {name: str(pushed.folder / MODELS[name][0]) for name in list(MODELS)[:3]},
         "chooser": CHOOSER,
-        "manual": manual.read_text(encoding="utf-8").replace("USER/NAME", CHOOSER),
+        "manual": manual.read_text(encoding="utf-8").replace("runs/mine", CHOOSER),
     }
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
     environment |= pushed.hub.environment(home)
