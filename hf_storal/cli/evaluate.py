@@ -7,6 +7,7 @@ from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, re
 from hf_storal.data.files.own_columns import own_columns
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
+from hf_storal.data.files.unread import wanting
 from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
@@ -18,7 +19,8 @@ from hf_storal.training.progress import progress_bar
 
 
 def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
-    rows = read_choices(args.file, labelled=True, **read_options(args))
+    with wanting(args.group_by):
+        rows = read_choices(args.file, labelled=True, **read_options(args))
     cells = own_columns(rows, [args.file], ReadOptions(**read_options(args)))
     check_columns(args.group_by, [cells])
     pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]

@@ -12,6 +12,7 @@ from hf_storal.data.builders.hub_token import using_hub_token
 from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.digests import digest_splits, digest_values
 from hf_storal.data.files.own_columns import Cells, own_columns
+from hf_storal.data.files.unread import wanting
 from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
 from hf_storal.data.mixed_files import read_parts
 from hf_storal.data.provenance import Provenance
@@ -70,6 +71,11 @@ class StageData:
 
 def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
+    with wanting(args.group_by or []):
+        return _stage_data(args, stage, token)
+
+
+def _stage_data(args: DataArguments, stage: Stage, token: str | None) -> StageData:
     args, further_files = set_apart(args.for_stage(stage))
     parts = read_parts(args, stage) if args.is_mixture else []
     with using_hub_token(token):

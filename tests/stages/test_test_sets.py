@@ -124,6 +124,14 @@ def test_a_blend_scores_every_test_set(files, cli, tmp_path):
     assert results["test-hard_n[genre=fable]"] == 2 and "test-hard_no_story_accuracy" in results
 
 
+def test_a_column_that_groups_the_rows_is_not_called_unread(tiny_bert, stage, files, cli, caplog):
+    folder = stage("choice", tiny_bert, "c", "--test_file", files["test"], "--group_by", "Genre")
+    cli("evaluate", folder, files["hard"], "--group_by", "genre")
+    assert "is not read" not in caplog.text
+    cli("evaluate", folder, files["hard"])
+    assert "'genre' is not read" in caplog.text
+
+
 def scalars(folder):
     found = {}
     for path in sorted(folder.glob("runs/hf-storal/**/events.*")):

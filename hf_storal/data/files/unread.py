@@ -3,12 +3,15 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from hf_storal.data.files.cells import Record, shorten
+from hf_storal.data.files.columns import column_key
 
 logger = logging.getLogger(__name__)
 
@@ -20,6 +23,17 @@ _ID_HEADER = re.compile(
 _COPY_KEY = re.compile("startphrase|ctx[ab]|sentences|fullstory|.*parse")
 _NOT_PROSE = re.compile(r"(?i)[!-~]*[0-9][!-~]*|true|false|none|nan")
 _WORD = re.compile(r"[^\W\d_]{2}")
+_wanted: ContextVar[frozenset[str]] = ContextVar("wanted", default=frozenset())
+
+
+@contextmanager
+def wanting(headers: Iterable[str]) -> Iterator[None]:
+    """Meanwhile these columns are not named, since the caller has a use for them."""
+    token = _wanted.set(frozenset(map(column_key, headers)))
+    try:
+        yield
+    finally:
+        _wanted.reset(token)
 
 
 def naming_unread(
@@ -27,7 +41,7 @@ def naming_unread(
 ) -> Iterator[Record]:
     """Pass the records on, and after the last one name what was left. `is_spare` columns are left on purpose."""
     unread: dict[str, str] = {}
-    ignored: set[str] = set()
+    ignored = set(_wanted.get())
     read: set[str] = set()
     for record in records:
         yield record
