@@ -34,6 +34,10 @@ def _task_answer(task: Standings, ranking: list[StageSummary]) -> Answer:
     if best.spread is not None:
         score += f", as the mean of {len(best.runs)} seeds (sd {100 * best.spread:.1f})"
     finding, reasons = _lead(task, best, others) if others else (f"{best.name} has no rival on these rows.", [])
+    decided = task.summary.winners.values()
+    for grid in dict.fromkeys(stage.entry.grid_of for stage in task.stages):
+        if grid and grid not in decided:
+            finding += f" That leaves out the grid of {grid}, which has no winner."
     if ignores_story(best):
         blind = 100 * (best.metric("no_story_accuracy") or 0)
         finding += f" Yet the story adds nothing that can be measured: with none, it gets {blind:.1f}%."
@@ -64,7 +68,7 @@ def _score(stage: StageSummary, value: float) -> str:
 def _grid_answer(summary: RunSummary, name: str, cells: list[StageSummary]) -> Answer:
     subject, winner = f"The grid of {name}", next((cell for cell in cells if cell.name in summary.winners), None)
     if winner is None:
-        return Answer(subject, "no winner.", "Its cells need validation rows that they can be compared on.")
+        return Answer(subject, "no winner.", "Its cells need the same validation rows, scored in the same way.")
     score = winner.mean(f"eval_{winner.headline}")
     figure = f"a loss of {winner.mean('eval_loss'):.3f}" if score is None else _score(winner, score)
     planned = sum(entry.grid_of == name and entry.task == winner.entry.task for entry in summary.run.stages)

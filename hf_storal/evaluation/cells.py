@@ -9,7 +9,7 @@ from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, wilson_int
 from hf_storal.evaluation.summary import RunSummary, StageSummary
 from hf_storal.records import CONTROL_LABELS
 
-STORYLESS = "ahead, but the same with no story"
+STORYLESS = "ahead, but not shown to use the story"
 COLUMN_NOTES = {
     "accuracy": "Accuracy is in percent, with its 95% interval over the rows.",
     "seeds": "With several seeds, accuracy is their mean and sd their standard deviation; each row still counts once.",

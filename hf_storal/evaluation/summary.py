@@ -7,8 +7,9 @@ from statistics import fmean, stdev
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
-from hf_storal.evaluation.predictions import predictions_path
+from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.evaluation.statistics import Difference, paired_difference
+from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.written_results import HEADLINE
 from hf_storal.inventory import refuse_damaged
 from hf_storal.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
@@ -62,6 +63,21 @@ class StageSummary:
         """On the validation rows, the more the better: its score, with its loss to break a tie."""
         score, loss = self.mean(f"eval_{self.headline}"), self.mean("eval_loss")
         return None if score is None and loss is None else (round(score or 0, 9), -(loss or 0))
+
+    @property
+    def validated_on(self) -> tuple[str, ...]:
+        """The same for stages whose merits can be compared."""
+        record = self.record
+        if paths := self.prediction_files("validation"):
+            return tuple(
+                sorted(str(row["id"]) for row in (read_written if self.writes else read_predictions)(paths[0]))
+            )
+        marks = [record.rows.get("validation"), record.files.get("validation"), record.data.config]
+        marks += map(record.settings.get, ("build_seed", "nli_classes"))
+        if self.measured_by_loss:  # which depends on the tokens too
+            marks += [record.method, record.data.digest, record.base_model]
+            marks += map(record.settings.get, ("max_seq_length", "validation_split_percentage"))
+        return tuple(map(str, marks))
 
     @property
     def measured_by_loss(self) -> bool:
@@ -134,8 +150,7 @@ class RunSummary:
         """The cells that validate best over their seeds, each with its grid's stage. Test rows have no say."""
         found = {}
         for (name, _), cells in self.grids.items():
-            losses = {(cell.record.method, cell.record.data.digest) for cell in cells if cell.measured_by_loss}
-            if len(losses) < 2 and all(cell.merit for cell in cells):
+            if len({cell.validated_on for cell in cells}) == 1 and all(cell.merit for cell in cells):
                 found[max(cells, key=lambda cell: cell.merit or ()).name] = name
         return found
 

@@ -22,8 +22,9 @@ class Axis:
     owner: str
     key: str
 
-    def label(self, stage: str) -> str:
-        return self.key if self.owner in ("", stage) else f"{self.owner}.{self.key}"
+    def label(self, own: "Grid") -> str:
+        """In a stage whose own axes are `own`. It may set the same key as the stages that it builds on."""
+        return self.key if self in own else f"{self.owner or 'earlier'}.{self.key}"
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,9 @@ def read_grid(given: Any, owner: str) -> Grid:
     return grid
 
 
-def cell_name(stage: str, cell: Cell) -> str:
+def cell_name(stage: str, own: Grid, cell: Cell) -> str:
     """By its values and not its place, so that a grid can grow without redoing a cell."""
-    parts = ",".join(sorted(f"{axis.label(stage)}={_plain(value.text, LONGEST_VALUE)}" for axis, value in cell.items()))
+    parts = ",".join(sorted(f"{axis.label(own)}={_plain(value.text, LONGEST_VALUE)}" for axis, value in cell.items()))
     return f"{stage}@{parts if len(parts.encode()) <= LONGEST_CELL else _plain(parts, LONGEST_CELL)}" if cell else stage
 
 
@@ -95,8 +96,9 @@ def expand(stages: dict[str, Settings]) -> dict[str, Settings]:
 
     def form_of(other: Any, cell: Cell) -> Any:
         """With no cell of these values, the name stands for the grid's winner."""
-        has_match = other in grids and grids[other].keys() <= cell.keys()
-        return cell_name(other, {axis: cell[axis] for axis in grids[other]}) if has_match else other
+        if other in grids and grids[other].keys() <= cell.keys():
+            return cell_name(other, stages[other]["grid"], {axis: cell[axis] for axis in grids[other]})
+        return other
 
     cells = {}
     for name, settings in stages.items():
@@ -109,6 +111,9 @@ def expand(stages: dict[str, Settings]) -> dict[str, Settings]:
                 given = zip(names, map(str, settings["members"]), strict=True)
                 own["members"] = [form_of(other, cell) + member.removeprefix(other) for other, member in given]
             own |= {axis.key: cell[axis].used for axis in settings["grid"]}
-            own["grid"] = (name, {axis.label(name): value.text for axis, value in cell.items()}) if cell else None
-            cells[cell_name(name, cell)] = own
+            labelled = {axis.label(settings["grid"]): value.text for axis, value in cell.items()}
+            own["grid"] = (name, labelled) if cell else None
+            if (full_name := cell_name(name, settings["grid"], cell)) in cells:
+                raise UserError(f"two stages or cells would be named {full_name}; rename a stage")
+            cells[full_name] = own
     return cells

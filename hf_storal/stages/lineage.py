@@ -65,6 +65,10 @@ def public_name(model: str) -> str:
     return f"{member.describe()} ({pipeline_identity(member.model)[:8]})" if member.is_local else model
 
 
+def data_options(stage: Stage) -> dict[str, Any]:
+    return {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
+
+
 def describe(
     stage: Stage, backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
 ) -> StageRecord:
@@ -74,7 +78,7 @@ def describe(
     args = trainer.args
     settings = {name: getattr(args, name) for name in ALWAYS_RECORDED}
     settings |= {"num_train_epochs": args.num_train_epochs} if args.max_steps <= 0 else {}
-    settings |= stage.settings | {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
+    settings |= stage.settings | data_options(stage)
     settings |= {"max_seq_length": trainer.layouts.max_length, "processes": args.world_size}
     settings |= {"first_sentinel": trainer.layouts.first_sentinel} if trainer.layouts.first_sentinel else {}
     settings = {key: value for key, value in settings.items() if key not in RETRIEVAL_SETTINGS}
@@ -98,16 +102,18 @@ def describe(
     )
 
 
-def rescored(record: StageRecord, data: StageData, digests: np.ndarray, results: dict[str, float]) -> StageRecord:
+def rescored(
+    record: StageRecord, stage: Stage, data: StageData, digests: np.ndarray, results: dict[str, float]
+) -> StageRecord:
     """The record of the same training, with the figures of today's test rows."""
     remade = ("test", "dropped_", *(["eval_"] if "validation" in data.splits else []))
     kept = {k: v for k, v in record.results.items() if not k.startswith(remade) or k == "eval_loss_before"}
-    settings = {key: value for key, value in record.settings.items() if key != "group_by"}
+    settings = {key: value for key, value in record.settings.items() if key not in RECORDED_DATA_OPTIONS}
     return replace(
         record,
         data=data.provenance,
         rows={split: len(rows) for split, rows in data.splits.items()},
-        settings=settings | ({"group_by": data.group_by} if data.group_by else {}),
+        settings=settings | data_options(stage),
         results=kept | results,
         warnings=[*overlap_warnings(data, digests), *(text for text in record.warnings if not text.endswith(SEEN))],
         files=data.file_names,

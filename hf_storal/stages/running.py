@@ -101,6 +101,8 @@ def check_data(stage: Stage, data: StageData) -> None:
     folder = folder_of(stage)
     KINDS[stage.kind].check(stage.config, data)
     check_columns(data.group_by, data.own_columns.values())
+    if stage.data.group_by and not data.group_by and data.kind != "text":  # a recipe may give it to every stage
+        logger.warning("group_by has no effect in a %s stage; it is for choice and blend stages", stage.kind)
     if "train" not in data.splits and holds_trained_model(folder):
         evaluate = "" if data.kind == "generation" else f"use `hf-storal evaluate {folder.path} FILE`, "
         raise UserError(
@@ -227,7 +229,7 @@ def score_again(stage: Stage, data: StageData, claim: Claim) -> None:
             if any(name.endswith(".py") for name in damaged):
                 trainer.save_model(scratch)
             if has_new_rows:
-                write_records(scratch, rescored(record, data, digests, results))
+                write_records(scratch, rescored(record, stage, data, digests, results))
                 delete_reports(folder.path)
                 folder.note_scored(replace(claim, tests="unknown"))  # so that a kill now leaves it unscored
             else:

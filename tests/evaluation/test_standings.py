@@ -59,7 +59,8 @@ def test_a_grids_winner_is_chosen_on_validation_and_alone_meets_the_others(tmp_p
     table = results_table(tmp_path)
     assert "plain is best" in table and "g@1 wins on the validation rows" in table and " vs g@1," in table
     save_choice_stage(tmp_path / "g@2-0", 95)
-    assert "The grid of g: no winner" in results_table(tmp_path)
+    table = results_table(tmp_path)
+    assert "The grid of g: no winner" in table and "That leaves out the grid of g" in table
 
 
 def test_the_report_of_best_en_answers_first(tmp_path):
@@ -69,7 +70,7 @@ def test_the_report_of_best_en_answers_first(tmp_path):
     assert re.search(r"cpt-base is best, and its lead is real.*runner-up, cpt: \+6.5 .*p = 0.012", answers)
     assert "story adds nothing" in answers and "occur in" not in answers and text.count("occur in") == 4
     pref = next(line for line in text.splitlines() if line.startswith("| pref (best)"))
-    assert "the same with no story" in pref and "better" not in pref
+    assert "not shown to use the story" in pref and "better" not in pref
     assert "| cpt-base | google/flan-t5-base | likelihood | 0.0005 |" in text and "193 of 356 test" in text
 
 

@@ -61,6 +61,18 @@ def test_the_recipes_grid_moves_together_in_the_stages_that_take_it(write):
     assert not any("/" in name for name in steps)
 
 
+def test_a_stages_own_axis_is_crossed_with_the_recipes_of_the_same_key(write):
+    steps = steps_of(write({"grid": {"dropout": [0, 0.5]}}, after={"grid": {"dropout": [0, 0.5]}}))
+    cells = {name: step for name, step in steps.items() if step.entry.grid_of == "after"}
+    found = {name: (step.stage.config.dropout, step.parent.stage.config.dropout) for name, step in cells.items()}
+    assert found == {f"after@dropout={a},earlier.dropout={b}": (a, b) for a in (0, 0.5) for b in (0, 0.5)}
+
+
+def test_cells_that_validate_on_other_rows_have_no_winner(write, cli, tmp_path):
+    path = write(plain={"grid": {"validation_file": ["valid.jsonl", "new.jsonl"]}})
+    assert "The grid of plain: no winner" in cli("run", path, "--only", "plain", "--output_dir", tmp_path / "run")
+
+
 def test_flags_take_the_place_of_an_axis_and_paths_lie_beside_the_recipe(write, tmp_path):
     path = write(plain={"grid": {"dropout": [0, 0.5], "train_file": ["train.jsonl", ["train.jsonl", "new.jsonl"]]}})
     steps = [step for step in steps_of(path, everywhere={"dropout": 0.1}).values() if step.entry.grid_of]

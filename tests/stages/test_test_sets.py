@@ -56,6 +56,15 @@ def test_test_sets_come_and_go_without_training(tiny_bert, stage, files, cli):
     assert stamp(folder) != trained
 
 
+def test_scoring_again_records_todays_data_flags(tiny_bert, stage, files, cli):
+    data = ["--train_file", files["train"], "--test_file", files["test"]]
+    folder = stage("choice", tiny_bert, "c", *data, "--max_eval_samples", 3)
+    stage("choice", tiny_bert, "c", *data)
+    assert "only scored again" in cli.stderr and "max_eval_samples" not in StageRecord.load(folder).settings
+    stage("transfer", tiny_bert, "t", *data, "--group_by", "genre")
+    assert "group_by has no effect in a transfer stage" in cli.stderr
+
+
 def test_a_claim_from_before_test_sets_still_spares_the_training(tiny_bert, stage, files, cli):
     folder = stage("choice", tiny_bert, "c", "--train_file", files["train"])
     claim = json.loads((folder / ".hf-storal.json").read_text())
