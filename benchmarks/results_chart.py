@@ -9,11 +9,9 @@ from hf_storal.evaluation.summary import summarize
 ROOT = Path(__file__).parent.parent
 CHART = ROOT / "docs/images/results.svg"
 HEADLINES = {
-    ("best-en", "cpt-base"): "English CPT, flan-t5-base",
-    ("best-en", "cpt"): "English CPT, flan-t5-small",
-    ("best-en", "pref"): "English PREF, flan-t5-small",
-    ("best-zh", "cpt"): "Chinese CPT, BERT-base",
-    ("best-zh", "pref"): "Chinese PREF, BERT-base",
+    ("storal-en-cpu", "t5-cpt"): "STORAL-EN, t5-small",
+    ("storal-en-cpu", "t5-t-cpt"): "STORAL-EN, t5-small + stories",
+    ("storal-en-cpu", "t5-t+-cpt"): "STORAL-EN, t5-small + stories + ATOMIC",
     ("transbert-cpu", "base"): "Story Cloze, BERT-base",
     ("transbert-cpu", "base+mnli"): "Story Cloze, BERT-base + MNLI",
     ("transbert-cpu", "roberta"): "Story Cloze, RoBERTa-base",

@@ -30,7 +30,7 @@ class Difference:
         return self.p_value >= SIGNIFICANCE
 
     def __neg__(self) -> "Difference":
-        return Difference(-self.value, -self.ci_high, -self.ci_low, self.p_value)
+        return Difference(0 - self.value, 0 - self.ci_high, 0 - self.ci_low, self.p_value)  # no tie shows as -0.0
 
 
 def corrected(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
