@@ -10,7 +10,6 @@ from hf_storal.evaluation.comparison import PairedScores
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.statistics import Difference, corrected, mean_difference, paired_difference
 from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between, paired_files
-from hf_storal.evaluation.writing.files import read_written
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +20,8 @@ def score_of(stage: StageSummary) -> float:
 
 def rows_of(stage: StageSummary) -> object:
     """The same for stages that were scored on the same rows."""
-    if not (paths := stage.prediction_files(stage.split)):
+    if (rows := stage.first_predictions(stage.split)) is None:
         return stage.split, stage.metric("n"), stage.record.data.digest
-    rows = (read_written if stage.writes else read_predictions)(paths[0])
     return stage.split, *sorted((str(row["id"]), str(row.get("label"))) for row in rows)
 
 

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
-from hf_storal.evaluation.predictions import predictions_path, read_predictions
+from hf_storal.evaluation.predictions import Row, predictions_path, read_predictions
 from hf_storal.evaluation.statistics import Difference, paired_difference
 from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.written_results import HEADLINE
@@ -68,10 +68,8 @@ class StageSummary:
     def validated_on(self) -> tuple[str, ...]:
         """The same for stages whose merits can be compared."""
         record = self.record
-        if paths := self.prediction_files("validation"):
-            return tuple(
-                sorted(str(row["id"]) for row in (read_written if self.writes else read_predictions)(paths[0]))
-            )
+        if (rows := self.first_predictions("validation")) is not None:
+            return tuple(sorted(str(row["id"]) for row in rows))
         marks = [record.rows.get("validation"), record.files.get("validation"), record.data.config]
         marks += map(record.settings.get, ("build_seed", "nli_classes"))
         if self.measured_by_loss:  # which depends on the tokens too
@@ -109,6 +107,11 @@ class StageSummary:
         """One file a seed, or none if any is missing."""
         paths = [predictions_path(run.folder, split) for run in self.runs]
         return paths if all(path.is_file() for path in paths) else []
+
+    def first_predictions(self, split: str | None) -> list[Row] | None:
+        """The first seed's, if every seed has them."""
+        paths = self.prediction_files(split)
+        return (read_written if self.writes else read_predictions)(paths[0]) if paths else None
 
     def _values(self, key: str) -> list[float]:
         results = [run.record.results for run in self.runs]
