@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 
-import torch
+from hf_storal.inference.precision import cpu_has_bfloat16
 
 MARKER_SETTINGS = ("ours", "padded", "one-row", "ours-bf16", "one-row-bf16")
 SUITE = {
@@ -40,7 +40,7 @@ def run(case, setting, args):
 
 def native(settings):
     """Emulated bfloat16 is slower than float32, and says nothing of either."""
-    return [setting for setting in settings if "bf16" not in setting or torch.cpu._is_avx512_bf16_supported()]
+    return [setting for setting in settings if "bf16" not in setting or cpu_has_bfloat16()]
 
 
 def main():

@@ -13,7 +13,7 @@ from hf_storal.data.bundled import bundled_morals, fable_morals
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import settle_precision
+from hf_storal.inference.precision import cpu_has_bfloat16, settle_precision
 
 PROFILED_ROWS, BANK_STORIES = 8, 5
 TARGETS = {"float32": 4, "int8": 7, "bfloat16": 7}  # times the float32 harness
@@ -28,7 +28,7 @@ WARM_UP = ["A hare slept, and lost the race."], [["Keep going.", "Share what you
 
 def precisions():
     """Where bfloat16 is emulated, it is slower than float32 and nobody should use it."""
-    return ["float32", "int8", *["bfloat16"] * torch.cpu._is_avx512_bf16_supported()]
+    return ["float32", "int8", *["bfloat16"] * cpu_has_bfloat16()]
 
 
 def warm(name, precision):

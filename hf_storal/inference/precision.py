@@ -33,6 +33,10 @@ def device_for(precision: str, device: str | None) -> str | None:
     return "cpu"
 
 
+def cpu_has_bfloat16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())  # PyTorch has no public name for it
+
+
 def settle_precision(precision: str, device: torch.device) -> str:
     """`auto` is bfloat16 only where the hardware has it, since emulating it is slower than float32.
 
@@ -40,7 +44,7 @@ def settle_precision(precision: str, device: torch.device) -> str:
     """
     if precision != "auto":
         return precision
-    on_cpu = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    on_cpu = device.type == "cpu" and cpu_has_bfloat16()
     return "bfloat16" if on_cpu or (device.type == "cuda" and torch.cuda.is_bf16_supported(False)) else "float32"
 
 

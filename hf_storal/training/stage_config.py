@@ -11,6 +11,7 @@ from transformers import Trainer, TrainingArguments
 from transformers.integrations import get_reporting_integration_callbacks
 
 from hf_storal.errors import UserError
+from hf_storal.inference.precision import cpu_has_bfloat16
 
 logger = logging.getLogger(__name__)
 
@@ -132,7 +133,7 @@ class StageConfig(TrainingArguments):
         self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
         if self.bf16 is None:
             if self.use_cpu:
-                self.bf16 = self.cpu_bf16 and torch.cpu._is_avx512_bf16_supported()
+                self.bf16 = self.cpu_bf16 and cpu_has_bfloat16()
             else:
                 self.bf16 = not self.fp16 and torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
         # Trainer would demand that saving and validating keep one rhythm, which the trainers here see to.
