@@ -118,6 +118,8 @@ class Embedding(Scorer):
         limit = min(row.settings.get("window") or layouts.max_length, layouts.max_length)
         frame = len(layouts.start + layouts.end) + max(len(asking), len(offering))
         room, most, longest = limit - frame, layouts.max_length - frame, max(map(len, candidates))
+        if room < 1:
+            raise ModelError(f"the model's prompt and special tokens take {frame} tokens, and it reads only {limit}")
         if longest > most:  # a rare long moral may exceed the usual window, so that it does not stop a whole file
             raise ModelError(f"the candidates may take {most} tokens each, and one takes {longest}")
         kept = story[-room * MAX_WINDOWS :]

@@ -86,6 +86,15 @@ def test_a_candidate_longer_than_the_window_is_read_whole_up_to_the_length(tiny_
         narrow.logits(["the fox ran"], [["be kind", long * 2]])
 
 
+@pytest.mark.parametrize("window", [5, 6])
+def test_a_prompt_that_leaves_no_room_for_the_story_is_refused(tiny_bert, tmp_path, window):
+    folder = sentence_model(
+        tiny_bert, tmp_path / "model", {"pooling_mode": "mean"}, window, {"query": "the fox is wise"}
+    )
+    with pytest.raises(ModelError, match=f"take 6 tokens, and it reads only {window}"):
+        load_pipeline(folder).logits(["the fox ran"], [["be kind", "a crow sat"]])
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [(({"pooling_mode_max_tokens": True},), "max_tokens"), (({"pooling_mode": "mean"}, 9, {}, "Dense"), "Dense")],
