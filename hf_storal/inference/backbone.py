@@ -111,7 +111,9 @@ class Backbone:
                 self.files, self.hub = self.origin, self.hub | {"revision": None}
             return dict(self.loaded.config.to_dict())
         if not is_model:
-            raise ModelError("no config.json here, so it is not a model")
+            if Path(self.name).is_dir():
+                raise ModelError("no config.json here, so it is not a model")
+            raise ModelError("not a model folder, nor a model that can be downloaded (the Hub gave no config.json)")
         return dict(PreTrainedConfig.get_config_dict(self.name, **self.hub)[0])
 
     def _load_tokenizer(self, stated: dict[str, Any]) -> Any:
