@@ -54,7 +54,7 @@ def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tu
     close = [other.name for other in others if (gap := task.difference(best, other)) and gap.within_noise]
     count = len(task.differences)
     test = p_text(lead.p_value) + (f" after correcting for {count} comparisons" if count > 1 else "")
-    reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+.1f} points {interval_text(lead)}, {test}."
+    reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+z.1f} points {interval_text(lead)}, {test}."
     if score_of(best) == score_of(runner_up):
         return f"{best.name} and {runner_up.name} tie for best.", [reason]
     verdict = f"but its lead over {' and '.join(close)} is within noise" if close else "and its lead is real"

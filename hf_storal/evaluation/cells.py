@@ -156,6 +156,7 @@ def _against_baseline(task: Standings, stage: StageSummary) -> Cell | None:
 
 
 def interval_text(difference: Difference) -> str:
+    """A bound that rounds to zero keeps its sign, which says whether the interval holds zero."""
     return f"({100 * difference.ci_low:+.1f} to {100 * difference.ci_high:+.1f})"
 
 
@@ -169,7 +170,7 @@ def p_text(p_value: float) -> str:
 def difference_cell(difference: Difference, against: str = "") -> Cell:
     direction = "better" if difference.value > 0 else "worse"
     return Cell(
-        f"{100 * difference.value:+.1f}",
+        f"{100 * difference.value:+z.1f}",
         f"{interval_text(difference)}{against}, {p_text(difference.p_value)}",
         "within noise" if difference.within_noise else direction,
         (

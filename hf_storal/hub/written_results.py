@@ -55,7 +55,7 @@ class WrittenSplit:
     def gain(self, name: str, control: str) -> str:
         key = gain_key(name, control)
         gap, low, high = (100 * value for value in self.figures(key))
-        return f"{gap:+.1f} ({low:+.1f} to {high:+.1f}), p = {self.metrics[f'{key}_p_value']:.2g}"
+        return f"{gap:+z.1f} ({low:+.1f} to {high:+.1f}), p = {self.metrics[f'{key}_p_value']:.2g}"
 
 
 def score_key(name: str, control: str = "") -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.cells import difference_cell
 from hf_storal.evaluation.report import delete_report, write_report
 from hf_storal.evaluation.statistics import Difference, corrected
 from hf_storal.evaluation.table import results_table
@@ -89,3 +90,8 @@ def test_tables_are_written_as_text_and_only_our_own_are_replaced(tmp_path):
         write_report(tmp_path)
     delete_report(tmp_path)
     assert [path.name for path in tmp_path.glob("report*")] == ["report-results.tex"]
+
+
+def test_a_gap_that_rounds_to_nothing_has_no_minus_but_its_bounds_keep_theirs():
+    assert str(difference_cell(Difference(-0.0002, -0.0004, 0.02, 0.9))).startswith("+0.0 (-0.0 to +2.0)")
+    assert str(difference_cell(-Difference(0.0, 0.0, 0.0, 1.0))).startswith("+0.0 (+0.0 to +0.0)")
