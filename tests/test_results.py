@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks import cascade
 from benchmarks.results_chart import CHART, headline_chart
+from hf_storal.evaluation.cells import STORYLESS
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.report import write_report
@@ -86,6 +87,15 @@ def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
         assert recipe[stage_name] == {key: stage.record.settings.get(key) for key in recipe[stage_name]}, stage_name
 
 
+@every_run
+def test_a_stages_seeds_differ_in_nothing_else(folder):
+    """They may come from different machines, which choose their own precision."""
+    for stage in summarize(folder).stages.values():
+        for run in stage.runs:
+            assert run.record.settings | {"seed": 0} == stage.record.settings | {"seed": 0}, run.folder.name
+            assert run.record.data.digest == stage.record.data.digest, run.folder.name
+
+
 def pairs_of(folder):
     stages = summarize(folder).stages
     choosers = [stage for stage in stages.values() if not stage.writes]
@@ -93,7 +103,7 @@ def pairs_of(folder):
 
 
 @pytest.mark.parametrize("folder", list(filter(pairs_of, RUNS)), ids=lambda folder: folder.name)
-def test_the_report_gives_each_paired_difference(folder, tmp_path):
+def test_the_report_gives_each_paired_difference_and_its_verdict(folder, tmp_path):
     markdown, _ = write_report(shutil.copytree(folder, tmp_path / "run"))
     report = markdown.read_text(encoding="utf-8")
     for stage, baseline in pairs_of(folder):
@@ -101,7 +111,11 @@ def test_the_report_gives_each_paired_difference(folder, tmp_path):
         if len(stage.runs) == 1:
             found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
             assert figures == pytest.approx([found[key] for key in ("difference", "ci_low", "ci_high")])
-        assert f"{shown(figures, '+')} vs {baseline.name}, p " in report
+        cell = re.escape(f"{shown(figures, '+')} vs {baseline.name}, p ") + r"(?:=|\\<) ([\d.]+) \((.+?)\)"
+        p_value, verdict = re.search(cell, report).groups()
+        assert float(p_value) >= min(difference_between(stage, baseline).p_value - 0.005, 0.049)  # Holm only raises it
+        real = ("better", STORYLESS) if figures[0] > 0 else ("worse",)
+        assert verdict in (real if float(p_value) < 0.05 else ("within noise",))
 
 
 def test_the_readmes_chart_is_drawn_from_them():
