@@ -4,9 +4,8 @@ description: >-
 citation: Li, Ding and Liu, "Story Ending Prediction by Transferable BERT", IJCAI 2019
 seeds: [1, 2, 3]
 
-defaults:
+defaults:  # no cpu_bf16, so that seeds run on different processors share one precision
   model_name_or_path: google-bert/bert-base-uncased
-  cpu_bf16: true
   max_seq_length: 128
   warmup_steps: 0.1
   transfer:
