@@ -12,8 +12,8 @@ HEADLINES = {
     ("storal-en-cpu", "t5-cpt"): "STORAL-EN, t5-small",
     ("storal-en-cpu", "t5-t-cpt"): "STORAL-EN, t5-small + stories",
     ("storal-en-cpu", "t5-t+-cpt"): "STORAL-EN, t5-small + stories + ATOMIC",
-    ("transbert-cpu", "base"): "Story Cloze, BERT-base",
-    ("transbert-cpu", "base+mnli"): "Story Cloze, BERT-base + MNLI",
+    ("transbert-seeds", "base"): "Story Cloze, BERT-base",
+    ("transbert-seeds", "base+mnli"): "Story Cloze, BERT-base + MNLI",
     ("transbert-cpu", "roberta"): "Story Cloze, RoBERTa-base",
 }
 
