@@ -82,9 +82,11 @@ def test_every_figure_with_an_interval_was_measured(page):
 
 @pytest.mark.parametrize("name", [folder.name for folder in RUNS if folder.name in bundled_names()])
 def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
-    recipe = {step.entry.name: step.stage.settings for step in load_recipe(name).steps}
-    for stage_name, stage in summarize(ROOT / "results" / name).stages.items():
-        assert recipe[stage_name] == {key: stage.record.settings.get(key) for key in recipe[stage_name]}, stage_name
+    steps = load_recipe(name).steps
+    for stage in summarize(ROOT / "results" / name).stages.values():
+        planned = [step.stage.settings for step in steps if step.entry.name == stage.name]  # one for each seed
+        for run in stage.runs:
+            assert {key: run.record.settings.get(key) for key in planned[0]} in planned, run.folder.name
 
 
 @every_run
