@@ -57,7 +57,10 @@ def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tu
     reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+z.1f} points {interval_text(lead)}, {test}."
     if score_of(best) == score_of(runner_up):
         return f"{best.name} and {runner_up.name} tie for best.", [reason]
-    verdict = f"but its lead over {' and '.join(close)} is within noise" if close else "and its lead is real"
+    # Two seeds of one stage can differ by more than the rows' noise.
+    has_seeds = all(len(stage.runs) > 1 for stage in (best, runner_up))
+    clear = "and its lead is real" if has_seeds else "and its lead holds on these rows, but is untested over seeds"
+    verdict = f"but its lead over {' and '.join(close)} is within noise" if close else clear
     return f"{best.name} is best, {verdict}.", [reason]
 
 

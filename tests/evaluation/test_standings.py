@@ -34,9 +34,15 @@ def test_holms_correction():
 
 def test_a_lead_that_is_real_alone_is_noise_among_many(tmp_path):
     answer = first_lines(tmp_path, {"b": [70], "a": [76]})
-    assert "a is best, and its lead is real" in answer and "p = 0.031" in answer and "luck of training" in answer
+    assert "a is best, and its lead holds" in answer and "p = 0.031" in answer and "luck of training" in answer
     answer = first_lines(tmp_path, {"b": [70], "a": [76], "c": [70], "d": [10]})
     assert "lead over b and c is within noise" in answer and "p = 0.06 after correcting for 3 comparisons" in answer
+
+
+@pytest.mark.parametrize(("a", "b"), [([80], [60]), ([79, 80, 81], [60]), ([80], [59, 60, 61])])
+def test_a_lead_is_not_called_real_without_seeds_on_both_sides(tmp_path, a, b):
+    answer = first_lines(tmp_path, {"a": a, "b": b})
+    assert "untested over seeds" in answer and "is real" not in answer
 
 
 def test_a_lead_is_noise_if_the_seeds_disagree(tmp_path):
@@ -68,7 +74,7 @@ def test_the_report_of_best_en_answers_first(tmp_path):
     run = shutil.copytree(Path(__file__).parents[2] / "results/best-en", tmp_path / "run")
     text = write_report(run)[0].read_text()
     answers = text[: text.index("| stage")]
-    assert re.search(r"cpt-base is best, and its lead is real.*runner-up, cpt: \+6.5 .*p = 0.012", answers)
+    assert re.search(r"cpt-base is best, and its lead holds.*runner-up, cpt: \+6.5 .*p = 0.012", answers)
     assert "story adds nothing" in answers and "occur in" not in answers and text.count("occur in") == 4
     pref = next(line for line in text.splitlines() if line.startswith("| pref (best)"))
     assert "not shown to use the story" in pref and "better" not in pref
