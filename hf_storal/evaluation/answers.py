@@ -41,7 +41,7 @@ def _task_answer(task: Standings, ranking: list[StageSummary]) -> Answer:
     if ignores_story(best):
         blind = 100 * (best.metric("no_story_accuracy") or 0)
         finding += f" Yet the story adds nothing that can be measured: with none, it gets {blind:.1f}%."
-    if others and min(len(best.runs), len(others[0].runs)) == 1:
+    if others and not _have_seeds(best, others[0]):
         reasons.append("With one seed, this leaves out the luck of training.")
     return Answer(best.entry.task, finding, " ".join([f"It gets {score}.", *reasons]))
 
@@ -57,11 +57,18 @@ def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tu
     reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+z.1f} points {interval_text(lead)}, {test}."
     if score_of(best) == score_of(runner_up):
         return f"{best.name} and {runner_up.name} tie for best.", [reason]
-    # Two seeds of one stage can differ by more than the rows' noise.
-    has_seeds = all(len(stage.runs) > 1 for stage in (best, runner_up))
-    clear = "and its lead is real" if has_seeds else "and its lead holds on these rows, but is untested over seeds"
-    verdict = f"but its lead over {' and '.join(close)} is within noise" if close else clear
+    if close:
+        verdict = f"but its lead over {' and '.join(close)} is within noise"
+    elif _have_seeds(best, runner_up):
+        verdict = "and its lead is real"
+    else:
+        verdict = "and its lead holds on these rows, but is untested over seeds"
     return f"{best.name} is best, {verdict}.", [reason]
+
+
+def _have_seeds(*stages: StageSummary) -> bool:
+    """Several each, since two seeds of one stage can differ by more than the rows' noise."""
+    return all(len(stage.runs) > 1 for stage in stages)
 
 
 def _score(stage: StageSummary, value: float) -> str:

@@ -18,6 +18,8 @@ from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 from hf_storal.records import STAGE_FILE, StageRecord
 
+UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
+
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
 STAGE_KEYS = (
@@ -102,7 +104,7 @@ class Backbone:
             adapter = read_optional_json(self.name, ADAPTER_CONFIG, **self.hub)
         except OSError as error:
             cause = str(error).splitlines()[0]
-            raise ModelError(f"not a model folder, nor a model that can be downloaded ({cause})") from error
+            raise ModelError(f"{UNAVAILABLE} ({cause})") from error
         if adapter:
             self.loaded = merged_adapter(self.name, adapter, self.hub)
             self.loaded.requires_grad_(True)  # peft loads it frozen
@@ -113,7 +115,7 @@ class Backbone:
         if not is_model:
             if Path(self.name).is_dir():
                 raise ModelError("no config.json here, so it is not a model")
-            raise ModelError("not a model folder, nor a model that can be downloaded (the Hub gave no config.json)")
+            raise ModelError(f"{UNAVAILABLE} (the Hub gave no config.json)")
         return dict(PreTrainedConfig.get_config_dict(self.name, **self.hub)[0])
 
     def _load_tokenizer(self, stated: dict[str, Any]) -> Any:
