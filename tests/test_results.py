@@ -56,7 +56,8 @@ def test_each_record_has_the_score_that_its_predictions_give(folder):
 
 
 def shown(figures, sign=""):
-    return "{} ({} to {})".format(*(f"{100 * figure:{sign}.1f}" for figure in figures))
+    value, low, high = (100 * figure for figure in figures)
+    return f"{value:{sign}z.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
 
 
 def measured_figures():
