@@ -33,12 +33,12 @@ test: lint
 $(LOWEST)/installed: pyproject.toml tests/lower_bounds.py
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/python tests/lower_bounds.py > $(LOWEST)/pins.txt
-	$(LOWEST)/bin/pip install --requirement $(LOWEST)/pins.txt --editable ".[test]"
+	$(LOWEST)/bin/pip install --requirement $(LOWEST)/pins.txt --editable .
 	touch $@
 
 # Two tests need the versions that wrote their files: a chart compared byte for byte, and random states pickled by NumPy 2.
 test-lowest: $(LOWEST)/installed
-	$(LOWEST)/bin/pytest -q $(PYTEST_ARGS) \
+	$(LOWEST)/bin/pytest -q $(PYTEST_ARGS) --ignore tests/inference/export \
 		--deselect tests/test_results.py::test_the_readmes_chart_is_drawn_from_them \
 		--deselect tests/released/test_stored.py::test_a_stopped_stage_resumes_to_the_model_that_it_would_have_made
 

@@ -1,4 +1,4 @@
-"""Prints pyproject.toml's lower bounds as exact pins, for `make test-lowest`."""
+"""Prints pyproject.toml's lower bounds as exact pins, and the test tools, for `make test-lowest`."""
 
 import re
 import sys
@@ -20,7 +20,10 @@ def main() -> None:
     oldest = project["requires-python"].removeprefix(">=")
     if oldest != f"{sys.version_info.major}.{sys.version_info.minor}":
         sys.exit(f"The lower bounds have wheels for Python {oldest} only: make test-lowest PYTHON=python{oldest}")
-    print(*map(pin, project["dependencies"] + project["optional-dependencies"]["app"]), sep="\n")
+    extras = project["optional-dependencies"]
+    # The onnx extra is left out: it needs a newer protobuf and NumPy than the rest does.
+    tools = [name for name in extras["test"] if not name.startswith(project["name"])]
+    print(*map(pin, project["dependencies"] + extras["app"]), *tools, sep="\n")
 
 
 if __name__ == "__main__":
