@@ -74,6 +74,9 @@ def notes(summary: RunSummary, tables: Sequence[Table]) -> list[str]:
     """How to read the columns that are shown, and what is missing."""
     headings = {heading for table in tables for row in table for heading in row}
     lines = [note for heading, note in COLUMN_NOTES.items() if heading in headings]
+    verdicts = {cell.verdict for table in tables for row in table for cell in row.values()}
+    if verdicts & {"better", "worse"} and any(len(stage.runs) == 1 for stage in summary.stages.values() if stage.split):
+        lines.append('Where a stage has one seed, "better" and "worse" are of that one model. Another seed may differ.')
     if any(stage.writes and stage.planned_seeds > 1 for stage in summary.stages.values()):
         lines.append("For written text, scores and their intervals are means over seeds, and sd is that of BLEU-2.")
     if any(stage.split == "validation" for stage in summary.stages.values()):

@@ -45,6 +45,15 @@ def test_a_lead_is_not_called_real_without_seeds_on_both_sides(tmp_path, a, b):
     assert "untested over seeds" in answer and "is real" not in answer
 
 
+@pytest.mark.parametrize(
+    ("a", "b", "is_noted"),
+    [([80], [60], True), ([40], [59, 60, 61], True), ([79, 80, 81], [59, 60, 61], False), ([61], [60], False)],
+)
+def test_a_tables_verdict_from_one_seed_is_noted(tmp_path, a, b, is_noted):
+    first_lines(tmp_path, {"a": a, "b": b}, baseline="b")
+    assert ("Another seed may differ" in results_table(tmp_path)) == is_noted
+
+
 def test_a_lead_is_noise_if_the_seeds_disagree(tmp_path):
     assert "its lead is real" in first_lines(tmp_path, {"a": [79, 80, 81], "b": [59, 60, 61]})
     answer = first_lines(tmp_path, {"a": [62, 80, 98], "b": [59, 60, 61]})

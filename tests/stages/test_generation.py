@@ -1,6 +1,6 @@
 import json
 
-import pandas as pd
+import openpyxl
 import pytest
 import transformers as tf
 
@@ -102,10 +102,9 @@ def test_write_gives_a_banks_moral_where_it_cannot_write(cli, tmp_path, monkeypa
     assert not written["from_bank"] and written["drafts"][0]["moral"] == written["moral"] and written["row"] == 2
     for _ in range(2):  # its own output may be replaced
         cli(*command, "--output", tmp_path / "morals.xlsx")
-    table = pd.read_excel(tmp_path / "morals.xlsx", dtype=str)
-    assert table[["key", "moral"]].to_dict("records") == [
-        {"key": r["key"], "moral": r["moral"]} for r in (banked, written)
-    ]
+    header, *lines = openpyxl.load_workbook(tmp_path / "morals.xlsx").active.values
+    saved = [(line[header.index("key")], line[header.index("moral")]) for line in lines]
+    assert saved == [(row["key"], row["moral"]) for row in (banked, written)]
     assert json.loads(cli(*command, "--seed", 1).splitlines()[1])["moral"] != written["moral"]
 
 
