@@ -65,13 +65,18 @@ def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
     return builder(replace(args, dataset_config_name=_config(list(builder.CONFIGS), args, stage))).build()
 
 
+def is_hub_id(name: str) -> bool:
+    """By its form alone. `./mine` and `/mine` have one slash too, but are paths."""
+    return name.count("/") == 1 and not name.startswith(("/", ".", "~")) and not name.endswith("/")
+
+
 def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> Corpus:
     if is_built(name):
         return _load_built(Path(name), args, stage)
     if Path(name).is_file():
         raise UserError(f"{name}: a file; pass it as --train_file, not as --dataset_name")
     if not Path(name).is_dir():
-        if name.count("/") != 1:
+        if not is_hub_id(name):
             known = ", ".join([*BUILDERS, *TRANSFER_TASKS])
             raise UserError(f"unknown data set {name!r}: give a folder, a Hub id (owner/name), or one of {known}")
         if snapshot := hub_data.fetch_record(name):

@@ -11,6 +11,7 @@ from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.data.files.formats import checked_path
 from hf_storal.data.loading import StageData
 from hf_storal.data.several_tasks import task_sources
+from hf_storal.data.sources import is_hub_id
 from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Member
@@ -77,7 +78,14 @@ def needs_download(args: DataArguments) -> bool:
         return False
     if name in TRANSFER_TASKS:
         return not args.files
-    return BUILDERS[name].DOWNLOADS if name in BUILDERS else name.count("/") == 1
+    return BUILDERS[name].DOWNLOADS if name in BUILDERS else is_hub_id(name)
+
+
+def warn_of_missing_folders(steps: list[Step]) -> None:
+    """`data/mine` has the form of a Hub id, so only its download can fail."""
+    for name in dict.fromkeys(filter(None, (step.stage.data.dataset_name for step in steps))):
+        if is_hub_id(name) and Path(name).parent.is_dir() and not Path(name).exists():
+            logger.warning("%s: no such folder, so it is taken for a Hub id, which is checked only later", name)
 
 
 def warn_of_blind_grids(steps: list[Step], rows: Rows) -> None:
@@ -96,17 +104,17 @@ def find_problems(recipe: Recipe, steps: list[Step], rows: Rows) -> dict[str, li
     problems: dict[str, dict[str, None]] = {}
 
     def check_rows(step: Step) -> None:
-        for path in (path for paths in step.stage.data.paths.values() for path in paths):
-            checked_path(path)
         if rows.load_if_finished(step) or not needs_download(step.stage.data):
             check_data(step.stage, rows.load(step))
 
     for step in steps:
-        checks: list[Any] = [partial(check_settings, step.stage), partial(check_rows, step)]
+        files = [partial(checked_path, path) for paths in step.stage.data.paths.values() for path in paths]
+        checks: list[Any] = [partial(check_settings, step.stage), *files, partial(check_rows, step)]
         for check in [*checks, partial(rehearse_step, step, rows)]:
             try:
                 check()
             except (UserError, ModelError) as error:
                 problems.setdefault(str(error), {})[step.entry.grid_of or step.entry.name] = None
     warn_of_blind_grids(steps, rows)
+    warn_of_missing_folders(steps)
     return {problem: list(names) for problem, names in problems.items()}

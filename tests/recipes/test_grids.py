@@ -141,18 +141,28 @@ def test_a_dry_run_names_everything_that_is_missing(write, capsys, tmp_path, tin
     for path in tiny_bert.glob("*.json"):
         (tmp_path / "bare" / path.name).write_bytes(path.read_bytes())
     recipe = write(
-        plain={"model_name_or_path": "./no/such/model", "test_file": ["test.jsonl", "absent.csv"]},
+        plain={"model_name_or_path": "./no/such/model", "test_file": ["test.jsonl", "absent.csv", "gone.csv"]},
         t={"model_name_or_path": "bare"},
         after={"optim": "adamw_bnb_8bit"},
         cloze={"kind": "transfer", "dataset_name": "story-cloze"},
         later={"kind": "transfer", "dataset_name": "mnli"},
+        dotted={"kind": "transfer", "dataset_name": "./mine"},
         mix={"kind": "blend", "members": ["plain", "./no/member"], "validation_file": "valid.jsonl"},
     )
     assert main(["run", str(recipe), "--dry_run", "--output_dir", str(tmp_path / "run")]) == 1
     plan, error = capsys.readouterr()
-    assert plan.count("to run") == 6
+    assert plan.count("to run") == 7
     causes = ["no/such/model", "absent.csv: no such file", "no weights", "bitsandbytes", "story-cloze", "no/member"]
     assert [cause for cause in causes if cause not in error.splitlines()[-1]] == [] and "later" not in error
+    assert [error.count(name) for name in ("absent.csv", "gone.csv", "'./mine'")] == [1, 1, 1]
+
+
+def test_a_dry_run_warns_of_a_missing_folder_that_looks_like_a_hub_id(write, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data").mkdir()
+    stages = {name: {"kind": "transfer", "dataset_name": f"{name}/mine"} for name in ("data", "owner")}
+    cli("run", write(**stages), "--dry_run", "--output_dir", tmp_path / "run")
+    assert "data/mine: no such folder" in cli.stderr and "owner/mine" not in cli.stderr
 
 
 @pytest.mark.parametrize("workers", [1, 2, 3, 50])
