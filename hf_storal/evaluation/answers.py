@@ -41,7 +41,7 @@ def _task_answer(task: Standings, ranking: list[StageSummary]) -> Answer:
     if ignores_story(best):
         blind = 100 * (best.metric("no_story_accuracy") or 0)
         finding += f" Yet the story adds nothing that can be measured: with none, it gets {blind:.1f}%."
-    if others and not _have_seeds(best, others[0]):
+    if others and not _have_seeds(*ranking):
         reasons.append("With one seed, this leaves out the luck of training.")
     return Answer(best.entry.task, finding, " ".join([f"It gets {score}.", *reasons]))
 
@@ -59,7 +59,7 @@ def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tu
         return f"{best.name} and {runner_up.name} tie for best.", [reason]
     if close:
         verdict = f"but its lead over {' and '.join(close)} is within noise"
-    elif _have_seeds(best, runner_up):
+    elif _have_seeds(best, *others):
         verdict = "and its lead is real"
     else:
         verdict = "and its lead holds on these rows, but is untested over seeds"

@@ -56,6 +56,10 @@ def _dropped(record: StageRecord) -> list[str]:
 def settings_table(stages: Sequence[StageSummary]) -> Table:
     """Those in which these stages differ. A record leaves out a setting that has its default."""
     given = [_settings(stage) for stage in stages]
+    digests = [stage.record.data.digest[:8] or "-" for stage in stages]
+    names = [settings["data"] for settings in given]
+    if len(set(zip(names, digests, strict=True))) > len(set(names)):  # as with clean/train.csv and noisy/train.csv
+        given = [settings | {"data's digest": digest} for settings, digest in zip(given, digests, strict=True)]
     keys = dict.fromkeys(key for settings in given for key in settings)
     differing = [key for key in keys if len({settings.get(key) for settings in given}) > 1]
     return [

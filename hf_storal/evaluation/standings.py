@@ -8,7 +8,7 @@ from functools import cached_property
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import PairedScores
 from hf_storal.evaluation.predictions import read_predictions
-from hf_storal.evaluation.statistics import Difference, corrected, mean_difference, paired_difference
+from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, corrected, mcnemar_p_value, mean_difference
 from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between, paired_files
 
 logger = logging.getLogger(__name__)
@@ -34,14 +34,20 @@ def headline_difference(stage: StageSummary, rival: StageSummary) -> Difference:
 
 
 def ignores_story(stage: StageSummary) -> bool:
-    """Whether the story adds nothing that can be told from noise."""
+    """Whether the story adds nothing that can be told from noise.
+
+    This is asked of the models as trained, so it is a sign test over rows, and the seeds' spread is left out.
+    """
     paths = [] if stage.writes else stage.prediction_files(stage.split)
     seeds = [[row for row in read_predictions(path) if row.get("label") is not None] for path in paths]
     if not seeds or len(set(map(len, seeds))) > 1 or not all("no_story_prediction" in rows[0] for rows in seeds):
         return False
-    keys = ("prediction", "no_story_prediction")
-    gain = paired_difference(*([[row[key] == row["label"] for row in rows] for rows in seeds] for key in keys))
-    return gain.within_noise or gain.value < 0
+    gains = [
+        sum((row["prediction"] == row["label"]) - (row["no_story_prediction"] == row["label"]) for row in same_row)
+        for same_row in zip(*seeds, strict=True)
+    ]
+    helped, hurt = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+    return helped < hurt or mcnemar_p_value(helped, hurt) >= SIGNIFICANCE
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,26 @@ def test_a_lead_is_noise_if_the_seeds_disagree(tmp_path):
     assert "within noise" in answer and "mean of 3 seeds (sd 18.0)" in answer and "luck" not in answer
 
 
+def test_a_lead_is_not_called_real_over_a_third_stage_with_one_seed(tmp_path):
+    assert "untested over seeds" in first_lines(tmp_path, {"a": [79, 80, 81], "b": [59, 60, 61], "c": [20]})
+
+
+@pytest.mark.parametrize(("seeds", "is_flagged"), [([40, 95], False), ([2, 3], True), ([40], False), ([3], True)])
+def test_seeds_that_disagree_do_not_hide_that_the_story_helps(tmp_path, seeds, is_flagged):
+    assert ("story adds nothing" in first_lines(tmp_path, {"a": seeds})) == is_flagged
+
+
+@pytest.mark.parametrize("digests", [("aaaa", "bbbb"), ("aaaa", "aaaa")])
+def test_other_rows_under_one_file_name_are_a_difference_in_settings(tmp_path, digests):
+    first_lines(tmp_path, {"a": [80], "b": [60]})
+    for name, digest in zip("ab", digests, strict=True):
+        record = StageRecord.load(tmp_path / f"{name}-0")
+        data = replace(record.data, digest=digest)
+        replace(record, data=data, files={"train": ["train.csv"]}).save(tmp_path / f"{name}-0")
+    text = write_report(tmp_path)[0].read_text()
+    assert ("| a | aaaa |" in text and "| b | bbbb |" in text) if "bbbb" in digests else "digest" not in text
+
+
 def test_ties_and_other_rows_are_not_called_leads(tmp_path):
     assert "a and b tie for best" in first_lines(tmp_path, {"a": [70], "b": [70]})
     save_choice_stage(tmp_path / "b-0", 99, choice_rows(story="A dog drops a bone"))
