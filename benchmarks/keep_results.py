@@ -12,7 +12,7 @@ from benchmarks.results_chart import CHART, ROOT, headline_chart
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.summary import summarize
 from hf_storal.evaluation.writing import files as written
-from hf_storal.records import CARD_FILE, RUN_FILE, STAGE_FILE
+from hf_storal.store.records import CARD_FILE, RUN_FILE, STAGE_FILE
 
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
 

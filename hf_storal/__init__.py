@@ -4,7 +4,6 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any
 
-from hf_storal import moves  # noqa: F401 - makes released module paths import
 from hf_storal.errors import UserError
 from hf_storal.registration import register_with_transformers
 

@@ -21,7 +21,7 @@ from hf_storal.hub.cards import render_card
 from hf_storal.hub.written_results import PAIRED_SCORES
 from hf_storal.inference.loading import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")

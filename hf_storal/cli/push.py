@@ -7,7 +7,7 @@ from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
 from hf_storal.hub.pushing import push_run, push_stage
 from hf_storal.parsing import Parser
-from hf_storal.records import RUN_FILE, STAGE_FILE
+from hf_storal.store.records import RUN_FILE, STAGE_FILE
 
 
 def main(argv: list[str]) -> None:

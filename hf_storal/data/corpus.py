@@ -4,8 +4,8 @@ from dataclasses import dataclass, field, replace
 
 from datasets import Dataset
 
-from hf_storal.data.digests import digest_splits
-from hf_storal.data.provenance import Provenance
+from hf_storal.store.digests import digest_splits
+from hf_storal.store.provenance import Provenance
 
 SPLITS = ("train", "validation", "test")
 

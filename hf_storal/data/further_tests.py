@@ -15,7 +15,7 @@ from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.data.tasks.mixtures import short_names
 from hf_storal.data.user_rows import holds_out_stories, kind_to_read, read_as
 from hf_storal.errors import UserError
-from hf_storal.records import FURTHER_TEST
+from hf_storal.store.records import FURTHER_TEST
 
 LONGEST_NAME = 40  # in characters, which leaves a file's name within 255 bytes
 

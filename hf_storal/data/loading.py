@@ -10,18 +10,18 @@ from datasets import Dataset
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.hub_token import using_hub_token
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.digests import digest_splits, digest_values
 from hf_storal.data.files.own_columns import Cells, own_columns
 from hf_storal.data.files.unread import wanting
 from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
 from hf_storal.data.mixed_files import read_parts
-from hf_storal.data.provenance import Provenance
 from hf_storal.data.several_tasks import as_one_corpus, task_sources
 from hf_storal.data.shaping import ablated, as_task, as_text
 from hf_storal.data.sources import find_corpus
 from hf_storal.data.tasks import ablations, several
 from hf_storal.data.tasks.mixtures import Part, mix, short_names
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_splits, digest_values
+from hf_storal.store.provenance import Provenance
 
 Kind = Literal["text", "choice", "classification", "generation", "tasks"]
 _COLUMNS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.digests import digest_splits
-from hf_storal.data.provenance import ORIGIN_LABELS, Provenance
 from hf_storal.data.tasks.mixtures import short_names
 from hf_storal.data.tasks.several import join_tasks
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_splits
+from hf_storal.store.provenance import ORIGIN_LABELS, Provenance
 
 
 def task_sources(args: DataArguments) -> dict[str, DataArguments]:

@@ -12,7 +12,6 @@ from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.hub_data import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.digests import digest_splits
 from hf_storal.data.files.generation import convert_generation_pairs, read_generation_pairs
 from hf_storal.data.files.reading import (
     RowKind,
@@ -25,10 +24,11 @@ from hf_storal.data.files.reading import (
     read_rows,
     row_kind,
 )
-from hf_storal.data.provenance import Provenance
 from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_splits
+from hf_storal.store.provenance import Provenance
 
 logger = logging.getLogger(__name__)
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hf_storal.data.provenance import ORIGIN_LABELS
 from hf_storal.evaluation.standings import Standings, ignores_story
 from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.records import CONTROL_LABELS
+from hf_storal.store.provenance import ORIGIN_LABELS
+from hf_storal.store.records import CONTROL_LABELS
 
 STORYLESS = "ahead, but not shown to use the story"
 COLUMN_NOTES = {

@@ -13,7 +13,7 @@ from hf_storal.evaluation.predictions import Row, predictions_path, read_predict
 from hf_storal.evaluation.statistics import mean_difference, paired_difference
 from hf_storal.evaluation.writing.files import holds_written, read_written
 from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS, measuring_model
-from hf_storal.records import STAGE_FILE, StageRecord
+from hf_storal.store.records import STAGE_FILE, StageRecord
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from hf_storal.evaluation.cells import Cell, Table, accuracy_cell, filled
 from hf_storal.evaluation.groups import by_group
 from hf_storal.evaluation.predictions import read_predictions
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.records import StageRecord, prefix_of
+from hf_storal.store.records import StageRecord, prefix_of
 
 FILES_NAMED = 12  # of one data set; 4+5 has over a thousand
 _NOT_SETTINGS = ("seed", "group_by")

@@ -10,7 +10,7 @@ from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.errors import UserError
 from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.evaluation.predictions import OWN_KEY, Row
-from hf_storal.records import group_key
+from hf_storal.store.records import group_key
 
 USERS_PREFIX = "input_"  # on a column of the user's that has the name of a key of ours
 MAX_GROUPS = 200

@@ -11,7 +11,7 @@ from typing import Any
 from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_rows
 from hf_storal.errors import UserError
 from hf_storal.models.ranking import digest_texts, pick
-from hf_storal.writing import replacing
+from hf_storal.store.replacing import replacing
 
 Row = dict[str, Any]
 

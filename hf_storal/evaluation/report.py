@@ -19,9 +19,9 @@ from hf_storal.evaluation.table_files import as_csv, as_latex
 from hf_storal.evaluation.writing.cells import gain_table, score_table
 from hf_storal.evaluation.writing.examples import drawn_examples
 from hf_storal.hub import markdown
-from hf_storal.inventory import fingerprint
-from hf_storal.records import reading_record, write_record
-from hf_storal.writing import replacing
+from hf_storal.store.inventory import fingerprint
+from hf_storal.store.records import reading_record, write_record
+from hf_storal.store.replacing import replacing
 
 logger = logging.getLogger(__name__)
 

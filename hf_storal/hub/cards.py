@@ -19,8 +19,8 @@ from hf_storal.hub.results import (
 )
 from hf_storal.hub.usage import task_of, usage_example
 from hf_storal.hub.written_results import SCORE_LABELS, is_written_metric, written_splits
-from hf_storal.records import CARD_FILE, CONTROL_LABELS, StageRecord
-from hf_storal.writing import write_text
+from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, StageRecord
+from hf_storal.store.replacing import write_text
 
 
 class Verbatim(str):

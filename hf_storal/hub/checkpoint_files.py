@@ -14,8 +14,8 @@ from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inference.blend import BLEND_FILE, Blend
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
-from hf_storal.inventory import read_inventory, refuse_damaged
-from hf_storal.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
+from hf_storal.store.inventory import read_inventory, refuse_damaged
+from hf_storal.store.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id
 from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice
 from hf_storal.hub.results import task_id
-from hf_storal.records import CARD_FILE, SPLIT_PREFIXES
+from hf_storal.store.records import CARD_FILE, SPLIT_PREFIXES
 
 BENCHMARK_FILE = "eval.yaml"
 TABLE = re.compile(r"[^/]+/(train|validation|test)\.parquet")

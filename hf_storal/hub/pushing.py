@@ -13,7 +13,7 @@ from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
 from hf_storal.hub.repository import Repository, repo_name, retry_advice
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.hub.usage import point_example_at
-from hf_storal.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
+from hf_storal.store.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 logger = logging.getLogger(__name__)
 

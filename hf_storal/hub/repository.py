@@ -15,7 +15,7 @@ from huggingface_hub.errors import RepositoryNotFoundError
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import hub_errors
-from hf_storal.records import CARD_FILE
+from hf_storal.store.records import CARD_FILE
 
 logger = logging.getLogger(__name__)
 

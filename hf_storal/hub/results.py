@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from huggingface_hub import EvalResult, EvalResultEntry
 
-from hf_storal.data.provenance import Provenance
 from hf_storal.hub.markdown import one_line
 from hf_storal.hub.written_results import SCORE_LABELS, written_splits
-from hf_storal.records import SPLIT_PREFIXES, StageRecord
+from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 
 RESULTS_FILE = ".eval_results/hf-storal.yaml"
 # Not matching or BERTScore, which mean nothing without the model that measured them.

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from string import Template
 
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 
 CHECKPOINT_LINE = re.compile(r'^checkpoint = ".*', re.MULTILINE)
 SEVERAL = "several tasks"  # the method of a transfer stage with a head for each

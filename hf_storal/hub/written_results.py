@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from hf_storal.inference.blend import OVERLAP
-from hf_storal.records import SPLIT_PREFIXES, StageRecord
+from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 
 WRITING_CONTROLS = ("nearest", "fixed")
 PAIRED_SCORES = ("bleu_2", "matching")  # those that are tested against the controls and a baseline

@@ -16,7 +16,7 @@ from hf_storal.inference.adapters import ADAPTER_CONFIG, merged_adapter
 from hf_storal.inference.tokenizer_loading import load_tokenizer, optional_file, read_optional_json
 from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
-from hf_storal.records import STAGE_FILE, StageRecord
+from hf_storal.store.records import STAGE_FILE, StageRecord
 
 UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
 

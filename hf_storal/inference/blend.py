@@ -9,7 +9,7 @@ from hf_storal.errors import UserError
 from hf_storal.inference.cascade import Cascade
 from hf_storal.models import SCORERS
 from hf_storal.models.scorer import scorer_named
-from hf_storal.records import reading_record, write_record
+from hf_storal.store.records import reading_record, write_record
 
 BLEND_FILE = "blend.json"
 OVERLAP = "overlap"

@@ -12,7 +12,6 @@ from typing import Any, TypeVar
 
 from accelerate.utils import gather_object
 
-from hf_storal.data.digests import digest_values
 from hf_storal.data.files.checked_rows import CheckedRows, InputRow
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.writers import OWN_PREFIX, check_replaceable, check_size, is_table, write_rows
@@ -22,7 +21,8 @@ from hf_storal.inference.memory import forget_rows
 from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.models.texts import is_chinese
-from hf_storal.writing import is_stream
+from hf_storal.store.digests import digest_values
+from hf_storal.store.replacing import is_stream
 
 logger = logging.getLogger(__name__)
 

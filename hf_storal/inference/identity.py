@@ -5,14 +5,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.inference.adapters import ADAPTER_CONFIG
 from hf_storal.inference.blend import Member
 from hf_storal.inference.loading import DEFAULT, bundled_blends, find_blends
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import read_optional_json
-from hf_storal.inventory import fingerprint
 from hf_storal.models.ranking import digest_texts
+from hf_storal.store.digests import digest_file, digest_values
+from hf_storal.store.inventory import fingerprint
 
 SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
 MODEL_PATTERNS = (

@@ -13,7 +13,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from hf_storal.errors import UserError
-from hf_storal.writing import PARTIAL_SUFFIX, naming_failures
+from hf_storal.store.replacing import PARTIAL_SUFFIX, naming_failures
 
 logger = logging.getLogger(__name__)
 

@@ -20,8 +20,8 @@ from hf_storal.inference.embedder import Embedder
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese, tidy
-from hf_storal.records import reading_record, write_record
-from hf_storal.writing import replacing
+from hf_storal.store.records import reading_record, write_record
+from hf_storal.store.replacing import replacing
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hf_storal.models.ranking import digest_texts
-from hf_storal.writing import naming_failures
+from hf_storal.store.replacing import naming_failures
 
 ROWS_AT_ONCE = 32
 

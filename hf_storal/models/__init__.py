@@ -8,8 +8,6 @@ import transformers
 from transformers import AutoConfig, AutoModelForMultipleChoice, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from hf_storal.moves import moved_names
-
 from .errors import ModelError
 from .family import FAMILIES, Family
 from .layouts import Layouts, Row
@@ -40,12 +38,7 @@ __all__ = [
     "T5ForMoralChoice",
     "T5ForTransfer",
     "T5MoralChoiceConfig",
-    "load_pipeline",  # noqa: F822 - found through the table of moves
 ]
-__getattr__ = moved_names(__name__)
-
-# The scorings that suit each family.
-SCORINGS = {name: family.scorings() for name, family in FAMILIES.items()}
 
 for _family in FAMILIES.values():
     for _model in (_family.choice_class, _family.transfer_class):

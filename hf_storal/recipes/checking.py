@@ -20,11 +20,11 @@ from hf_storal.inference.loading import find_blends
 from hf_storal.models import ModelError
 from hf_storal.recipes.recipe import Recipe, Step
 from hf_storal.recipes.state import Rows, is_current
-from hf_storal.records import RUN_FILE
 from hf_storal.stages.folders import refuse_foreign
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.running import check_data, check_settings, trainer_class
+from hf_storal.store.records import RUN_FILE
 from hf_storal.training.starting import open_backbone
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from hf_storal.data.digests import digest_values
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_values
 
 Settings = dict[str, Any]
 

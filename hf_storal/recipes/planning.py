@@ -26,12 +26,7 @@ def _stages(names: list[str]) -> str:
     return f"stage {names[0]}" + (f" and {len(names) - 1} more" if names[1:] else "")
 
 
-def describe_plan(recipe: Recipe, steps: list[Step], rows: Rows | None = None) -> str:
-    """Without `rows`, it reads data only for stages that have run."""
-    if rows is None:
-        rows = Rows()
-        for step in steps:
-            rows.load_if_finished(step)
+def describe_plan(recipe: Recipe, steps: list[Step], rows: Rows) -> str:
     lines, states, counts = [["stage", "kind", "starts from", "data", "rows", "steps", "status"]], [], []
     for step in _as_tree(steps):
         entry, data = step.entry, rows.get(step.entry.folder)

@@ -14,9 +14,9 @@ from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import read_yaml, refuse_unknown
 from hf_storal.recipes.grid import Axis, Grid, Value, cell_count, expand, member_names, read_grid
-from hf_storal.records import RunEntry, RunRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import INPUT_PATHS, Stage, defaults_of
+from hf_storal.store.records import RunEntry, RunRecord
 
 BUNDLED = Path(__file__).parent / "bundled"
 RECIPE_KEYS = ("description", "citation", "seeds", "grid", "defaults", "templates", "stages", "examples")

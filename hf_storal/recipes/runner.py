@@ -12,16 +12,13 @@ from hf_storal.evaluation.report import delete_report, own_reports
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.inference.loading import load_pipeline
-from hf_storal.recipes.checking import rehearse as rehearse  # these three were released here
 from hf_storal.recipes.checking import rehearse_step, warn_of_blind_grids
-from hf_storal.recipes.planning import describe_plan as describe_plan
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.recipes.state import Rows, is_current
-from hf_storal.recipes.state import data_at_hand as data_at_hand
-from hf_storal.records import RUN_FILE, RunRecord
 from hf_storal.stages.folders import locked, refuse_foreign
 from hf_storal.stages.options import Stage
 from hf_storal.stages.running import check_settings, check_stage, folder_of, run_stage
+from hf_storal.store.records import RUN_FILE, RunRecord
 
 logger = logging.getLogger(__name__)
 
@@ -38,10 +35,8 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
     return Stage(stage.kind, stage.options | {"hub_model_id": repo_id})
 
 
-def check_recipe(
-    recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows | None = None
-) -> list[tuple[Stage, StageData]]:
-    rows, checked = Rows() if rows is None else rows, []
+def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows) -> list[tuple[Stage, StageData]]:
+    checked = []
     for step in steps:
         with blaming(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)

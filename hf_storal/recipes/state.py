@@ -35,10 +35,6 @@ class Rows(dict[str, StageData | None]):
         return None
 
 
-def data_at_hand(step: Step) -> StageData | None:
-    return Rows().load_if_finished(step)
-
-
 def state_of(step: Step, rows: Mapping[str, StageData | None]) -> str:
     """A stage that is only to be scored keeps its weights, and so do those that start from it."""
     folder, data = folder_of(step.stage), rows.get(step.entry.folder)

@@ -11,13 +11,11 @@ import gradio as gr
 from hf_storal.serving import browser
 from hf_storal.serving.answers import file_html, ranked_html, refusal_html, written_html
 from hf_storal.serving.examples import examples
-from hf_storal.serving.limits import MAX_CHARACTERS, MAX_FILE_BYTES, MAX_FILE_ROWS
+from hf_storal.serving.limits import MAX_FILE_BYTES, MAX_FILE_ROWS
 from hf_storal.serving.refusals import Refusal
 from hf_storal.serving.routes import build_routes
 from hf_storal.serving.service import Service
 from hf_storal.serving.uploads import answer_file
-
-__all__ = ["MAX_CHARACTERS", "answer", "build_page", "launch"]
 
 FILES_KEPT_SECONDS = 3600
 # Gradio refuses in English only. Up to this size, the page says why in its own words.
@@ -76,11 +74,6 @@ def launch(page: gr.Blocks, host: str, port: int | None) -> str:
         app_kwargs={"routes": build_routes(page.service), "openapi_url": None},
     )
     return address
-
-
-def answer(pipe: Any, story: str, candidate_lines: str, morals: list[str] | None = None) -> str:
-    """What the page shows after Rank, as HTML."""
-    return ranked_html(Service(pipe, morals), story, candidate_lines)
 
 
 def _one_story(page: gr.Blocks, service: Service) -> None:

@@ -12,11 +12,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
 from hf_storal.inference.blend import BLEND_FILE
-from hf_storal.inventory import damaged_files
-from hf_storal.records import STAGE_FILE, reading_record, write_record
 from hf_storal.stages.outputs import DIGESTS_FILE, LOCAL_FILES, PREDICTION_FILES, delete_outputs, holds_predictions
+from hf_storal.store.inventory import damaged_files
+from hf_storal.store.records import STAGE_FILE, reading_record, write_record
+from hf_storal.store.replacing import PARTIAL_SUFFIX
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
-from hf_storal.writing import PARTIAL_SUFFIX
 
 logger = logging.getLogger(__name__)
 

@@ -14,11 +14,11 @@ from hf_storal.inference.blend import Member
 from hf_storal.inference.identity import pipeline_identity
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
-from hf_storal.records import StageRecord
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.outputs import DIGESTS_FILE
 from hf_storal.stages.overlaps import SEEN, overlap_warnings
+from hf_storal.store.records import StageRecord
 from hf_storal.training.retrieving import index_settings, index_warnings
 
 logger = logging.getLogger(__name__)

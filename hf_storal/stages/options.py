@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.digests import digest_file
 from hf_storal.data.further_tests import set_apart
 from hf_storal.errors import UserError
 from hf_storal.inference.blend import Member
@@ -19,8 +18,9 @@ from hf_storal.inference.identity import identity_of
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, parse_stage
-from hf_storal.records import STAGE_FILE, StageRecord
 from hf_storal.stages.kinds import KINDS
+from hf_storal.store.digests import digest_file
+from hf_storal.store.records import STAGE_FILE, StageRecord
 
 DATA_KEYS = frozenset(field.name for field in dataclasses.fields(DataArguments))
 INPUT_PATHS = (

@@ -9,9 +9,9 @@ from hf_storal.errors import UserError
 from hf_storal.hub.cards import render_card
 from hf_storal.hub.checkpoint_files import CONFIG_FILES, WEIGHTS, model_code
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inventory import clear_away, fingerprints, read_inventory, write_inventory
-from hf_storal.records import CARD_FILE, FURTHER_TEST, STAGE_FILE, StageRecord
-from hf_storal.writing import files_in, replacing_files
+from hf_storal.store.inventory import clear_away, fingerprints, read_inventory, write_inventory
+from hf_storal.store.records import CARD_FILE, FURTHER_TEST, STAGE_FILE, StageRecord
+from hf_storal.store.replacing import files_in, replacing_files
 
 DIGESTS_FILE = "trained_on.npy"
 ANSWERS_FILE = "test_answers.csv"

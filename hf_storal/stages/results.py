@@ -8,8 +8,8 @@ from hf_storal.evaluation.groups import group_metrics, with_own_columns
 from hf_storal.evaluation.predictions import Row, predictions_path, write_answers, write_predictions
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.evaluation.writing.scoring import score_written
-from hf_storal.records import is_test, prefix_of
 from hf_storal.stages.outputs import answers_path
+from hf_storal.store.records import is_test, prefix_of
 from hf_storal.training.choice_trainer import ChoiceTrainer
 from hf_storal.training.generation_trainer import GenerationTrainer, Lessons, open_judge
 from hf_storal.training.labelled import LabelledExamples
@@ -53,10 +53,9 @@ def score_writing(
 SCORING: dict[str, Any] = {"choice": score_choices, "generation": score_writing}
 
 
-def final_results(trainer: Any, data: StageData, test_examples: Any, folder: Path | None) -> dict[str, float]:
-    """`test_examples` are by split, or the test split's. Predictions go into `folder`, which one process alone has."""
+def final_results(trainer: Any, data: StageData, tests: dict[str, Any], folder: Path | None) -> dict[str, float]:
+    """`tests` are examples by split. Predictions go into `folder`, which one process alone has."""
     results: dict[str, float] = {}
-    tests = test_examples if isinstance(test_examples, dict) else {"test": test_examples}
     for split, examples in ({"validation": trainer.eval_dataset} | tests).items():
         if examples is None:
             continue

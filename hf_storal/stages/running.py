@@ -13,7 +13,6 @@ import numpy as np
 from accelerate import PartialState
 
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
-from hf_storal.data.digests import digest_splits, digest_values
 from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
 from hf_storal.evaluation.groups import check_columns
@@ -21,8 +20,6 @@ from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.pushing import check_destination, push_stage
 from hf_storal.inference.identity import model_digest
-from hf_storal.inventory import damaged_files
-from hf_storal.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, StageRecord, is_test
 from hf_storal.stages.folders import Claim, StageFolder, locked
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.lineage import describe, rescored, stage_warnings
@@ -31,9 +28,12 @@ from hf_storal.stages.outputs import DIGESTS_FILE, STATE_FILE, writing_outputs
 from hf_storal.stages.overlaps import trained_on
 from hf_storal.stages.results import final_results
 from hf_storal.stages.trackers import log_test_figures, place_events
+from hf_storal.store.digests import digest_splits, digest_values
+from hf_storal.store.inventory import damaged_files
+from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, StageRecord, is_test
+from hf_storal.store.replacing import write_text
 from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
 from hf_storal.training.starting import open_backbone
-from hf_storal.writing import write_text
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from transformers.integrations import TensorBoardCallback, get_reporting_integration_callbacks
 
-from hf_storal.records import FURTHER_TEST, is_test
 from hf_storal.stages.outputs import LOGS_FOLDER
+from hf_storal.store.records import FURTHER_TEST, is_test
 
 
 def place_events(trainer: Any) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hf_storal.models.batching import Example
-from hf_storal.writing import naming_failures
+from hf_storal.store.replacing import naming_failures
 
 
 class ExampleStore(Sequence[Example]):

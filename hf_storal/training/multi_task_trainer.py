@@ -16,7 +16,7 @@ from hf_storal.hub.usage import SEVERAL
 from hf_storal.inference.backbone import Backbone
 from hf_storal.models import MoralChoiceProcessor
 from hf_storal.models.batching import Example
-from hf_storal.records import group_key
+from hf_storal.store.records import group_key
 from hf_storal.training.labelled import LabelledExamples, choice_examples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer, metrics_of
 from hf_storal.training.starting import open_backbone

@@ -21,9 +21,10 @@ from hf_storal.errors import UserError
 from hf_storal.hub.checkpoint_files import model_code
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
-from hf_storal.inventory import clear_away, fingerprint
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
+from hf_storal.store.inventory import clear_away, fingerprint
+from hf_storal.store.replacing import naming_failures, replacing, replacing_files
 from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
 from hf_storal.training.loader import Examples, Loader
 from hf_storal.training.lora import Lora, add_lora
@@ -31,7 +32,6 @@ from hf_storal.training.progress import Progress
 from hf_storal.training.resuming import ResumePoints, begin_checkpoint
 from hf_storal.training.stage_config import StageConfig
 from hf_storal.training.starting import is_peft
-from hf_storal.writing import naming_failures, replacing, replacing_files
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 UNSPLIT = 2**40  # a budget of tokens that no batch reaches

@@ -1,7 +1,7 @@
 """A mixture, from the command line to a finished folder."""
 
 from hf_storal.cli import main
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.data.builders.rows import pairs, with_candidates, write
 
 

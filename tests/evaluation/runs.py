@@ -2,10 +2,10 @@
 
 import json
 
-from hf_storal.data.provenance import Provenance
 from hf_storal.evaluation.predictions import write_predictions
 from hf_storal.evaluation.scoring import score_split
-from hf_storal.records import RunEntry, RunRecord, StageRecord
+from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import RunEntry, RunRecord, StageRecord
 
 CITATION = "Someone et al. (2023)"
 

@@ -14,7 +14,7 @@ from hf_storal.evaluation.report import delete_report, write_report
 from hf_storal.evaluation.statistics import Difference, corrected
 from hf_storal.evaluation.table import results_table
 from hf_storal.evaluation.table_files import escape_latex
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run
 
 

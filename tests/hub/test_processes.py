@@ -4,7 +4,7 @@ import sys
 
 import yaml
 
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.rows import choice_rows, write_jsonl
 
 

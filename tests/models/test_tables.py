@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hf_storal.moves import MOVES
 
 import hf_storal
 from hf_storal.models import FAMILIES, SCORERS
-from hf_storal.moves import MOVES
 from hf_storal.stages.kinds import KINDS
 from tests.rows import write_jsonl
 from tests.tiny_models import OF_FAMILY

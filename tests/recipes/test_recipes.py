@@ -4,7 +4,8 @@ from filelock import FileLock
 
 from hf_storal.recipes.planning import describe_plan
 from hf_storal.recipes.recipe import bundled_names, load_recipe
-from hf_storal.records import RunRecord, StageRecord
+from hf_storal.recipes.state import Rows
+from hf_storal.store.records import RunRecord, StageRecord
 from tests.rows import choice_rows, write_jsonl
 
 
@@ -48,7 +49,7 @@ def trained(cli, tmp_path):
 @pytest.mark.parametrize("name", bundled_names())
 def test_every_bundled_recipe_parses_and_plans(name, tmp_path):
     recipe = load_recipe(name, tmp_path / "run")
-    assert describe_plan(recipe, recipe.steps).count("to run") == len(recipe.steps) > 1
+    assert describe_plan(recipe, recipe.steps, Rows()).count("to run") == len(recipe.steps) > 1
     assert not (tmp_path / "run").exists()
 
 

@@ -16,8 +16,8 @@ from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import chance_that_one_fits
 from hf_storal.inference.cascade import Cascade, sureness
 from hf_storal.inference.members import Members
-from hf_storal.records import StageRecord
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
+from hf_storal.store.records import StageRecord
 from tests import tiny_models
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 

@@ -11,7 +11,7 @@ import pytest
 
 from hf_storal import ChoiceTrainer
 from hf_storal.cli import main
-from hf_storal.inventory import INVENTORY_FILE
+from hf_storal.store.inventory import INVENTORY_FILE
 from tests.hub.stages import contents_of
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
 

@@ -8,7 +8,7 @@ from hf_storal import load_pipeline, load_writer
 from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.hub.usage import usage_example
 from hf_storal.inference.writer import job
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests import tiny_models
 from tests.rows import read_jsonl, write_jsonl
 

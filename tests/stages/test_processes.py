@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}

@@ -13,10 +13,10 @@ from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.identity import model_digest
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE, VECTORS_FILE, RetrievalIndex
-from hf_storal.inventory import read_inventory
 from hf_storal.models.processing_moral_choice import logger as processor_logger
-from hf_storal.records import StageRecord
 from hf_storal.stages.options import Stage
+from hf_storal.store.inventory import read_inventory
+from hf_storal.store.records import StageRecord
 from hf_storal.training.retrieving import default_retriever
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
 

@@ -9,7 +9,7 @@ import transformers as tf
 from datasets import Dataset
 
 from hf_storal import MultiTaskTrainer, TransferConfig
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from hf_storal.training.labelled import LabelledExamples
 from hf_storal.training.task_sampling import TaskExamples, rows_an_epoch
 from tests.rows import choice_rows, write_jsonl

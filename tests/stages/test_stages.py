@@ -8,7 +8,7 @@ from datasets import Dataset
 
 from hf_storal import ChoiceConfig, ChoiceTrainer, load_pipeline
 from hf_storal.models.errors import ModelError
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests import tiny_models
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, weights, write_jsonl
 from tests.shared_data import SHARED, needs_shared

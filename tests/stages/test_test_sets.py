@@ -8,7 +8,7 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
 

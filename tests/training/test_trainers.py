@@ -21,7 +21,7 @@ from hf_storal import (
     load_pipeline,
 )
 from hf_storal.inference.backbone import Backbone
-from hf_storal.records import StageRecord
+from hf_storal.store.records import StageRecord
 from tests.rows import choice_rows
 
 ROWS = Dataset.from_list(choice_rows(6))

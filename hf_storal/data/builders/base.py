@@ -17,10 +17,10 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.downloading import downloads_folder
 from hf_storal.data.builders.folder import BuiltConfig, BuiltDataset, noting_difference, read_built, warn_of_difference
 from hf_storal.data.corpus import Corpus
-from hf_storal.data.digests import digest_file, digest_splits, digest_values
-from hf_storal.data.provenance import Provenance
 from hf_storal.errors import UserError
-from hf_storal.writing import naming_failures
+from hf_storal.store.digests import digest_file, digest_splits, digest_values
+from hf_storal.store.provenance import Provenance
+from hf_storal.store.replacing import naming_failures
 
 Rows = Iterable[Mapping[str, Any]]
 

@@ -25,8 +25,8 @@ from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.tasks.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
-from hf_storal.records import CARD_FILE
-from hf_storal.writing import PARTIAL_SUFFIX, naming_failures, replacing
+from hf_storal.store.records import CARD_FILE
+from hf_storal.store.replacing import PARTIAL_SUFFIX, naming_failures, replacing
 
 logger = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import yaml
 
 from hf_storal.data.builders.base import CorpusBuilder
 from hf_storal.data.builders.folder import BuiltConfig, BuiltDataset, parquet_path
-from hf_storal.data.provenance import ORIGIN_LABELS
+from hf_storal.store.provenance import ORIGIN_LABELS
 
 
 def render_card(built: BuiltDataset, builder: type[CorpusBuilder]) -> str:

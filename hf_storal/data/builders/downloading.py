@@ -13,7 +13,7 @@ from huggingface_hub.utils import build_hf_headers, http_backoff, httpx
 
 from hf_storal.data.builders.hub_token import hub_token
 from hf_storal.errors import UserError
-from hf_storal.writing import naming_failures, replacing
+from hf_storal.store.replacing import naming_failures, replacing
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from datasets import Dataset
 
 from hf_storal.data.corpus import SPLITS
-from hf_storal.data.digests import digest_wording
+from hf_storal.store.digests import digest_wording
 
 STORAL_SIZES = {
     "storal-zh": {"cpt": [3368, 420, 421], "pref": [3276, 410, 411]},

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from hf_storal.data.digests import digest_values
 from hf_storal.data.files import columns
 from hf_storal.data.files.cells import Record, is_blank
 from hf_storal.data.files.choice_columns import ChoiceLayout, check_candidate_count, is_swag
@@ -11,6 +10,7 @@ from hf_storal.data.files.columns import candidate_place, column_key
 from hf_storal.data.files.lettering import sign_place, split_lettered, without_bullets, without_letters
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.markup import without_markup
+from hf_storal.store.digests import digest_values
 
 _TEXT_KEYS = ("text", "content", "value", "option", "choice")
 _SIGN_KEYS = ("label", "key", "letter")

@@ -15,7 +15,7 @@ from hf_storal.data.files.kept import kept_cells
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
-from hf_storal.writing import naming_failures
+from hf_storal.store.replacing import naming_failures
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 from datasets import Dataset, Features
 
-from hf_storal.writing import naming_failures
+from hf_storal.store.replacing import naming_failures
 
 _ROWS_AT_ONCE = 1000
 

@@ -10,7 +10,6 @@ from typing import Any, Literal
 from datasets import Dataset, Features, Value
 from datasets.exceptions import DatasetGenerationError
 
-from hf_storal.data.digests import digest_file, digest_values
 from hf_storal.data.files.cells import Record, or_error
 from hf_storal.data.files.choice_columns import candidate_keys, sure_candidate_keys
 from hf_storal.data.files.choices import ChoiceReader, check_choice_rows, choice_rows
@@ -24,6 +23,7 @@ from hf_storal.data.files.row_reader import RowReader, StoryReader
 from hf_storal.data.files.story import read_prose, read_story, story_sentences
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_file, digest_values
 
 __all__ = [
     "Rows",

@@ -14,7 +14,7 @@ from typing import Any
 
 from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS
 from hf_storal.errors import UserError
-from hf_storal.writing import replacing
+from hf_storal.store.replacing import replacing
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from datasets import Dataset, concatenate_datasets
 
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.digests import digest_splits
-from hf_storal.data.provenance import Provenance
 from hf_storal.data.tasks.ablations import random_subset
+from hf_storal.store.digests import digest_splits
+from hf_storal.store.provenance import Provenance
 
 
 @dataclass(frozen=True)

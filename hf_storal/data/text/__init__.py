@@ -1,5 +1,1 @@
 """Language, words, and the overlap between texts."""
-
-from hf_storal.moves import moved_names
-
-__getattr__ = moved_names(__name__)

@@ -22,8 +22,8 @@ from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading import find_blends
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
-from hf_storal.records import CARD_FILE, write_record
-from hf_storal.writing import SCRATCH_FOLDER, naming_failures, replacing_files
+from hf_storal.store.records import CARD_FILE, write_record
+from hf_storal.store.replacing import SCRATCH_FOLDER, naming_failures, replacing_files
 
 logger = logging.getLogger(__name__)
 

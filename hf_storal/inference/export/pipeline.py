@@ -12,7 +12,7 @@ from hf_storal.inference.export.chooser import open_session, run_session
 from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE, require
 from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
 from hf_storal.models import Layouts, ModelError, MoralChoicePipeline, MoralChoiceProcessor
-from hf_storal.records import reading_record
+from hf_storal.store.records import reading_record
 
 
 class ExportedProcessor(MoralChoiceProcessor):

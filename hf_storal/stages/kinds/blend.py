@@ -22,12 +22,12 @@ from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
 from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
-from hf_storal.records import StageRecord, is_test, prefix_of
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
 from hf_storal.stages.kind import StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.stages.results import keep_predictions
+from hf_storal.store.records import StageRecord, is_test, prefix_of
 from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5

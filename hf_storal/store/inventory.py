@@ -13,7 +13,7 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 
 from hf_storal.errors import UserError
-from hf_storal.records import CARD_FILE, reading_record, write_record
+from hf_storal.store.records import CARD_FILE, reading_record, write_record
 
 logger = logging.getLogger(__name__)
 

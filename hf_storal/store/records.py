@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.provenance import Provenance
 from hf_storal.errors import UserError
-from hf_storal.writing import write_text
+from hf_storal.store.provenance import Provenance
+from hf_storal.store.replacing import write_text
 
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
