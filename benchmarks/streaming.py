@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 import hf_storal.cli.predict  # noqa: F401 - once, and not in every run
 from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.data.files.writers import write_rows
+from hf_storal.data.files.writers import write_to
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 
 SIZES = (10_000, 100_000)
@@ -39,7 +39,8 @@ def write_input(path, count):
     if path.suffix == ".parquet":
         pq.write_table(pa.Table.from_pylist(list(rows(count))), path, use_dictionary=False, compression="none")
     else:
-        write_rows(path, rows(count), list(next(rows(1))))
+        with path.open("wb") as file:
+            write_to(file, path, rows(count), list(next(rows(1))))
 
 
 def started(function, *arguments):

@@ -38,7 +38,7 @@ def choose(menu: dict[str, str], argv: list[str], chosen: str = "") -> tuple[str
     """The command that the words name, such as `data build`, and the rest of them. Or none, once help is printed."""
     if not argv or argv[0] in ("-h", "--help"):
         lines = [f"  {name:<12} {summary}" for name, summary in menu.items()]
-        print(f"usage: hf-storal {chosen}COMMAND [--help] ...", "", *lines, sep="\n")
+        print(f"usage: hf-storal {chosen or '[--version] '}COMMAND [--help] ...", "", *lines, sep="\n")
         return None
     command = chosen + argv[0]
     if argv[0] not in menu:
@@ -87,13 +87,25 @@ def execute(command: str, argv: list[str]) -> None:
         raise UserError(str(error)) from error
 
 
+def respond(argv: list[str]) -> None:
+    if argv[:1] == ["--version"]:
+        from importlib.metadata import version  # slow to import
+
+        print("hf-storal", version("hf-storal"))
+    elif found := choose(quick.kind_summaries() | COMMANDS, argv):
+        quick.check(*found)
+        execute(*found)
+
+
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # results are JSON, whatever the locale
     try:
-        if found := choose(quick.kind_summaries() | COMMANDS, sys.argv[1:] if argv is None else argv):
-            quick.check(*found)
-            execute(*found)
+        respond(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain as it exits
+        return 141  # as if by SIGPIPE
     except (UserError, OSError) as error:
         print("hf-storal: error:", *str(error).split(), file=sys.stderr)
         return 1

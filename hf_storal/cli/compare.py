@@ -9,7 +9,7 @@ from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.evaluation.writing.files import holds_written
 from hf_storal.parsing import Parser
-from hf_storal.store.inventory import refuse_damaged
+from hf_storal.store.damage import refuse_damaged
 
 logger = logging.getLogger(__name__)
 

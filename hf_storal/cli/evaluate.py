@@ -1,21 +1,39 @@
 """`hf-storal evaluate`"""
 
+import contextlib
 import json
+import logging
 from argparse import Namespace
 
-from hf_storal.cli.scoring import check_output, open_pipeline, probabilities, read_options, scoring_parser
+from hf_storal.cli.scoring import check_output, open_pipeline, read_options, reading_inputs, scored, scoring_parser
 from hf_storal.data.files.own_columns import own_columns
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
 from hf_storal.data.files.unread import wanting
+from hf_storal.data.files.writers import write_rows
+from hf_storal.data.text.overlap import count_seen
 from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
 from hf_storal.evaluation.groups import check_columns, group_metrics, with_own_columns
-from hf_storal.evaluation.predictions import Row, row_id, write_predictions
+from hf_storal.evaluation.predictions import Row, row_id
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.inference.loading import members_of
+from hf_storal.stages.overlaps import stored_digests
 from hf_storal.training.progress import progress_bar
+
+logger = logging.getLogger(__name__)
+
+
+def seen_in_training(args: Namespace, stories: list[str]) -> dict[str, float]:
+    """Only a stage's own folder knows what it trained on."""
+    folders = [member.model for member in members_of(args.model) if member.is_local]
+    if not (seen := count_seen(stories, stored_digests(folders))):
+        return {}
+    message = "%s: %d of %d stories occur in what this model trained on, so its figures are too high"
+    logger.warning(message, args.file, seen, len(stories))
+    return {"seen_in_training": seen}
 
 
 def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
@@ -24,11 +42,12 @@ def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     cells = own_columns(rows, [args.file], ReadOptions(**read_options(args)))
     check_columns(args.group_by, [cells])
     pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]
-    with_story = probabilities(pipeline, stories, candidates, args.file)
-    blind = probabilities(pipeline, [""] * len(rows), candidates, args.file)
-    metrics, predictions = score_split(rows, with_story, blind, pipeline.thresholds(stories))
+    seen = seen_in_training(args, stories)
+    found = scored(pipeline, stories, candidates, args.file)
+    blind = scored(pipeline, [""] * len(rows), candidates, args.file).probabilities
+    metrics, predictions = score_split(rows, found.probabilities, blind, pipeline.thresholds(stories), found.cut)
     predictions = with_own_columns(predictions, cells)
-    return metrics | group_metrics(predictions, args.group_by), predictions
+    return metrics | seen | group_metrics(predictions, args.group_by), predictions
 
 
 def own_morals(args: Namespace) -> list[tuple[str, str]]:
@@ -51,16 +70,18 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     if len({language_of(story) for story, _ in pairs}) > 1:
         raise UserError(f"{args.file}: a bank is in one language, and these stories are in two")
     pipeline, rows = open_pipeline(args), []
+    seen = seen_in_training(args, [story for story, _ in pairs])
     with progress_bar("scoring", len(pairs)) as bar:
         for number, (story, moral) in enumerate(pairs, 1):
             ranking, label = pipeline.suggest(story, bank, None), bank.index(places[normalize(moral)])
             found = {"prediction": ranking[0]["index"], "label": label, "row": number}
             found |= {"unsure": ranking[0]["unsure"]} if "unsure" in ranking[0] else {}
+            found |= {"cut": ranking[0]["cut"]}
             rows.append(
                 {"id": row_id(story, bank), **found, "rank": [item["index"] for item in ranking].index(label) + 1}
             )
             bar.update()
-    return bank_metrics([row["rank"] for row in rows], len(bank)), rows
+    return bank_metrics([row["rank"] for row in rows], len(bank)) | seen, rows
 
 
 def main(argv: list[str]) -> None:
@@ -74,8 +95,9 @@ def main(argv: list[str]) -> None:
     args = parser.parse_intermixed_args(argv)
     if args.group_by and args.morals is not None:
         raise UserError("--group_by is for rows with candidates, and --morals ranks a bank; give one")
-    check_output(args)
-    metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
-    if args.output:
-        write_predictions(args.output, predictions)
+    output = check_output(args)
+    with reading_inputs(args), output.locked() if output else contextlib.nullcontext():
+        metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
+        if args.output:
+            write_rows(output, predictions, list(dict.fromkeys(key for row in predictions for key in row)))
     print(json.dumps(metrics))

@@ -10,7 +10,7 @@ from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
 
 from hf_storal.inference.file_job import ON_ERROR, FileJob
-from hf_storal.inference.identity import pipeline_identity
+from hf_storal.inference.loading import pipeline_identity
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 
@@ -23,13 +23,19 @@ def add_job_options(parser: Parser) -> None:
     parser.add_argument("--on_error", choices=ON_ERROR, default="stop", help="At a bad row: stop, or name and skip it.")
 
 
-def run_job(job: FileJob, args: Namespace, open_model: Callable[[Namespace, str | None], Any], doing: str) -> None:
+def run_job(
+    job: FileJob,
+    args: Namespace,
+    open_model: Callable[[Namespace, str | None], Any],
+    doing: str,
+    identity: Callable[..., str] = pipeline_identity,
+) -> None:
     """`open_model` gets the flags, and this process's device if there are several."""
     # Without `cpu`, processes on a CPU would each do the whole job.
     processes = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.accelerator.is_available())
     model = open_model(args, str(processes.device) if processes.num_processes > 1 else None)
     settings = {name: value for name, value in vars(args).items() if name not in (*INCIDENTAL, "model")}
-    model_id = pipeline_identity(args.model, **settings) if job.can_resume and processes.is_main_process else None
+    model_id = identity(args.model, **settings) if job.can_resume and processes.is_main_process else None
     with showing_progress(doing, hidden=not processes.is_main_process) as on_progress:
         job.run(model, model_id=model_id, processes=processes, on_progress=on_progress)
     processes.wait_for_everyone()

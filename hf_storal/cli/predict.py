@@ -4,7 +4,15 @@ import logging
 from argparse import Namespace
 
 from hf_storal.cli.file_jobs import add_job_options, run_job
-from hf_storal.cli.scoring import add_bank_options, check_output, open_pipeline, own_bank, read_options, scoring_parser
+from hf_storal.cli.scoring import (
+    add_bank_options,
+    check_output,
+    open_pipeline,
+    own_bank,
+    read_options,
+    reading_inputs,
+    scoring_parser,
+)
 from hf_storal.evaluation.predicting import PredictionJob
 
 logger = logging.getLogger(__name__)
@@ -16,6 +24,11 @@ def main(argv: list[str]) -> None:
     add_job_options(parser)
     # The default of --top_k is for a bank. A row's own candidates are listed only on request.
     args = parser.parse_intermixed_args(argv, Namespace(top_k=None))
+    with reading_inputs(args):
+        predict(args)
+
+
+def predict(args: Namespace) -> None:
     options = {"keep": args.keep or (), "top_k": args.top_k, "morals": own_bank(args), "on_error": args.on_error}
     check_output(args)
     job = PredictionJob(args.file, args.output, **options, **read_options(args))

@@ -2,21 +2,24 @@
 
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from typing import Any
 
+from hf_storal.cli.piped import reading_pipes
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_morals
-from hf_storal.data.files.writers import check_replaceable
+from hf_storal.data.files.writers import checked_output
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import SUGGESTIONS
-from hf_storal.evaluation.predictions import is_prediction
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.loading import load_pipeline, preset_names
 from hf_storal.inference.precision import PRECISIONS
 from hf_storal.models import SCORERS, MoralChoicePipeline
+from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.parsing import Parser
+from hf_storal.store.output_file import OutputFile
 from hf_storal.training.progress import progress_bar
 
 MODEL_HELP = (
@@ -28,7 +31,7 @@ MODEL_HELP = (
 def scoring_parser(command: str, output_help: str) -> Parser:
     parser = Parser([ReadOptions], prog=f"hf-storal {command}")
     parser.add_argument("model", nargs="?", help=MODEL_HELP)
-    parser.add_argument("file")
+    parser.add_argument("file", help="A file of stories, or - to read it from stdin.")
     parser.add_argument("--output", help=output_help)
     add_model_options(parser)
     return parser
@@ -79,12 +82,14 @@ def open_pipeline(args: Namespace, device: str | None = None) -> MoralChoicePipe
     )
 
 
-def check_output(args: Namespace) -> None:
-    """Before the slow part: the output can be written, and replaces nothing but earlier predictions."""
-    if args.output:
-        check_replaceable(args.output, filter(None, [args.file, args.morals]), is_prediction, "predictions")
+def check_output(args: Namespace) -> OutputFile | None:
+    return checked_output(args.output, filter(None, [args.file, args.morals]))
 
 
-def probabilities(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> list[Any]:
+def reading_inputs(args: Namespace) -> AbstractContextManager[None]:
+    return reading_pipes(args, ReadOptions(**read_options(args)), *vars(args).keys() & {"file", "morals"})
+
+
+def scored(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> Scored:
     with progress_bar("scoring", len(stories)) as bar:
-        return pipeline.probabilities(stories, candidates, source, bar.update)
+        return pipeline.score(stories, candidates, source, bar.update)

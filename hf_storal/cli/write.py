@@ -1,23 +1,28 @@
 """`hf-storal write`"""
 
 from argparse import Namespace
+from typing import Any
 
 from hf_storal.cli.file_jobs import add_job_options, run_job
-from hf_storal.cli.scoring import read_options
+from hf_storal.cli.scoring import read_options, reading_inputs
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER
+from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, WRITER_COMMIT
+from hf_storal.inference.loading import pipeline_identity
 from hf_storal.inference.precision import PRECISIONS
 from hf_storal.inference.writer import MoralWritingPipeline, load_writer
 from hf_storal.inference.writer.job import WritingJob
 from hf_storal.inference.writer.tasks import TASKS, Writing
 from hf_storal.parsing import Parser
+from hf_storal.store.digests import digest_values
 
 
 def main(argv: list[str]) -> None:
     parser = Parser([ReadOptions], prog="hf-storal write")
     parser.add_argument("model", nargs="?", help=f"A folder or Hub id. By default {DEFAULT_WRITER}, for English.")
-    parser.add_argument("file", help="Stories; or for mo2st, morals with an optional beginning and outline.")
+    parser.add_argument(
+        "file", help="Stories; or for mo2st, morals with an optional beginning and outline. - is stdin."
+    )
     parser.add_argument(
         "--output", help="A .jsonl, .csv, .tsv or .xlsx file, instead of stdout. A stopped job resumes."
     )
@@ -32,11 +37,22 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--max_seq_length", type=int, help="By default the length that the model was trained with.")
     add_job_options(parser)
     args = parser.parse_intermixed_args(argv)
+    with reading_inputs(args):
+        write(args)
+
+
+def write(args: Namespace) -> None:
     task = Writing.of(Backbone(args.model).stored if args.model else {}, args.task).task
     drawing = {name: getattr(args, name) for name in ("seed", "num_samples", "top_k", "temperature")}
     options = ReadOptions(**read_options(args))
     job = WritingJob(args.file, args.output, task, drawing, options, args.keep or (), args.on_error)
-    run_job(job, args, open_writer, "writing")
+    run_job(job, args, open_writer, "writing", identity)
+
+
+def identity(model: str | None, **settings: Any) -> str:
+    """Of the writer and its ranker."""
+    ranker = pipeline_identity(settings["ranker"])
+    return digest_values([pipeline_identity(model) if model else WRITER_COMMIT, ranker, settings])
 
 
 def open_writer(args: Namespace, device: str | None) -> MoralWritingPipeline:

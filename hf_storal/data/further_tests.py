@@ -44,7 +44,7 @@ def read_further(path: str, args: DataArguments, stage: Stage, own: Corpus, clas
     alone = replace(args, train_file=None, validation_file=None, test_file=path, train_weights=None)
     if not args.task and args.dataset_config_name in ("cpt", "pref"):
         alone = replace(alone, task=args.dataset_config_name)
-    corpus = read_as(kind_to_read(path, ["test"], path, alone, stage), {"test": path}, path, alone, stage, classes)
+    corpus = read_as(kind_to_read(path, ["test"], alone, stage), {"test": path}, path, alone, stage, classes)
     if stage == "continual":
         return as_text(corpus, alone)
     corpus = ablated(as_task(corpus, alone, stage), alone)

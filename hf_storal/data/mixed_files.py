@@ -11,7 +11,7 @@ from hf_storal.data.sources import refuse_builder_flags
 from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.data.tasks.mixtures import Part
 from hf_storal.data.tasks.pair_tasks import in_splits
-from hf_storal.data.user_rows import holds_out_stories, kind_to_read, read_as
+from hf_storal.data.user_rows import holds_out_stories, kind_to_read, later_tests_in, read_as
 from hf_storal.errors import UserError
 
 
@@ -28,7 +28,7 @@ def _read_each(args: DataArguments, stage: Stage) -> list[Part]:
     for split, paths in args.paths.items():
         weights = args.train_weights if split == "train" and args.train_weights else [1.0] * len(paths)
         for path, weight in zip(paths, weights, strict=True):
-            kind = kind_to_read(path, list(args.paths), path, args, stage)
+            kind = kind_to_read(path, list(args.paths), args, stage)
             classes = parts[0].corpus.label_names if parts else None
             parts.append(Part(path, read_as(kind, {split: path}, path, args, stage, classes), weight))
     return parts
@@ -67,4 +67,6 @@ def _as_texts(parts: list[Part], args: DataArguments) -> list[Part]:
         elif holds_out_stories(part.path, args.paths.get("train", []), args):
             stories += [story for rows in part.corpus.splits.values() for story in rows["text"][:]]
     held_out = [Dataset.from_dict({"text": stories})]
+    for path in () if stories else args.paths.get("train", []):
+        held_out += later_tests_in(path, args)
     return [replace(part, corpus=without_held_out(as_text(part.corpus, args), held_out, "text")) for part in parts]

@@ -1,6 +1,6 @@
 """A stage's rows from the user's files, or from a data set that hf-storal did not build."""
 
-import logging
+import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -21,16 +21,16 @@ from hf_storal.data.files.reading import (
     has_candidates,
     loaded_kind,
     read_choices,
+    read_pairs,
     read_rows,
     row_kind,
 )
+from hf_storal.data.tasks.cpt_and_pref import split_pairs
 from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
 from hf_storal.store.provenance import Provenance
-
-logger = logging.getLogger(__name__)
 
 _STORY_KINDS = ("pair", "choice")
 _SPLIT_NAMES = {
@@ -42,22 +42,24 @@ _SPLIT_NAMES = {
 
 def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Stage) -> Corpus:
     """The files of each split, which messages and cards call `name`."""
-    kind = kind_to_read(next(iter(files.values())), list(files), name, args, stage)
+    kind = kind_to_read(next(iter(files.values())), list(files), args, stage)
     corpus = read_as(kind, files, name, args, stage)
     if stage != "continual":
         return _refuse_idle_antonyms(corpus, args)
     training = [files["train"]] if "train" in files else []
     held_out = [corpus.splits[split] for split, path in files.items() if holds_out_stories(path, training, args)]
+    if training and kind == "text" and not held_out:
+        held_out = later_tests_in(training[0], args)
     return without_held_out(corpus, held_out, "text")
 
 
-def kind_to_read(path: str, splits: list[str], name: str, args: DataArguments, stage: Stage) -> RowKind:
+def kind_to_read(path: str, splits: list[str], args: DataArguments, stage: Stage) -> RowKind:
     """What a stage takes from a file, when it is given files for these splits."""
     if stage == "generation":
         return "pair"
     kind = row_kind(path, **args.read_options())
     if stage == "continual":
-        return _continual_kind(kind, splits, name, args)
+        return _continual_kind(kind, splits, args)
     if kind == "text" or (stage == "choice" and kind == "classification"):
         # Read it as what the stage needs, so that the message names the missing column.
         return "pair" if args.task else "choice" if stage == "choice" else "classification"
@@ -118,7 +120,7 @@ def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus
     if not splits:
         raise UserError(f"{name}: no train, validation or test split (found: {', '.join(raw)})")
     kinds = {split: loaded_kind(rows, f"{name} ({split})", **args.read_options()) for split, rows in splits.items()}
-    as_text = stage == "continual" and _continual_kind(next(iter(kinds.values())), list(splits), name, args) == "text"
+    as_text = stage == "continual" and _continual_kind(next(iter(kinds.values())), list(splits), args) == "text"
 
     def read(split: str, label_names: list[str] | None) -> Rows | None:
         rows, where = splits[split], f"{name} ({split})"
@@ -136,21 +138,27 @@ def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus
     if stage != "continual":
         return _refuse_idle_antonyms(corpus, args)
     held_out = [rows for split, rows in corpus.splits.items() if split != "train" and kinds[split] in _STORY_KINDS]
+    if as_text and kinds.get("train") == "pair" and not held_out:
+        held_out = later_tests(lambda: convert_rows(splits["train"], name, **args.read_options()).dataset, args)
     return without_held_out(corpus, held_out, "text")
 
 
-def _continual_kind(kind: RowKind, splits: list[str], name: str, args: DataArguments) -> RowKind:
-    """With --task, lone pairs stay pairs, so that the stories which a choice stage holds out can be left out later."""
-    if kind != "pair" or splits != ["train"]:
-        return "text"
-    if args.task:
-        return "pair"
-    logger.warning(
-        "%s: training on every story, even those that a choice stage on these pairs would be tested on; "
-        "add --task cpt or --task pref to leave those out",
-        name,
-    )
-    return "text"
+def _continual_kind(kind: RowKind, splits: list[str], args: DataArguments) -> RowKind:
+    """With --task, lone pairs must be fit to split, as a later stage needs them to be."""
+    return "pair" if (kind, splits) == ("pair", ["train"]) and args.task else "text"
+
+
+def later_tests(read: Callable[[], Dataset], args: DataArguments) -> list[Dataset]:
+    """The stories that a later stage would hold out of these pairs. With --text_column, the rows are mere text."""
+    with contextlib.suppress(UserError):  # no later stage could read or split them either
+        splits = {} if args.text_column else split_pairs(read(), args.build_seed)
+        return [Dataset.from_dict({"text": rows["story"][:]}) for split, rows in splits.items() if split != "train"]
+    return []
+
+
+def later_tests_in(path: str, args: DataArguments) -> list[Dataset]:
+    options = args.read_options()
+    return later_tests(lambda: read_pairs(path, **options), args) if row_kind(path, **options) == "pair" else []
 
 
 def _refuse_idle_antonyms(corpus: Corpus, args: DataArguments) -> Corpus:

@@ -8,8 +8,8 @@ from typing import Any
 from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.errors import UserError
-from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.evaluation.predictions import OWN_KEY, Row
+from hf_storal.evaluation.statistics import accuracy_with_interval
 from hf_storal.store.records import group_key
 
 USERS_PREFIX = "input_"  # on a column of the user's that has the name of a key of ours

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import datasets
 import evaluate
 
-from hf_storal.errors import UserError
-from hf_storal.evaluation.statistics import wilson_interval
+from hf_storal.evaluation.statistics import accuracy_with_interval
 
 
 class ChoiceAccuracy(evaluate.Metric):
@@ -22,14 +21,4 @@ class ChoiceAccuracy(evaluate.Metric):
         )
 
     def _compute(self, *, predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-        n = len(references)
-        if not n:
-            raise UserError("no labelled rows to measure accuracy on")
-        accuracy = sum(picked == label for picked, label in zip(predictions, references, strict=True)) / n
-        low, high = wilson_interval(accuracy, n)
-        return {"accuracy": accuracy, "ci_low": low, "ci_high": high, "n": n}
-
-
-def accuracy_with_interval(predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-    # In memory, because by default all processes on a machine share one cache file.
-    return ChoiceAccuracy(keep_in_memory=True).compute(predictions=predictions, references=references)
+        return accuracy_with_interval(predictions, references)

@@ -9,9 +9,9 @@ from hf_storal.data.files.checked_rows import InputRow
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Row, is_prediction, prediction_rows, row_id
+from hf_storal.evaluation.predictions import Row, prediction_rows, row_id
 from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.inference.file_job import Batch, FileJob, Outcome
+from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import BANK_SAMPLE, check_top_k
 from hf_storal.models.ranking import rank
@@ -39,8 +39,8 @@ def predict_file(
     Args:
         pipeline: From `load_pipeline`.
         path: A file of stories, with or without candidates.
-        output: A `.csv`, `.tsv` or `.xlsx` file. Any other gets JSON Lines, as stdout does for `None`. Only an earlier
-            file of predictions is replaced.
+        output: A `.csv`, `.tsv` or `.xlsx` file. Any other gets JSON Lines, as stdout does for `None` or `-`. Only an
+            earlier output that nobody has changed is replaced.
         keep: The file's columns to copy. A key of ours with the same name gets the prefix `storal_`.
         top_k: How many `suggestions` to list. By default five of a bank's morals, and none of a row's own candidates.
         morals: The bank for stories with no candidates. By default the bundled one in each story's language.
@@ -66,7 +66,6 @@ class PredictionJob(FileJob):
     """`predict_file` in two steps, so that a mistake in the file is found before the model is loaded."""
 
     WHAT = "predictions"
-    is_own_row = staticmethod(is_prediction)
 
     def __init__(
         self,
@@ -97,13 +96,26 @@ class PredictionJob(FileJob):
         if self.uses_bank:
             return [self._from_bank(pipeline, row, on_rows_done) for row in rows]
         stories, candidates = ([row.fields[name] for row in rows] for name in ("story", "candidates"))
-        scores = pipeline.probabilities(stories, candidates, self.path, on_rows_done)
-        predictions = prediction_rows((row.fields for row in rows), scores, pipeline.thresholds(stories))
+        scored, thresholds = pipeline.score(stories, candidates, self.path, on_rows_done), pipeline.thresholds(stories)
+        predictions = prediction_rows((row.fields for row in rows), scored.probabilities, thresholds, scored.cut)
         for row, texts, prediction in zip(rows, candidates, predictions, strict=True):
             prediction["row"] = row.number
             if self.top_k:
                 prediction["suggestions"] = rank(texts, prediction["probabilities"])[: self.top_k]
         return predictions
+
+    def adopt(self, rows: Batch, answers: list[Answer]) -> list[Answer] | None:
+        """Such lines lack `cut`, but each prediction has the id of its story and candidates."""
+        if len(rows) != len(answers):
+            return None
+        for row, answer in zip(rows, answers, strict=True):
+            if isinstance(answer, dict):
+                story, own = row.fields["story"], row.fields.get("candidates")
+                wanted = row.number, row_id(story, own or self.banks[language_of(story)])
+                if (answer.get("row"), answer.get("id")) != wanted:
+                    return None
+                answer["cut"] = self.pipeline.cuts(story, own or [answer["candidate"]])
+        return answers
 
     def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Row:
         story = row.fields["story"]
@@ -118,13 +130,24 @@ class PredictionJob(FileJob):
         top = {"prediction": best[0]["index"], "candidate": best[0]["candidate"], "row": row.number}
         top |= {"confidence": best[0].pop("confidence", best[0]["score"])}
         top |= {"unsure": best[0].pop("unsure")} if "unsure" in best[0] else {}
-        return {"id": row_id(story, bank), **top, "suggestions": best}
+        return {"id": row_id(story, bank), **top, "cut": best[0].pop("cut"), "suggestions": best}
 
     def columns(self, pipeline: Any) -> list[str]:
         is_calibrated = any(threshold is not None for threshold in pipeline.thresholds(["story", "故事"]))
         wanted = {"story": "story" not in self.keep, "unsure": is_calibrated, "probabilities": not self.uses_bank}
         wanted["label"] = "label" in self.rows.fields
-        names = ["id", "row", "story", "prediction", "candidate", "confidence", "unsure", "probabilities", "label"]
+        names = [
+            "id",
+            "row",
+            "story",
+            "prediction",
+            "candidate",
+            "confidence",
+            "unsure",
+            "probabilities",
+            "label",
+            "cut",
+        ]
         places = range(1, min(self.top_k, self._most_candidates()) + 1) if self.top_k else ()
         listed = [f"{name}_{place}" for place in places for name in ("suggestion", "score")]
         return [name for name in names if wanted.get(name, True)] + listed

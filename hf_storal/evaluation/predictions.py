@@ -8,17 +8,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_rows
+from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_to
 from hf_storal.errors import UserError
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.store.replacing import replacing
 
 Row = dict[str, Any]
 
-OWN_ID = re.compile("[0-9a-f]{16}")
 OWN_KEY = re.compile(
     rf"({OWN_PREFIX})*"
-    r"(id|row|story|candidates?|(\w+_)?prediction|probabilities|confidence|unsure"
+    r"(id|row|story|candidates?|(\w+_)?prediction|probabilities|confidence|unsure|cut"
     r"|label|rank|suggestions|(suggestion|score)_\d+)"
 )
 
@@ -32,6 +31,7 @@ def prediction_rows(
     rows: Iterable[Mapping[str, Any]],
     probabilities: Sequence[Sequence[float]],
     thresholds: Sequence[float | None] | None = None,
+    cut: Sequence[bool] | None = None,
 ) -> list[Row]:
     """`thresholds` has, for each row, the confidence below which it is `unsure`, or None for no such flag."""
     if thresholds is None:
@@ -54,6 +54,8 @@ def prediction_rows(
         }
         if threshold is not None:
             prediction["unsure"] = scores[index] < float(threshold)  # a numpy threshold would give a bool JSON refuses
+        if cut is not None:
+            prediction["cut"] = bool(cut[number - 1])
         if row.get("label") is not None:
             prediction["label"] = row["label"]
         predictions.append(prediction)
@@ -65,17 +67,9 @@ def predictions_path(stage_folder: Path, split: str | None) -> Path:
 
 
 def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
-    rows = list(rows)
-    write_rows(path, rows, list(dict.fromkeys(key for row in rows for key in row)))
-
-
-def is_prediction(row: Row) -> bool:
-    """As we write one: the user's kept columns, our id, and then only keys of ours, with no reviewer's notes."""
-    keys, own = list(map(str, row)), under_own_names(row)
-    if not (OWN_ID.fullmatch(str(own.get("id"))) and "prediction" in own):
-        return False
-    start = max(place for place, key in enumerate(keys) if key.replace(OWN_PREFIX, "") == "id")
-    return all(map(OWN_KEY.fullmatch, keys[start:]))
+    """As one of a folder's files."""
+    with replacing(path) as partial, partial.open("wb") as file:
+        write_to(file, Path(path), rows, [])
 
 
 def read_predictions(path: str | Path) -> list[Row]:

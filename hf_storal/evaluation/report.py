@@ -7,7 +7,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hf_storal.errors import UserError
 from hf_storal.evaluation.answers import answers
 from hf_storal.evaluation.cells import Cell, Table, filled, loss_table, notes, results_of
 from hf_storal.evaluation.charts import accuracy_chart, answered_chart, loss_chart
@@ -19,36 +18,31 @@ from hf_storal.evaluation.table_files import as_csv, as_latex
 from hf_storal.evaluation.writing.cells import gain_table, score_table
 from hf_storal.evaluation.writing.examples import drawn_examples
 from hf_storal.hub import markdown
-from hf_storal.store.inventory import fingerprint
-from hf_storal.store.records import reading_record, write_record
-from hf_storal.store.replacing import replacing
+from hf_storal.store import older
+from hf_storal.store.output_folder import OutputFolder
+from hf_storal.store.replacing import naming_failures
 
 logger = logging.getLogger(__name__)
 
-SIGNATURE = "Written by hf-storal report, which replaces this file each time."
 REPORT_FILES = ("report.md", "report.html")
-TABLES_RECORD = ".hf-storal-report.json"  # the tables' fingerprints, since a CSV file can carry no signature
 TABLE_FORMATS = {"csv": as_csv, "tex": as_latex}
+PATIENCE = 60  # in seconds, for another worker that is writing or deleting it
 
 
-def own_reports(folder: str | Path) -> list[Path]:
-    paths = [Path(folder) / name for name in REPORT_FILES]
-    return [path for path in paths if path.is_file() and SIGNATURE.encode() in path.read_bytes()]
+def _output(folder: str | Path) -> OutputFolder:
+    return OutputFolder(Path(folder), REPORT_FILES[0], tenant="report", older=older.report_files)
 
 
-def own_tables(folder: Path) -> list[Path]:
-    """Those that are still as they were written."""
-    if not (folder / TABLES_RECORD).is_file():
-        return []
-    with reading_record(folder / TABLES_RECORD) as fields:
-        paths = filter(Path.is_file, folder.glob("report-*.*"))
-        return [path for path in paths if fingerprint(path) == fields["tables"].get(path.name)]
+def has_report(folder: str | Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):  # another worker is deleting it
+        return any((Path(folder) / name).exists() for name in _output(folder).written())
+    return False
 
 
 def delete_report(folder: str | Path) -> None:
-    with contextlib.suppress(FileNotFoundError):  # another worker is deleting it too
-        for path in [*own_reports(folder), *own_tables(Path(folder))]:
-            path.unlink()
+    if has_report(folder):
+        with _output(folder).locked(PATIENCE):
+            _output(folder).clear()
 
 
 def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path]:
@@ -72,7 +66,6 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
         "files": files_table(summary),
     }
     context = {
-        "signature": SIGNATURE,
         "run": summary.run,
         "answers": answers(summary, [*tasks.values(), *writers.values()]),
         "stages": stages,
@@ -98,7 +91,7 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
         for suffix, render in TABLE_FORMATS.items()
         if table
     }
-    _write(folder, pages, table_files)
+    _write(folder, pages | table_files)
     logger.info("its tables: %s", ", ".join(path.name for path in table_files) or "none")
     return paths
 
@@ -107,17 +100,14 @@ def _joined(tables: list[Table]) -> Table:
     return filled([row for table in tables for row in table])
 
 
-def _write(folder: Path, pages: dict[Path, bytes], tables: dict[Path, bytes]) -> None:
-    earlier = own_tables(folder)
-    for path in (pages | tables).keys() - {*own_reports(folder), *earlier}:
-        if path.exists() and path.read_bytes() != tables.get(path):
-            raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
-    with contextlib.ExitStack() as together:  # so that they are never of different runs
-        for path, content in (pages | tables).items():
-            together.enter_context(replacing(path)).write_bytes(content)
-    for path in set(earlier) - tables.keys():
-        path.unlink()
-    write_record(folder / TABLES_RECORD, {"tables": {path.name: fingerprint(path) for path in tables}})
+def _write(folder: Path, files: dict[Path, bytes]) -> None:
+    output = _output(folder)
+    with output.locked(PATIENCE):
+        output.refuse_taken(path.name for path in files if not (path.is_file() and path.read_bytes() == files[path]))
+        with output.writing() as scratch:
+            for path, content in files.items():
+                with naming_failures(path):
+                    (scratch / path.name).write_bytes(content)
 
 
 def _environment(path: Path) -> Environment:

@@ -5,8 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from hf_storal.evaluation.calibration import calibration_metrics
-from hf_storal.evaluation.metric import accuracy_with_interval
 from hf_storal.evaluation.predictions import Row, prediction_rows
+from hf_storal.evaluation.statistics import accuracy_with_interval
 from hf_storal.evaluation.tfidf import tfidf_predictions
 
 CONTROLS = ("tfidf", "no_story")
@@ -17,10 +17,11 @@ def score_split(
     probabilities: Sequence[Sequence[float]],
     no_story_probabilities: Sequence[Sequence[float]] | None = None,
     thresholds: Sequence[float | None] | None = None,
+    cut: Sequence[bool] | None = None,
 ) -> tuple[dict[str, float], list[Row]]:
     """The metrics (none if no row is labelled), and prediction rows that carry their text and the controls' picks."""
     rows = list(rows)
-    predictions = prediction_rows(rows, probabilities, thresholds)
+    predictions = prediction_rows(rows, probabilities, thresholds, cut)
     overlap_picks = tfidf_predictions([row["story"] for row in rows], [row["candidates"] for row in rows])
     for prediction, row, overlap_pick in zip(predictions, rows, overlap_picks, strict=True):
         prediction.update(story=row["story"], candidates=row["candidates"], tfidf_prediction=overlap_pick)

@@ -8,6 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import stats
 
+from hf_storal.errors import UserError
+
 SIGNIFICANCE = 0.05
 QUANTILE = 1 - SIGNIFICANCE / 2
 RESAMPLES = 2000
@@ -40,6 +42,15 @@ def corrected(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
         least = max(least, min(1.0, (len(differences) - place) * each.p_value))
         found[key] = replace(each, p_value=least)
     return found
+
+
+def accuracy_with_interval(predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
+    n = len(references)
+    if not n:
+        raise UserError("no labelled rows to measure accuracy on")
+    accuracy = int(sum(picked == label for picked, label in zip(predictions, references, strict=True))) / n
+    low, high = wilson_interval(accuracy, n)
+    return {"accuracy": accuracy, "ci_low": low, "ci_high": high, "n": n}
 
 
 def wilson_interval(accuracy: float, n: int) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from hf_storal.evaluation.predictions import Row, predictions_path, read_predict
 from hf_storal.evaluation.statistics import Difference, paired_difference
 from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.written_results import HEADLINE
-from hf_storal.store.inventory import refuse_damaged
+from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
 
 

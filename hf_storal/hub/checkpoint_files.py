@@ -14,7 +14,8 @@ from hf_storal.hub.repository import Layout
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inference.blend import BLEND_FILE, Blend
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
-from hf_storal.store.inventory import read_inventory, refuse_damaged
+from hf_storal.store.damage import refuse_damaged
+from hf_storal.store.inventory import INVENTORY_FILE, read_inventory
 from hf_storal.store.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
 
 logger = logging.getLogger(__name__)
@@ -47,7 +48,7 @@ NAMED_FILES = (
 def checkpoint_files(folder: Path, push_index: bool = False) -> dict[str, Path]:
     record = StageRecord.load(folder)  # refuses an unfinished stage
     refuse_damaged(folder)
-    written = read_inventory(folder)
+    written = read_inventory(folder / INVENTORY_FILE)
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
     named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file() and name in (written or [name])}
     if BLEND_FILE in named:

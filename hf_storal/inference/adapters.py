@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from hf_storal import models
-from hf_storal.inference.tokenizer_loading import read_optional_json
+from hf_storal.inference.hub_files import read_optional_json
 from hf_storal.models import ModelError
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 

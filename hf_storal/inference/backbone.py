@@ -13,12 +13,21 @@ from safetensors import SafetensorError
 from transformers import CONFIG_MAPPING, AutoConfig, GenerationConfig, PreTrainedConfig
 
 from hf_storal.inference.adapters import ADAPTER_CONFIG, merged_adapter
-from hf_storal.inference.tokenizer_loading import load_tokenizer, optional_file, read_optional_json
+from hf_storal.inference.hub_files import (
+    UNAVAILABLE,
+    Unavailable,
+    commit_of,
+    is_folder,
+    optional_file,
+    read_optional_json,
+    weights_folder,
+)
+from hf_storal.inference.tokenizer_loading import load_tokenizer
 from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
+from hf_storal.models.heads import UNTRAINED_KEY
+from hf_storal.store.older import was_never_trained
 from hf_storal.store.records import STAGE_FILE, StageRecord
-
-UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
 
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
@@ -31,6 +40,7 @@ STAGE_KEYS = (
     "_name_or_path",
     "_commit_hash",
     "moral_writing",
+    UNTRAINED_KEY,
 )
 DROPOUT_KEY = re.compile(r"dropout(_rate|_prob)?$|pdrop$")
 
@@ -99,21 +109,17 @@ class Backbone:
             raise ModelError(f"{self.name}: {str(error).removeprefix('None: ')}") from error
 
     def _read_config(self) -> dict[str, Any]:
-        try:
-            is_model = read_optional_json(self.name, "config.json", **self.hub)
-            adapter = read_optional_json(self.name, ADAPTER_CONFIG, **self.hub)
-        except OSError as error:
-            cause = str(error).splitlines()[0]
-            raise ModelError(f"{UNAVAILABLE} ({cause})") from error
-        if adapter:
+        self.hub["revision"] = commit_of(self.name, **self.hub)  # so that all its files are of one commit
+        is_model = read_optional_json(self.name, "config.json", **self.hub)
+        if adapter := read_optional_json(self.name, ADAPTER_CONFIG, **self.hub):
             self.loaded = merged_adapter(self.name, adapter, self.hub)
             self.loaded.requires_grad_(True)  # peft loads it frozen
             self.origin = adapter["base_model_name_or_path"]
             if not optional_file(self.name, "tokenizer_config.json", **self.hub):
-                self.files, self.hub = self.origin, self.hub | {"revision": None}
+                self.files, self.hub = self.origin, self.hub | {"revision": adapter.get("revision")}
             return dict(self.loaded.config.to_dict())
         if not is_model:
-            if Path(self.name).is_dir():
+            if is_folder(self.name):
                 raise ModelError("no config.json here, so it is not a model")
             raise ModelError(f"{UNAVAILABLE} (the Hub gave no config.json)")
         return dict(PreTrainedConfig.get_config_dict(self.name, **self.hub)[0])
@@ -131,10 +137,20 @@ class Backbone:
     def record(self) -> StageRecord | None:
         """Of the stage that made this checkpoint."""
         hub = self.hub if self.origin == self.name else self.hub | {"revision": None}
-        with contextlib.suppress(OSError):  # a loaded model's checkpoint may be gone
-            if self.origin and (path := optional_file(self.origin, STAGE_FILE, **hub)):
-                return StageRecord.load(path.parent)
-        return None
+        try:
+            path = optional_file(self.origin, STAGE_FILE, **hub) if self.origin else None
+        except Unavailable:
+            if not self.is_callers:
+                raise
+            return None  # a loaded model's checkpoint may be gone
+        return StageRecord.load(path.parent) if path else None
+
+    @property
+    def is_untrained(self) -> bool:
+        """Whether its scoring needs training, and has had none."""
+        if self.stored.get(UNTRAINED_KEY):
+            return True
+        return bool(not self.is_callers and self.scoring and self.record and was_never_trained(self.record))
 
     def stock_config(self) -> PreTrainedConfig:
         settings = {key: value for key, value in self.settings.items() if key not in ("id2label", "label2id")}
@@ -182,7 +198,9 @@ class Backbone:
         new_head = not scorer.borrows_head and (new_head or scoring != self.scoring)
         if isinstance(self.loaded, self.traits.choice_class) and scoring == self.scoring:
             return self._in_place()
-        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring)
+        is_untrained = scorer.needs_training and (scoring != self.scoring or self.is_untrained)
+        marks = {UNTRAINED_KEY: True} if is_untrained else {}
+        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring, **marks)
 
     def transfer_model(self, label_names: list[str], new_head: bool = True) -> Any:
         labels = {"id2label": dict(enumerate(label_names)), "label2id": {n: i for i, n in enumerate(label_names)}}
@@ -228,8 +246,10 @@ class Backbone:
                 f"its adapters are on a {type(self.loaded).__name__}, and this needs another head; "
                 "call merge_and_unload() first, and train with use_peft"
             )
-        source = self.name if self.loaded is None else None
-        options |= self.hub if self.loaded is None else {"state_dict": copy.deepcopy(self.loaded.state_dict())}
+        if self.loaded is None and model_class.can_generate():
+            optional_file(self.name, "generation_config.json", **self.hub)  # for its end tokens
+        source = weights_folder(self.name, **self.hub) if self.loaded is None else None
+        options |= {} if self.loaded is None else {"state_dict": copy.deepcopy(self.loaded.state_dict())}
         with self._naming_mistakes():
             # Float32 whatever was stored: training needs it, and T5 overflows in fp16.
             loaded = model_class.from_pretrained(source, dtype=torch.float32, **options)

@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from hf_storal.errors import UserError
 from hf_storal.inference.cascade import Cascade
@@ -22,6 +23,8 @@ class Member:
     weight: float = 1.0
     is_local: bool = False
     megabytes: int = 0  # of its download, where that is known
+    commit: str | None = None  # of a Hub model: the one that the weights were fitted to. By default the latest
+    digest: str | None = None  # of a folder's content at that time
 
     @classmethod
     def parse(cls, text: str) -> "Member":
@@ -62,8 +65,7 @@ class Blend:
             for member in filter(lambda member: member.scoring, members):
                 scorer_named(str(member.scoring))
             home = path.resolve().parent
-            found = [replace(m, model=os.path.normpath(home / m.model)) if m.is_local else m for m in members]
-            fields["members"] = found
+            fields["members"] = [replace(m, model=_found_from(home, m.model)) if m.is_local else m for m in members]
             if fields.get("cascade") is not None:
                 cascade = fields["cascade"] = Cascade(**fields["cascade"])
                 are_numbers = all(map(math.isfinite, [*cascade.weights, cascade.gate, cascade.threshold or 0]))
@@ -71,15 +73,28 @@ class Blend:
                     raise UserError(f"{path}: a cascade needs a gate, and a weight for each member, not all of them 0")
             return cls(**fields)
 
+    def as_fields(self) -> dict[str, Any]:
+        fields = asdict(self)
+        for member in fields["members"]:
+            for key in [key for key in ("commit", "digest") if member[key] is None]:
+                del member[key]
+        return fields
+
     def save(self, path: Path, home: Path) -> None:
         """A member's folder is named from the blend's own, `home`, so that the two can move together."""
-        members = [
-            replace(member, model=os.path.relpath(Path(member.model).resolve(), home.resolve()))
-            if member.is_local
-            else member
-            for member in self.members
-        ]
-        fields = asdict(replace(self, members=members))
-        if not self.cascade:
-            del fields["cascade"]  # so that earlier releases open it too
-        write_record(path, fields)
+        members = [replace(m, model=_named_from(home, m.model)) if m.is_local else m for m in self.members]
+        write_record(path, replace(self, members=members).as_fields())
+
+
+def _named_from(home: Path, folder: str) -> str:
+    """With forward slashes, which every system reads."""
+    try:
+        name = os.path.relpath(Path(folder).resolve(), home.resolve())
+    except ValueError:  # it is on another drive
+        name = str(Path(folder).resolve())
+    return name.replace(os.path.sep, "/")
+
+
+def _found_from(home: Path, name: str) -> str:
+    """A blend that was stored on Windows may hold backslashes."""
+    return os.path.normpath(home / (name if (home / name).exists() else name.replace("\\", "/")))

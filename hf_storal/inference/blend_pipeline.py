@@ -4,6 +4,7 @@ import contextlib
 import math
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress
 from typing import Any
 
 import torch
@@ -15,8 +16,9 @@ from hf_storal.inference.cascade import Cascade
 from hf_storal.inference.members import Members
 from hf_storal.inference.memory import forget_rows
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
+from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.models.processing_moral_choice import clean_row
-from hf_storal.models.ranking import Ranking, best_places, rank_bank
+from hf_storal.models.ranking import Ranking, best_places, rank_bank, saying_cut
 from hf_storal.models.texts import is_chinese
 
 SHORTLIST = 8
@@ -70,24 +72,28 @@ class BlendPipeline(MoralChoicePipeline):
     def _cascade(self, language: str) -> Cascade | None:
         return None if self.members.exhaustive else self.blends[language].cascade
 
-    def logits(
+    def score(
         self,
         stories: Sequence[str],
         candidates: Sequence[Sequence[str]],
         source: str = "input",
         on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[Tensor]:
+    ) -> Scored:
         rows = [
             self._checked(*row, f"{source}, row {at}")
             for at, row in enumerate(zip(stories, candidates, strict=True), 1)
         ]
         totals: dict[int, Tensor] = {}
+        cut: set[int] = set()
         for language in self.blends:
             if own := {at: row for at, row in enumerate(rows) if language_of(*row) == language}:
-                totals |= self._blended(language, own, source, on_rows_done or (lambda _: None))
-        return [totals[at] for at in range(len(rows))]
+                totals |= self._blended(language, own, source, on_rows_done or (lambda _: None), cut)
+        return Scored([totals[at] for at in range(len(rows))], [at in cut for at in range(len(rows))])
 
-    def _blended(self, language: str, rows: Rows, source: str, report: Callable[[int], object]) -> dict[int, Tensor]:
+    def _blended(
+        self, language: str, rows: Rows, source: str, report: Callable[[int], object], cut: set[int]
+    ) -> dict[int, Tensor]:
+        """`cut` gains the rows of which a member that was asked read only part."""
         members, cascade = self.blends[language].members, self._cascade(language)
         scores: dict[Member, dict[int, Tensor]] = {}
 
@@ -98,8 +104,9 @@ class BlendPipeline(MoralChoicePipeline):
             advance = in_shares(on_rows_done, sum(not member.is_overlap for member in new))  # it takes no time
             for member in new:
                 with numbered_as(list(own)):
-                    scored = self.members.open(member).logits(*zip(*own.values(), strict=True), source, advance)
-                scores[member] = dict(zip(own, scored, strict=True))
+                    scored = self.members.open(member).score(*zip(*own.values(), strict=True), source, advance)
+                scores[member] = dict(zip(own, scored.logits, strict=True))
+                cut.update(compress(own, scored.cut))
             return {
                 at: sum((weight * scores[member][at] for member, weight in weighed), torch.zeros(len(texts)))
                 for at, (_, texts) in own.items()
@@ -142,7 +149,7 @@ class BlendPipeline(MoralChoicePipeline):
         return rankings
 
     def cuts(self, story: str, candidates: list[str]) -> bool:
-        members = self._active(language_of(story))
+        members = (member for member in self._active(language_of(story)) if not member.is_overlap)
         return any(self.members.open(member).cuts(story, candidates) for member in members)
 
     @property
@@ -172,16 +179,19 @@ class BlendPipeline(MoralChoicePipeline):
         scored, background = self._with_background(morals, language)
         self._check_languages(story, morals[:100])
         quick = self._quick_members(language)
-        logits = torch.stack([m.weight * self.members.open(m).bank_logits(story, scored) for m in quick]).sum(0)
+        read = [self.members.open(member).score_bank(story, scored) for member in quick]
+        logits = torch.stack([member.weight * own for member, (own, _) in zip(quick, read, strict=True)]).sum(0)
+        was_cut = any(cut for _, cut in read)
         shares = logits[: len(morals)].double().softmax(-1)
         order = best_places(morals, shares.numpy(), SHORTLIST + 1)
         short, floor = order[:SHORTLIST], shares[order[SHORTLIST]] if len(order) > SHORTLIST else 0.0
         totals = logits[short].double()
         for member in (member for member in self._active(language) if member not in quick and len(short) > 1):
-            totals += member.weight * self.members.open(member).logits([story], [[morals[at] for at in short]])[0]
+            (own,), (cut,) = self.members.open(member).score([story], [[morals[at] for at in short]])
+            totals, was_cut = totals + member.weight * own, was_cut or cut
         # They share only what they have above the best of the rest, and so stay ahead of it.
         shares[short] = floor + (shares[short] - floor).sum() * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
-        ranking = rank_bank(morals, shares.numpy(), top_k)
+        ranking = saying_cut(rank_bank(morals, shares.numpy(), top_k), was_cut)
         if (threshold := self.blends[language].threshold) is not None:
             confidence = ranking[0]["score"] * chance_that_one_fits(logits[: len(morals)], logits[background])
             ranking[0] |= {"confidence": confidence, "unsure": confidence < threshold}

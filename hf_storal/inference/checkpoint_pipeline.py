@@ -33,9 +33,9 @@ def checked_processor(
     only_embeds = backbone.read_json("modules.json") and "generation" not in backbone.traits.primitives
     plain = SENTENCE_TRANSFORMERS_SCORING if only_embeds else PLAIN_SCORING
     processor = backbone.processor(scoring or backbone.scoring or plain, max_seq_length, prompt)
-    if processor.scorer.needs_training and processor.scoring != backbone.scoring:
+    if processor.scorer.needs_training and (processor.scoring != backbone.scoring or backbone.is_untrained):
         raise ModelError(
-            f"{backbone.name} was not trained with scoring {scoring!r}; train it, or use scoring {plain!r}"
+            f"{backbone.name} was not trained with scoring {processor.scoring!r}; train it, or use scoring {plain!r}"
         )
     if prompt and not processor.scorer.takes_prompt:
         raise ModelError(f"scoring {processor.scoring!r} takes no prompt")

@@ -10,6 +10,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 TASK = "moral-writing"
 DEFAULT_WRITER, MEGABYTES = "HuggingFaceTB/SmolLM2-360M-Instruct", 724
+WRITER_COMMIT = "a10cc1512eabd3dde888204e902eca88bddb4951"
 DEFAULT_RANKER = "small"
 
 
@@ -23,5 +24,5 @@ class OpensWriter:
 
 
 PIPELINE_REGISTRY.register_pipeline(
-    TASK, OpensWriter, (AutoModelForSeq2SeqLM, AutoModelForCausalLM), {"model": (DEFAULT_WRITER, "main")}, "text"
+    TASK, OpensWriter, (AutoModelForSeq2SeqLM, AutoModelForCausalLM), {"model": (DEFAULT_WRITER, WRITER_COMMIT)}, "text"
 )

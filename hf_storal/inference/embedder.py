@@ -18,8 +18,10 @@ ANY_CANDIDATE = "a"  # the scorer lays out no story without one
 class Embedder:
     """Each text goes through alone and in float32, so that its vector is the same wherever it is asked for."""
 
-    def __init__(self, name: str, device: torch.device | str = "cpu", token: str | None = None) -> None:
-        backbone = Backbone(name, token=token)
+    def __init__(
+        self, name: str, device: torch.device | str = "cpu", token: str | None = None, revision: str | None = None
+    ) -> None:
+        backbone = Backbone(name, revision, token)
         self.name, self.processor = name, backbone.processor(Embedding.name)
         with torch.random.fork_rng(devices=[]):  # parts that it lacks start at random, and must not move a seed
             self.model = backbone.choice_model(Embedding.name).eval()

@@ -43,7 +43,7 @@ class FastPipeline(MoralChoicePipeline):
     def forget_rows(self) -> None:
         """Drop what earlier rows left, whose last digits depend on the batch they came in. Banks stay."""
         if isinstance(self._reader, Reader):
-            self._reader.memory.known.clear()
+            self._reader.memory.clear()
 
     def _keep_up(self) -> None:
         """What it remembers is void once the caller trains, moves or replaces the model."""
@@ -63,11 +63,11 @@ class FastPipeline(MoralChoicePipeline):
         plain = MoralChoicePipeline(self.model, processor=self.processor, task=self.task, device=self.device)
         plain.save_pretrained(*args, **kwargs)
 
-    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
+    def score_bank(self, story: str, morals: list[str]) -> tuple[Tensor, bool]:
         """Of a large bank, the model reads the morals that are most like the story. The rest follow those."""
         self._keep_up()
         if self.exhaustive or len(morals) <= SMALL_BANK or self.processor.scorer.is_quick_on_banks:
-            return super().bank_logits(story, morals)
+            return super().score_bank(story, morals)
         self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
         if morals not in self._checked_banks:
             bank_examples(self.processor, "", morals)  # a faulty moral is refused now, not when it is shortlisted
@@ -79,4 +79,4 @@ class FastPipeline(MoralChoicePipeline):
         self.processor.report_cut(int(was_cut), 1)
         logits = rough - rough[short[-1]] + read.min() - LEAD
         logits[short] = read
-        return logits
+        return logits, was_cut

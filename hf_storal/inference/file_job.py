@@ -14,15 +14,14 @@ from accelerate.utils import gather_object
 
 from hf_storal.data.files.checked_rows import CheckedRows, InputRow
 from hf_storal.data.files.row_reader import RowReader
-from hf_storal.data.files.writers import OWN_PREFIX, check_replaceable, check_size, is_table, write_rows
+from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
-from hf_storal.inference.journal import Journal
 from hf_storal.inference.memory import forget_rows
 from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.models.texts import is_chinese
 from hf_storal.store.digests import digest_values
-from hf_storal.store.replacing import is_stream
+from hf_storal.store.journal import Journal
 
 logger = logging.getLogger(__name__)
 
@@ -46,10 +45,10 @@ class Outcome:
 class FileJob:
     """Making one checks the file and the output, before any model is needed. `run` it once.
 
-    A subclass supplies `answer`, `columns` and `is_own_row`.
+    A subclass supplies `answer` and `columns`.
     """
 
-    WHAT = "results"  # as messages call the output's rows
+    WHAT = "results"  # tells apart the journals of different jobs
     # Batches are cut at the same rows however a job is run, since a score's last digits depend on its batch.
     rows_at_once = 64
 
@@ -58,10 +57,9 @@ class FileJob:
     ) -> None:
         if on_error not in ON_ERROR:
             raise UserError(f"on_error is {' or '.join(ON_ERROR)}, not {on_error!r}")
-        self.path, self.output, self.on_error = str(path), Path(output) if output else None, on_error
+        self.path, self.output, self.on_error = str(path), checked_output(output, [path]), on_error
         self.keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
         self.outcome = Outcome()
-        self._check_output()
         self.rows = CheckedRows(path, reader, self.keep, self._on_bad_row)
         self._require(len(self.rows))
         # How a pipeline begins an error that is about its rows, and not about the model.
@@ -75,10 +73,9 @@ class FileJob:
         """The keys of `for_table`."""
         raise NotImplementedError
 
-    @staticmethod
-    def is_own_row(row: Row) -> bool:
-        """Whether a file that begins with this row is an earlier output, which may be replaced."""
-        raise NotImplementedError
+    def adopt(self, rows: Batch, answers: list[Answer]) -> list[Answer] | None:
+        """A journal's answers that were stored with no digest, if they can be shown to be of these rows."""
+        return None
 
     def for_table(self, row: InputRow, answer: Row) -> Row:
         return answer
@@ -89,7 +86,7 @@ class FileJob:
 
     @property
     def can_resume(self) -> bool:
-        return self.output is not None and not is_stream(self.output) and len(self.rows) > self.rows_at_once
+        return self.output is not None and not self.output.is_stream and len(self.rows) > self.rows_at_once
 
     def run(
         self,
@@ -108,7 +105,7 @@ class FileJob:
         with contextlib.closing(self.rows), self._cuts_named_once(), self._journal(model_id) as journal:
             rows = self._output_rows(journal)
             if self.rank == 0:
-                write_rows(self.output, rows, columns, journal.folder if journal else None)
+                write_rows(self.output, rows, columns)
             else:
                 for _ in rows:
                     pass
@@ -116,10 +113,6 @@ class FileJob:
             total = self.outcome.skipped + self.outcome.written
             logger.warning("%s: skipped %d of %d rows", self.path, self.outcome.skipped, total)
         return self.outcome
-
-    def _check_output(self) -> None:
-        if self.output:
-            check_replaceable(self.output, [self.path], self.is_own_row, self.WHAT)
 
     def _on_bad_row(self, error: UserError) -> None:
         if self.on_error == "stop":
@@ -138,17 +131,20 @@ class FileJob:
 
     @contextlib.contextmanager
     def _journal(self, model_id: str | None) -> Iterator[Journal | None]:
-        if not (model_id and self.output and self.can_resume and self.rank == 0):
+        """The first process holds the output meanwhile, however small the job."""
+        if not (self.output and self.rank == 0):
             yield None
             return
         job = [self.WHAT, self.rows.digest, model_id, self.settings(), self.rows_at_once, version("hf-storal")]
-        journal = Journal(self.output, digest_values(job))
-        with journal.held():
-            journal.resume(self._trial())
-            yield journal
+        journal = Journal(self.output, digest_values(job), self.adopt)
+        with self.output.locked():
+            if resumes := bool(model_id and self.can_resume):
+                journal.resume(self._trial(), in_batches(self.rows, self.rows_at_once))
+            yield journal if resumes else None
+            journal.delete()
 
     def _trial(self) -> list[Answer]:
-        """The answer for the first row in each language. It tells what no name can, such as a change on the Hub."""
+        """The answer for the first row in each language. It tells what no name can, such as a change in our code."""
         firsts: dict[bool, InputRow] = {}
         for row in self.rows:
             firsts.setdefault(is_chinese(str(next(iter(row.fields.values())))[:200]), row)
@@ -166,18 +162,16 @@ class FileJob:
                     yield row.kept | {self._own_name(key): value for key, value in own.items()}
                     self.outcome.written += 1
         self._require(self.outcome.written)
-        if self.rank == 0:
-            self._check_output()  # hours may have passed
 
     def _answered(self, journal: Journal | None) -> Iterator[tuple[Batch, list[Answer]]]:
         """Every batch in order: those that were saved, and then rounds in which each process takes one."""
         batches, total = in_batches(self.rows, self.rows_at_once), len(self.rows)
         saved = self._from_all(journal.batches if journal else 0)[0]
         done = self.outcome.resumed = min(saved * self.rows_at_once, total)
-        if done:
-            logger.info("%s: resuming after %d of %d rows", self.output, done, total)
+        if done and self.output:
+            logger.info("%s: resuming after %d of %d rows", self.output.path, done, total)
         if journal:
-            yield from zip(islice(batches, saved), journal.saved(), strict=True)
+            yield from journal.saved(batches)
         else:
             batches = islice(batches, saved, None)
         self.on_progress(done, total)
@@ -192,8 +186,8 @@ class FileJob:
             own = self._answers(turn[self.rank], advance) if self.rank < len(turn) else []
             answered = list(zip(turn, self._from_all(own), strict=False))
             if journal:
-                for _, answers in answered:
-                    journal.add(answers)
+                for batch, answers in answered:
+                    journal.add(batch, answers)
             advance(total)
             yield from answered
 

@@ -1,19 +1,21 @@
-"""Digests that change whenever a model does."""
+"""Digests that change whenever a model does, and the commits of the Hub models behind one."""
 
-from dataclasses import asdict
+import contextlib
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
+from hf_storal.errors import UserError
 from hf_storal.inference.adapters import ADAPTER_CONFIG
-from hf_storal.inference.blend import Member
-from hf_storal.inference.loading import DEFAULT, bundled_blends, find_blends
+from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.hub_files import Unavailable, commit_of, read_optional_json
 from hf_storal.inference.retrieval import TEXTS_FILE
-from hf_storal.inference.tokenizer_loading import read_optional_json
 from hf_storal.models.ranking import digest_texts
+from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.digests import digest_file, digest_values
 from hf_storal.store.inventory import fingerprint
 
+FIT_AGAIN = "run `hf-storal blend` again"
 SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
 MODEL_PATTERNS = (
     "*.safetensors",
@@ -36,26 +38,69 @@ def cached_digest(path: Path, _modified: int, _size: int) -> str:
     return digest_file(path)
 
 
+def _files(folder: str, patterns: Iterable[str]) -> set[Path]:
+    return {path.resolve() for pattern in patterns for path in Path(folder).glob(pattern)}
+
+
+def _local_base(folder: str) -> list[str]:
+    """An adapter's, if it is a folder."""
+    base = read_optional_json(folder, ADAPTER_CONFIG).get("base_model_name_or_path")
+    return [base] if base and Path(base).is_dir() and not Path(base).samefile(folder) else []
+
+
 def model_digest(name: str) -> str:
-    """Of the folder's content, not its path, so that a run folder can be moved."""
-    paths = sorted({path.resolve() for pattern in MODEL_PATTERNS for path in Path(name).glob(pattern)})
+    """Of the folder's content, not its path, so that a run folder can be moved. Stored claims hold this one."""
+    paths = _files(name, MODEL_PATTERNS)
     digests = sorted(cached_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths)
-    base = read_optional_json(name, ADAPTER_CONFIG).get("base_model_name_or_path")
-    return digest_values(
-        [*digests, model_digest(base)] if base and Path(base).is_dir() and not Path(base).samefile(name) else digests
-    )
+    return digest_values([*digests, *map(model_digest, _local_base(name))])
+
+
+def content_digest(folder: str) -> str:
+    """The same by a quicker hash, for checking each time that a model is opened."""
+    own = sorted(map(fingerprint, _files(folder, MODEL_PATTERNS + SENTENCE_FILES)))
+    return digest_values([*own, *map(content_digest, _local_base(folder))])
 
 
 def identity_of(member: Member) -> str:
+    """A Hub model's is its name, and `commits_behind` says the rest."""
     if not member.is_local:
         return member.model
     own = [path for pattern in SENTENCE_FILES for path in sorted(Path(member.model).glob(pattern))]
     return digest_texts(model_digest(member.model), *map(fingerprint, own))
 
 
-def pipeline_identity(model: str | None, **settings: Any) -> str:
-    """Of what `load_pipeline` opens with these arguments. A model on the Hub counts by its name."""
-    blends = (bundled_blends(DEFAULT) if model is None else find_blends(model)) or {}
-    members = [member for blend in blends.values() for member in blend.members]
-    members = members or [Member(str(model), is_local=Path(str(model)).is_dir())]
-    return digest_values([settings, *map(asdict, blends.values()), *map(identity_of, members)])
+def members_identity(members: Iterable[Member]) -> str:
+    return digest_texts(*(f"{identity_of(member)}:{member.scoring}" for member in members))
+
+
+def commits_behind(members: Iterable[Member], token: str | None = None) -> dict[str, str]:
+    """Of those on the Hub, and of adapters' bases there. One that can't be looked up is left out."""
+    commits: dict[str, str] = {}
+    waiting = [(member.model, member.commit) for member in members if not member.is_overlap]
+    for name, revision in waiting:
+        with contextlib.suppress(Unavailable):  # loading the model reports this
+            if commit := commit_of(name, revision, token):
+                commits[name] = commit
+            adapter = read_optional_json(name, ADAPTER_CONFIG, revision=commit, token=token)
+            base = adapter.get("base_model_name_or_path"), adapter.get("revision")
+            waiting += [base] if base[0] and base not in waiting else []
+    return commits
+
+
+def refuse_changed(member: Member) -> None:
+    """A blend's weights and threshold were fitted to its members as they were."""
+    if member.is_local and not Path(member.model).is_dir():
+        raise UserError(f"the blend's member {member.model} is gone; move it back, or {FIT_AGAIN}")
+    if member.digest and member.digest != content_digest(member.model):
+        raise UserError(f"the blend's member {member.model} has changed since it was fitted; {FIT_AGAIN}")
+
+
+def refuse_changed_members(blend: Blend, folder: Path) -> None:
+    local = [member for member in blend.members if member.is_local]
+    for member in local:
+        refuse_changed(member)
+    # A blend that was stored without digests has one of all its members in its stage's claim.
+    claim = Claim.load(folder / CLAIM_FILE) if any(not member.digest for member in local) else None
+    if claim and claim.model != members_identity(blend.members):
+        names = " or ".join(dict.fromkeys(member.model for member in local))
+        raise UserError(f"the blend's member {names} has changed since it was fitted; {FIT_AGAIN}")

@@ -42,8 +42,6 @@ def by_context(continuations: Sequence[Continuation]) -> dict[Tokens, list[Token
 class LikelihoodReader(Reader):
     """For any architecture and device, through the model's own `log_likelihoods`."""
 
-    remembers = 20_000
-
     @staticmethod
     def serves(model: Any) -> bool:
         from_text = {"log_likelihoods", "generation"}

@@ -1,18 +1,20 @@
 """Pipelines from the installed code."""
 
-import contextlib
 from pathlib import Path
+from typing import Any
 
 from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import BLEND_FILE, Blend
+from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
 from hf_storal.inference.export.folder import is_exported
 from hf_storal.inference.export.pipeline import exported_pipeline
+from hf_storal.inference.hub_files import commit_of, is_cached, is_folder, optional_file
+from hf_storal.inference.identity import commits_behind, identity_of, refuse_changed_members
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import check_precision, device_for
-from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
+from hf_storal.store.digests import digest_values
 
 BUNDLED = Path(__file__).with_name("blends")
 DEFAULT = "default"
@@ -27,16 +29,37 @@ def find_blends(model: str) -> dict[str, Blend] | None:
     """By language. A folder comes before a bundled blend of its name."""
     if model in preset_names() and not Path(model).is_dir():
         return bundled_blends(model)
-    with contextlib.suppress(OSError):  # loading it as a network reports this better
-        if path := optional_file(model, BLEND_FILE):
-            return dict.fromkeys(LANGUAGES, Blend.load(path))
-    return None
+    commit = commit_of(model)
+    if commit and is_cached(model, "config.json", commit):  # which no blend has
+        return None
+    path = optional_file(model, BLEND_FILE, commit)
+    return dict.fromkeys(LANGUAGES, Blend.load(path)) if path else None
 
 
 def bundled_blends(name: str) -> dict[str, Blend]:
     if (BUNDLED / f"{name}.json").exists():
         return dict.fromkeys(LANGUAGES, Blend.load(BUNDLED / f"{name}.json"))
     return {language: Blend.load(BUNDLED / f"{name}-{language}.json") for language in LANGUAGES}
+
+
+def members_of(model: str | None) -> list[Member]:
+    """A blend's or, for `MODEL`, `MODEL:SCORING` or `overlap`, that one."""
+    return _blends_and_members(model)[1]
+
+
+def _blends_and_members(model: str | None) -> tuple[list[Blend], list[Member]]:
+    member = Member.parse(DEFAULT if model is None else model)
+    if member.is_overlap or member.scoring:
+        return [], [member]
+    blends = list(((bundled_blends(DEFAULT) if model is None else find_blends(member.model)) or {}).values())
+    return blends, [each for blend in blends for each in blend.members] or [member]
+
+
+def pipeline_identity(model: str | None, **settings: Any) -> str:
+    """It changes whenever the answers of that model, with these settings, would."""
+    blends, members = _blends_and_members(model)
+    commits = [commits_behind(members)]
+    return digest_values([settings, *map(Blend.as_fields, blends), *map(identity_of, members), *filter(None, commits)])
 
 
 def load_pipeline(
@@ -78,6 +101,8 @@ def load_pipeline(
         scorings = {member.scoring for blend in blends.values() for member in blend.members if not member.is_overlap}
         if prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
             raise ModelError("no member of this blend takes a prompt")
+        if model is not None and is_folder(str(model)):
+            refuse_changed_members(blends["en"], Path(model))
         precision = precision or blends["en"].precision
         options = {"max_seq_length": max_seq_length, "device": device_for(precision, device), "precision": precision}
         return BlendPipeline(blends, Members(prompt, exhaustive, **options))

@@ -4,12 +4,12 @@ import copy
 import logging
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
-
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Member
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
 from hf_storal.inference.fast_pipeline import FastPipeline
+from hf_storal.inference.hub_files import is_cached
+from hf_storal.inference.identity import refuse_changed
 from hf_storal.inference.overlap import Overlap
 
 logger = logging.getLogger(__name__)
@@ -27,7 +27,8 @@ class Members:
         """Say what will be downloaded, before any of it is."""
         members = [member for member in members if member.model not in self.announced]
         self.announced.update(member.model for member in members)
-        sizes = {m.model: m.megabytes for m in members if not (m.is_local or m.is_overlap or is_downloaded(m.model))}
+        on_hub = [member for member in members if not (member.is_local or member.is_overlap)]
+        sizes = {m.model: m.megabytes for m in on_hub if not is_cached(m.model, "config.json", m.commit)}
         if sizes:
             names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())
             logger.warning("downloading once from the Hugging Face Hub: %s", names)
@@ -39,7 +40,8 @@ class Members:
         return self.opened[key]
 
     def _load(self, member: Member) -> FastPipeline:
-        backbone = Backbone(member.model)
+        refuse_changed(member)  # a server may ask for it days after the blend was opened
+        backbone = Backbone(member.model, member.commit)
         processor = checked_processor(backbone, member.scoring, self.options.get("max_seq_length"))
         if self.prompt and processor.scorer.takes_prompt:
             processor.prompt = self.prompt
@@ -56,13 +58,6 @@ class Members:
         return checkpoint_pipeline(
             backbone, processor, self.options.get("device"), self.options["precision"], self.exhaustive
         )
-
-
-def is_downloaded(model: str) -> bool:
-    try:
-        return isinstance(try_to_load_from_cache(model, "config.json"), str)
-    except ValueError:  # no Hub id, which loading reports better
-        return True
 
 
 def can_share(network: Any, scorer: Any) -> bool:

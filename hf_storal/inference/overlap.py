@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,12 @@ from torch import Tensor
 
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.text.words import content_words, has_chinese
+from hf_storal.inference.memory import Memory
+from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.models.texts import is_chinese
 
 SCALE = 20.0
+CANDIDATE_VECTORS = Memory()  # candidates come again, and stories seldom do
 
 Index = dict[str, tuple[np.ndarray, np.ndarray]]  # for each term, the texts that hold it and its weight in each
 
@@ -32,7 +35,6 @@ def story_counts() -> tuple[dict[str, int], int]:
     return Counter(term for story in stories for term in set(terms(story))), len(stories) // 2
 
 
-@lru_cache(maxsize=20_000)
 def vector(text: str) -> dict[str, float]:
     counts, total = story_counts()
     weights = {
@@ -45,8 +47,8 @@ def vector(text: str) -> dict[str, float]:
 
 def index_of(texts: Sequence[str]) -> Index:
     found: dict[str, dict[int, float]] = defaultdict(dict)
-    for place, text in enumerate(texts):
-        for term, weight in vector(text).items():
+    for place, weights in enumerate(CANDIDATE_VECTORS.recall(texts, lambda new: list(map(vector, new)))):
+        for term, weight in weights.items():
             found[term][place] = weight
     return {term: (np.array(list(uses)), np.array(list(uses.values()))) for term, uses in found.items()}
 
@@ -68,14 +70,15 @@ class Overlap:
     def __init__(self) -> None:
         self.banks: dict[bool, tuple[list[str], Index]] = {}  # the last one in each language
 
-    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *_: Any) -> list[Tensor]:
-        return [logits_of(story, index_of(texts), len(texts)) for story, texts in zip(stories, candidates, strict=True)]
+    def score(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *_: Any) -> Scored:
+        rows = zip(stories, candidates, strict=True)
+        return Scored([logits_of(story, index_of(texts), len(texts)) for story, texts in rows], [False] * len(stories))
 
-    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
+    def logits(self, *args: Any) -> list[Tensor]:
+        return self.score(*args).logits
+
+    def score_bank(self, story: str, morals: list[str]) -> tuple[Tensor, bool]:
         bank = self.banks.get(is_chinese(story))
         if not bank or bank[0] != morals:
             bank = self.banks[is_chinese(story)] = list(morals), index_of(morals)
-        return logits_of(story, bank[1], len(morals))
-
-    def cuts(self, story: str, candidates: list[str]) -> bool:
-        return False
+        return logits_of(story, bank[1], len(morals)), False

@@ -1,7 +1,7 @@
 """A choice model's stand-in at inference: the same scorer, on quicker primitives. The model itself stays plain."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor
 from transformers.modeling_outputs import MultipleChoiceModelOutput
@@ -26,10 +26,8 @@ def in_turn(sizes: Sequence[int], budget: int) -> list[list[int]]:
 class Reader:
     """A subclass supplies what its scorers call in place of the model's primitives."""
 
-    remembers: ClassVar[int] = 0  # how many results
-
     def __init__(self, model: Any) -> None:
-        self.model, self.device, self.memory = model, model.device, Memory(self.remembers)
+        self.model, self.device, self.memory = model, model.device, Memory()
         self.pass_tokens = default_batch_tokens(self.device)
         # Rounding to 8 bits turns a difference in the last digit into a visible one. So there, nothing may be added up
         # in an order that depends on the other rows.

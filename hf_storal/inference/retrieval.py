@@ -17,7 +17,7 @@ from hf_storal.data.text.hints import hint_words, with_hint
 from hf_storal.errors import UserError
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.embedder import Embedder
-from hf_storal.inference.tokenizer_loading import optional_file
+from hf_storal.inference.hub_files import optional_file
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese, tidy
 from hf_storal.store.records import reading_record, write_record

@@ -1,14 +1,13 @@
 """Load a checkpoint's tokenizer so that its ids are the ones that the model was trained on."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Any
 
 import sentencepiece
 from transformers import AutoTokenizer, PreTrainedConfig, SentencePieceBackend, T5Tokenizer, TokenizersBackend
-from transformers.utils import cached_file
 
+from hf_storal.inference.hub_files import optional_file, read_optional_json, tokenizer_folder
 from hf_storal.models.errors import ModelError
 from hf_storal.models.vocabulary import SENTINEL
 
@@ -16,22 +15,6 @@ logger = logging.getLogger(__name__)
 
 STOCK_T5_UNKNOWN_ID = 2
 SENTINEL_COUNT = 100
-
-
-def optional_file(name: str, filename: str, **hub: Any) -> Path | None:
-    path = cached_file(name, filename, _raise_exceptions_for_missing_entries=False, **hub)
-    return Path(path) if path else None
-
-
-def read_optional_json(name: str, filename: str, any_shape: bool = False, **hub: Any) -> Any:
-    path = optional_file(name, filename, **hub)
-    try:
-        content = json.loads(path.read_bytes()) if path else {}
-    except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path}: broken JSON ({error})") from None
-    if not (any_shape or isinstance(content, dict)):
-        raise ModelError(f"{path}: not a JSON object")
-    return content
 
 
 def load_tokenizer(name: str, reads_pieces: bool, stated: dict[str, Any], config: dict[str, Any], **hub: Any) -> Any:
@@ -45,15 +28,16 @@ def load_tokenizer(name: str, reads_pieces: bool, stated: dict[str, Any], config
         # T5Tokenizer's conversion assumes stock T5's unknown id, algorithm and sentinel order.
         if pieces.unk_id() != STOCK_T5_UNKNOWN_ID or not optional_file(name, "tokenizer.json", **hub):
             return from_sentencepiece(name, pieces_file, pieces, stated, config, hub)
+    folder = tokenizer_folder(name, **hub)
     try:
         known_type = PreTrainedConfig(model_type=config["model_type"]) if "auto_map" in config else None
-        tokenizer = AutoTokenizer.from_pretrained(name, config=known_type, trust_remote_code=False, **hub)
+        tokenizer = AutoTokenizer.from_pretrained(folder, config=known_type, trust_remote_code=False)
     except ValueError as error:
         raise ModelError(f"{name}: its tokenizer can't be loaded ({error})") from error
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise ModelError(f"{name}: no tokenizer files here")
     if isinstance(tokenizer, T5Tokenizer) and tokenizer.unk_token_id != STOCK_T5_UNKNOWN_ID:
-        tokenizer = TokenizersBackend.from_pretrained(name, **hub)
+        tokenizer = TokenizersBackend.from_pretrained(folder)
     # A processor that is saved with the tokenizer writes its name here again.
     tokenizer._processor_class = None
     tokenizer.init_kwargs.pop("processor_class", None)

@@ -18,8 +18,6 @@ WIDTH_STEP = 8
 
 
 class VectorReader(Reader):
-    remembers = 4096
-
     @staticmethod
     def serves(model: Any) -> bool:
         return isinstance(model.scorer, Embedding)

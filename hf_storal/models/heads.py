@@ -10,6 +10,7 @@ from .family import FAMILIES
 from .scorer import Scorer
 
 HEAD_INIT_STD = 0.02
+UNTRAINED_KEY = "scoring_is_untrained"  # in the config, from when a scoring is new until its first training step
 
 
 def rows_at(states: Tensor, positions: Tensor) -> Tensor:
@@ -116,6 +117,8 @@ class ChoiceHeads(Heads):
     ) -> MultipleChoiceModelOutput:
         """Takes the processor's output. `logits` is [rows, candidates]; a padded candidate has the dtype's minimum."""
         inputs.pop("return_dict", None)
+        if self.training:
+            vars(self.config).pop(UNTRAINED_KEY, None)
         logits, loss = self.scorer.logits_and_loss(self, candidate_mask, labels, input_ids=input_ids, **inputs)
         return MultipleChoiceModelOutput(loss=loss, logits=logits)
 

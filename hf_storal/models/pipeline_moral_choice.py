@@ -2,21 +2,31 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from transformers import Pipeline
 
 from .errors import ModelError
+from .heads import UNTRAINED_KEY
 from .inference import score_examples
 from .lists import to_rank
-from .ranking import Ranking, rank, rank_bank
+from .ranking import Ranking, rank, rank_bank, saying_cut
 from .reference_stories import CHINESE, ENGLISH
 from .scorers import SCORERS
 from .texts import SURROGATE, as_list, is_chinese
 
 BANK_SAMPLE = 20  # morals that are checked for the model's language
+
+
+class Scored(NamedTuple):
+    logits: list[Tensor]  # each row's, in the candidates' order
+    cut: list[bool]  # whether part of each story went unread
+
+    @property
+    def probabilities(self) -> list[list[float]]:
+        return [row.softmax(-1).tolist() for row in self.logits]
 
 
 def check_story(story: Any, row: int) -> None:
@@ -50,7 +60,8 @@ def as_given(ranking: Ranking, given: list[str], places: Sequence[int]) -> Ranki
 class MoralChoicePipeline(Pipeline):
     """Takes `{"story", "candidates"}`, or many of them, and ranks each row's candidates, best first.
 
-    A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out.
+    A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out. The best one also
+    says whether the story was `cut`.
 
     Args:
         model: A choice model.
@@ -74,6 +85,8 @@ class MoralChoicePipeline(Pipeline):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        if getattr(self.model.config, UNTRAINED_KEY, False) and self.model.scorer.needs_training:
+            raise ModelError(f"this model was not trained with scoring {self.model.config.scoring!r}; train it first")
         # Among several processes, Pipeline ignores `device` and leaves the model on the CPU.
         if isinstance(device := kwargs.get("device"), str) and self.device != torch.device(device):
             self.device: torch.device = torch.device(device)
@@ -115,8 +128,11 @@ class MoralChoicePipeline(Pipeline):
             return as_given(self._rank_bank(story, texts, top_k), bank, places)
         return [as_given(self._rank_bank(text, texts, top_k), bank, places) for text in stories]
 
-    def bank_logits(self, story: str, morals: list[str]) -> Tensor:
-        """Each moral's logit, less its mean on the reference stories, or some morals would win whatever the story."""
+    def score_bank(self, story: str, morals: list[str]) -> tuple[Tensor, bool]:
+        """Each moral's logit, and whether the story was cut.
+
+        A logit is less its mean on the reference stories, or some morals would win whatever the story.
+        """
         self.processor.check_coverage([story], [morals[:BANK_SAMPLE]], "input")
         references = CHINESE if is_chinese(story) else ENGLISH
         banks = self.banks
@@ -126,40 +142,38 @@ class MoralChoicePipeline(Pipeline):
         _, score, advantages = banks[references]
         logits, was_cut = score(story)
         self.processor.report_cut(int(was_cut), 1)
-        return logits - advantages
+        return logits - advantages, was_cut
 
     def thresholds(self, stories: Sequence[str]) -> list[float | None]:
         """For each story, the confidence below which a calibrated model is unsure."""
         return [None] * len(stories)
 
     def cuts(self, story: str, candidates: list[str]) -> bool:
-        """Whether the model reads only part of the story."""
+        """Whether the model would read only part of the story. It scores nothing."""
         return bool(self.processor.encode([story], [candidates], independent=len(candidates) < 2)[1][0])
 
     def _rank_bank(self, story: str, morals: list[str], top_k: int | None) -> Ranking:
-        return rank_bank(morals, self.bank_logits(story, morals).softmax(-1).numpy(), top_k)
+        logits, was_cut = self.score_bank(story, morals)
+        return saying_cut(rank_bank(morals, logits.softmax(-1).numpy(), top_k), was_cut)
 
-    def probabilities(
+    def probabilities(self, *args: Any) -> list[list[float]]:
+        return self.score(*args).probabilities
+
+    def logits(self, *args: Any) -> list[Tensor]:
+        return self.score(*args).logits
+
+    def score(
         self,
         stories: Sequence[str],
         candidates: Sequence[Sequence[str]],
         source: str = "input",
         on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[list[float]]:
-        """Each row's probabilities, in the candidates' order. An empty story is allowed, as a control."""
-        return [row.softmax(-1).tolist() for row in self.logits(stories, candidates, source, on_rows_done)]
-
-    def logits(
-        self,
-        stories: Sequence[str],
-        candidates: Sequence[Sequence[str]],
-        source: str = "input",
-        on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[Tensor]:
+    ) -> Scored:
+        """An empty story is allowed, as a control."""
         examples, cut = self.processor.encode(stories, candidates, source=source)
         self.processor.check_coverage(stories, candidates, source)
         self.processor.report_cut(sum(cut), len(cut), source)
-        return score_examples(self.reader, examples, self.processor.layouts.pad, on_rows_done=on_rows_done)
+        return Scored(score_examples(self.reader, examples, self.processor.layouts.pad, on_rows_done=on_rows_done), cut)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         # The last two are every pipeline's. Here batches are cut by their tokens, which changes no score.
@@ -181,8 +195,9 @@ class MoralChoicePipeline(Pipeline):
         return columns
 
     def _forward(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        return columns | {"probabilities": self.probabilities(columns["stories"], columns["candidates"])}
+        scored = self.score(columns["stories"], columns["candidates"])
+        return columns | {"probabilities": scored.probabilities, "cut": scored.cut}
 
     def postprocess(self, outputs: dict[str, list[Any]], top_k: int | None = None) -> list[Ranking]:
-        rankings = map(rank, outputs["candidates"], outputs["probabilities"])
+        rankings = map(saying_cut, map(rank, outputs["candidates"], outputs["probabilities"]), outputs["cut"])
         return [ranking[:top_k] for ranking in map(as_given, rankings, outputs["given"], outputs["places"])]

@@ -31,6 +31,11 @@ def rank(candidates: Sequence[str], probabilities: Sequence[float]) -> Ranking:
     return [{"candidate": candidates[index], "index": index, "score": probabilities[index]} for index in order]
 
 
+def saying_cut(ranking: Ranking, was_cut: bool) -> Ranking:
+    """What holds for the whole answer goes on its best item."""
+    return [ranking[0] | {"cut": bool(was_cut)}, *ranking[1:]]
+
+
 def best_places(morals: Sequence[str], scores: np.ndarray, count: int | None) -> list[int]:
     """The indices of a bank's best, in order. Only they are sorted, so the bank's size costs next to nothing."""
     least = -np.inf if count is None or count >= len(scores) else np.partition(scores, -count)[-count]

@@ -20,10 +20,10 @@ from hf_storal.inference.loading import find_blends
 from hf_storal.models import ModelError
 from hf_storal.recipes.recipe import Recipe, Step
 from hf_storal.recipes.state import Rows, is_current
-from hf_storal.stages.folders import refuse_foreign
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
 from hf_storal.stages.running import check_data, check_settings, trainer_class
+from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import RUN_FILE
 from hf_storal.training.starting import open_backbone
 
@@ -100,7 +100,7 @@ def warn_of_blind_grids(steps: list[Step], rows: Rows) -> None:
 
 def find_problems(recipe: Recipe, steps: list[Step], rows: Rows) -> dict[str, list[str]]:
     """All that would stop the run, each with the stages that it stops. No data set or weights are downloaded."""
-    refuse_foreign(recipe.folder, RUN_FILE)
+    OutputFolder(recipe.folder).refuse_foreign(RUN_FILE)
     problems: dict[str, dict[str, None]] = {}
 
     def check_rows(step: Step) -> None:

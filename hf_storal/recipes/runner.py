@@ -8,16 +8,17 @@ from accelerate import PartialState
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
-from hf_storal.evaluation.report import delete_report, own_reports
+from hf_storal.evaluation.report import delete_report, has_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.inference.loading import load_pipeline
 from hf_storal.recipes.checking import rehearse_step, warn_of_blind_grids
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.recipes.state import Rows, is_current
-from hf_storal.stages.folders import locked, refuse_foreign
+from hf_storal.stages.folders import locked
 from hf_storal.stages.options import Stage
 from hf_storal.stages.running import check_settings, check_stage, folder_of, run_stage
+from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import RUN_FILE, RunRecord
 
 logger = logging.getLogger(__name__)
@@ -59,11 +60,12 @@ def run_recipe(
     """`shard` is this worker's number, from 0, and the count of workers that share the folder."""
     steps, rows = recipe.select(only), Rows()
     steps = recipe.share(steps, *shard) if shard else steps
-    refuse_foreign(recipe.folder, RUN_FILE)
+    output = OutputFolder(recipe.folder)
+    output.refuse_foreign(RUN_FILE)
 
     def write_record() -> None:
         # A result from older settings or an older parent stays on disk until it is redone, but out of the table.
-        with locked(recipe.folder, RECORD_PATIENCE) if shard else contextlib.nullcontext():
+        with locked(output, RECORD_PATIENCE) if shard else contextlib.nullcontext():
             if PartialState().is_main_process:
                 has_result = {step.entry.folder: folder_of(step.stage).is_finished for step in recipe.steps}
                 shown = [step for step in recipe.steps if not has_result[step.entry.folder] or is_current(step, rows)]
@@ -72,12 +74,12 @@ def run_recipe(
                     delete_report(recipe.folder)
                 record.save(recipe.folder)
 
-    with contextlib.nullcontext() if shard else locked(recipe.folder):
+    with contextlib.nullcontext() if shard else locked(output):
         logger.info("checking %d stages", len(steps))
         checked = check_recipe(recipe, steps, namespace, rows)
         for step in recipe.steps:
             rows.load_if_finished(step)
-        had_report = bool(own_reports(recipe.folder))
+        had_report = has_report(recipe.folder)
         write_record()
         for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
@@ -87,7 +89,7 @@ def run_recipe(
             finally:
                 write_record()
             gc.collect()  # a trainer and its model refer to each other
-        if had_report and not own_reports(recipe.folder) and PartialState().is_main_process:
+        if had_report and not has_report(recipe.folder) and PartialState().is_main_process:
             logger.info("the report was out of date and is gone; `hf-storal report %s` writes it", recipe.folder)
 
 

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Mapping
-from dataclasses import replace
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.recipes.recipe import Step
+from hf_storal.stages.claims import claim_of
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.running import claim_of, folder_of, stage_data
+from hf_storal.stages.running import folder_of, stage_data
 
 FINISHED, TO_SCORE, TO_RUN = "finished", "to score", "to run"
 
@@ -42,8 +42,7 @@ def state_of(step: Step, rows: Mapping[str, StageData | None]) -> str:
     if not (stored and folder.is_finished) or any(state_of(earlier, rows) == TO_RUN for earlier in step.needs):
         return TO_RUN
     try:
-        wanted = claim_of(step.stage, data)
-        status = folder.status(wanted if data else replace(stored, settings=wanted.settings, model=wanted.model))
+        status = folder.status(claim_of(step.stage, data, stored))
     except FileNotFoundError:  # another worker is redoing it, or its parent
         return TO_RUN
     return {"finished": FINISHED, "unscored": TO_SCORE}.get(status, TO_RUN)

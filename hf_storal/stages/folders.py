@@ -1,91 +1,56 @@
-"""Output folders: whose they are, whether their work is done, and what may be deleted from them."""
+"""A stage's folder: whose it is, whether its work is done, and how a new result takes the old one's place."""
 
 import contextlib
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from accelerate import PartialState
-from filelock import BaseFileLock, FileLock, Timeout
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
 from hf_storal.inference.blend import BLEND_FILE
-from hf_storal.stages.outputs import DIGESTS_FILE, LOCAL_FILES, PREDICTION_FILES, delete_outputs, holds_predictions
-from hf_storal.store.inventory import damaged_files
-from hf_storal.store.records import STAGE_FILE, reading_record, write_record
-from hf_storal.store.replacing import PARTIAL_SUFFIX
+from hf_storal.stages.outputs import (
+    DIGESTS_FILE,
+    EVENTS,
+    LOCAL_FILES,
+    LOGS_FOLDER,
+    PREDICTION_FILES,
+    holds_predictions,
+    stage_output,
+)
+from hf_storal.store.claim import CLAIM_FILE, Claim
+from hf_storal.store.damage import damaged_files
+from hf_storal.store.output_folder import OutputFolder
+from hf_storal.store.records import RUN_FILE, STAGE_FILE
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
 
 logger = logging.getLogger(__name__)
 
-CLAIM_FILE = ".hf-storal.json"
-LOCK_FILE = ".hf-storal.lock"
+NEXT_CLAIM_FILE = ".hf-storal-next.json"  # of the training that is to replace a finished result
 REMADE_FILES = (*PREDICTION_FILES, DIGESTS_FILE, "all_results.json")  # with no training
 
 
-def refuse_foreign(folder: Path, marker: str) -> None:
-    def is_ours(path: Path) -> bool:
-        return path.name == LOCK_FILE or path.match(f".{marker}*{PARTIAL_SUFFIX}")
-
-    is_empty = not folder.exists() or (folder.is_dir() and all(map(is_ours, folder.iterdir())))
-    if not (is_empty or (folder / marker).exists()):
-        raise UserError(f"{folder} exists and this command did not make it; choose another output_dir")
-
-
-def _acquired(lock: BaseFileLock, patience: float, folder: Path) -> contextlib.AbstractContextManager[object]:
-    with contextlib.suppress(Timeout):
-        return lock.acquire(min(patience, 5))
-    if patience > 5:
-        logger.info("%s: waiting for the worker that has this folder", folder)
-    return lock.acquire(patience, poll_interval=1)
-
-
 @contextlib.contextmanager
-def locked(folder: Path, patience: float = 0) -> Iterator[None]:
-    """Held by the first process, which waits `patience` seconds for it. The system frees it after a kill."""
-    with contextlib.ExitStack() as stack:
-        if PartialState().is_main_process:
-            folder.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(folder / LOCK_FILE)
-            try:
-                stack.enter_context(_acquired(lock, patience, folder))
-            except Timeout:
-                raise UserError(f"{folder}: another run is using this folder") from None
+def locked(output: OutputFolder, patience: float = 0) -> Iterator[None]:
+    """Held by the first process, which waits `patience` seconds for it."""
+    with output.locked(patience, stays=True) if PartialState().is_main_process else contextlib.nullcontext():
         PartialState().wait_for_everyone()
         yield
-
-
-@dataclass(frozen=True)
-class Claim:
-    """All that a stage's result depends on."""
-
-    settings: str
-    data: str
-    model: str
-    processes: int
-    # Stages begun before sentinels followed the tokenizer's `extra_ids` lack this, and resume with their old order.
-    follows_extra_ids: bool = False
-    # `data` less its test rows. Claims that lack it can tell only that test rows were added.
-    training: str = ""
-    tests: str = ""  # the further test sets, and the columns to group by
-    columns: str = ""  # the user's own, which the predictions carry
-
-    def trains_as(self, wanted: "Claim") -> bool:
-        return self.data == wanted.data or (self.training or self.data) == wanted.training
-
-    def scores_as(self, wanted: "Claim") -> bool:
-        has_columns = self.columns == wanted.columns or not self.training
-        return (self.data, self.tests) == (wanted.data, wanted.tests) and has_columns
 
 
 @dataclass(frozen=True)
 class StageFolder:
     path: Path
 
+    @property
+    def output(self) -> OutputFolder:
+        return stage_output(self.path)
+
     def check(self, model: str, inputs: list[str]) -> None:
-        refuse_foreign(self.path, CLAIM_FILE)
+        self.output.refuse_foreign(CLAIM_FILE)
         here = self.path.resolve()
         if model and Path(model).resolve() == here:
             raise UserError(f"{self.path} holds the model that this stage starts from; choose another output_dir")
@@ -99,10 +64,13 @@ class StageFolder:
 
     @property
     def claim(self) -> Claim | None:
-        if not (self.path / CLAIM_FILE).exists():
-            return None
-        with reading_record(self.path / CLAIM_FILE) as fields:
-            return Claim(**fields)
+        """Of its result or, until it has one, of its training."""
+        return Claim.load(self.path / CLAIM_FILE)
+
+    @property
+    def _training_claim_file(self) -> Path:
+        has_next = (self.path / NEXT_CLAIM_FILE).exists() or (self.path / STAGE_FILE).exists()
+        return self.path / (NEXT_CLAIM_FILE if has_next else CLAIM_FILE)
 
     @property
     def is_finished(self) -> bool:
@@ -115,32 +83,68 @@ class StageFolder:
         stored = self.claim
         if stored is None:
             return "new"
-        same = {"settings": stored.settings == wanted.settings, "data": stored.trains_as(wanted)}
-        same["starting model"] = stored.model == wanted.model
-        if changed := [name for name, is_same in same.items() if not is_same]:
+        if changed := stored.changes(wanted):
             return f"{' and '.join(changed)} changed"
-        if (self.path / STAGE_FILE).exists():
-            damaged = damaged_files(self.path) or ([] if self.is_finished else ["model.safetensors"])
-            if not all(name in REMADE_FILES or holds_predictions(name) or name.endswith(".py") for name in damaged):
-                return f"{', '.join(damaged)} damaged or missing"
-            return "unscored" if damaged or not stored.scores_as(wanted) else "finished"
-        if stored.processes != wanted.processes and checkpoints_in(self.path):
-            raise UserError(f"{self.path} was begun with {stored.processes} processes; resume it with as many")
-        return "interrupted"
+        if not (self.path / STAGE_FILE).exists():
+            return "interrupted"
+        damaged = damaged_files(self.path) or ([] if self.is_finished else ["model.safetensors"])
+        if not all(name in REMADE_FILES or holds_predictions(name) or name.endswith(".py") for name in damaged):
+            return f"{', '.join(damaged)} damaged or missing"
+        return "unscored" if damaged or not stored.scores_as(wanted) else "finished"
 
-    def restart(self, claim: Claim) -> None:
-        """Delete what an earlier stage wrote here, and nothing that the user added."""
-        # First a claim that matches nothing, so that a kill halfway leaves nothing that looks finished or resumable.
-        write_record(self.path / CLAIM_FILE, asdict(replace(claim, settings="")))
-        self.delete_checkpoints()
-        delete_outputs(self.path)
-        write_record(self.path / CLAIM_FILE, asdict(claim))
+    def resumable(self, wanted: Claim) -> Claim | None:
+        """The claim of the points to resume from, if they lead to the wanted result."""
+        begun = Claim.load(self._training_claim_file)
+        if not begun or begun.changes(wanted) or not checkpoints_in(self.path):
+            return None
+        if begun.processes != wanted.processes:
+            raise UserError(f"{self.path} was begun with {begun.processes} processes; resume it with as many")
+        return begun
 
-    def note_scored(self, wanted: Claim) -> None:
-        """Its results are now of these rows. How it was trained stays as it was claimed."""
-        rows = {name: getattr(wanted, name) for name in ("data", "training", "tests", "columns")}
-        write_record(self.path / CLAIM_FILE, asdict(self.claim or wanted) | rows)
+    def begin(self, claim: Claim) -> None:
+        """Training starts afresh. What an unfinished one left goes, and a finished result stays."""
+        self._delete_checkpoints()
+        events = {path.relative_to(self.path).as_posix() for path in (self.path / LOGS_FOLDER).rglob(EVENTS)}
+        if (self.path / STAGE_FILE).exists() and not (self.path / NEXT_CLAIM_FILE).exists():
+            self.output.adopt(events)  # so that they go with their result
+        for name in events - self.output.written().keys():
+            (self.path / name).unlink()
+        claim.save(self._training_claim_file)
 
-    def delete_checkpoints(self) -> None:
+    @contextlib.contextmanager
+    def replacing(self, claim: Claim) -> Iterator[Path]:
+        """A folder for a whole new result."""
+        stored = self.claim
+        is_unasked = bool(stored and self.is_finished and stored.changes(claim) and not stored.user_changed(claim))
+        with self.output.writing(spare=is_unasked) as scratch:
+            yield scratch
+            claim.save(scratch / CLAIM_FILE)
+            self.delete_reports()
+            if is_unasked:
+                logger.warning("%s: the earlier result is kept, since you may have changed nothing yourself", self.path)
+
+    @contextlib.contextmanager
+    def rescoring(self, claim: Claim) -> Iterator[Path]:
+        """A folder for new figures of the same weights. Old predictions go."""
+        with self.output.writing(keeps=lambda name: not holds_predictions(name)) as scratch:
+            yield scratch
+            (self.claim or claim).scored_as(claim).save(scratch / CLAIM_FILE)
+
+    def tidy(self, wanted: Claim) -> None:
+        """Once it is finished. An interrupted training with other settings can still be resumed."""
+        begun, stored = Claim.load(self.path / NEXT_CLAIM_FILE), self.claim
+        if not (begun and begun.changes(wanted)):
+            self._delete_checkpoints()
+            (self.path / NEXT_CLAIM_FILE).unlink(missing_ok=True)
+        if stored and stored.request not in ("", wanted.request):  # such as a file saved again, with the same rows
+            stored.scored_as(wanted).save(self.path / CLAIM_FILE)
+
+    def delete_reports(self) -> None:
+        """The stage's own and its run's, which would pass for current."""
+        delete_report(self.path)
+        if (self.path.parent / RUN_FILE).is_file():
+            delete_report(self.path.parent)
+
+    def _delete_checkpoints(self) -> None:
         for path in checkpoints_in(self.path):
             delete_checkpoint(path)

@@ -6,6 +6,7 @@ from typing import Any
 
 from hf_storal.data.arguments import Stage as Reading
 from hf_storal.data.loading import StageData
+from hf_storal.inference.blend import Member
 from hf_storal.store.records import StageRecord
 
 KINDS: dict[str, "StageKind"] = {}
@@ -36,10 +37,19 @@ class StageKind:
 
     def other_models(self, config: Any) -> list[str]:
         """Those that it needs beside the one that it starts from, each named as a blend's member is."""
-        return list(filter(None, [getattr(config, "retriever", None)]))
+        return [*filter(None, [getattr(config, "retriever", None)]), *self.judges(config)]
 
     def try_models(self, config: Any, data: StageData) -> None:
         """Load those that would otherwise be found unfit only after training."""
+
+    def starts(self, model: str, config: Any) -> list[Member]:
+        """The models that its weights are made from."""
+        retrievers = map(Member.parse, filter(None, [getattr(config, "retriever", None)]))
+        return [Member(model, is_local=Path(model).is_dir(), commit=config.model_revision), *retrievers]
+
+    def judges(self, config: Any) -> list[str]:
+        """The models that only its scores depend on."""
+        return []
 
     # A kind with no trainers starts from no checkpoint, and supplies these instead.
 

@@ -11,7 +11,8 @@ import numpy as np
 from hf_storal.data.loading import StageData
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.blend import Member
-from hf_storal.inference.identity import pipeline_identity
+from hf_storal.inference.identity import commits_behind
+from hf_storal.inference.loading import members_of, pipeline_identity
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
 from hf_storal.stages.kinds import KINDS
@@ -48,7 +49,7 @@ def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, met
         "train" not in data.splits
         and method in SCORERS
         and SCORERS[method].needs_training
-        and method != backbone.scoring
+        and (method != backbone.scoring or backbone.is_untrained)
     ):
         warnings.append(f"this model was never trained with scoring {method!r}, so its picks are arbitrary")
     learnt = Writing.of(backbone.stored)
@@ -99,7 +100,12 @@ def describe(
         description=KINDS[stage.kind].card,
         ancestors=[*parent.ancestors, replace(parent, ancestors=[])] if parent else [],
         files=data.file_names,
+        commits=judges_commits(stage) | stage.commits,
     )
+
+
+def judges_commits(stage: Stage) -> dict[str, str]:
+    return commits_behind(member for name in KINDS[stage.kind].judges(stage.config) for member in members_of(name))
 
 
 def rescored(
@@ -109,12 +115,14 @@ def rescored(
     remade = ("test", "dropped_", *(["eval_"] if "validation" in data.splits else []))
     kept = {k: v for k, v in record.results.items() if not k.startswith(remade) or k == "eval_loss_before"}
     settings = {key: value for key, value in record.settings.items() if key not in RECORDED_DATA_OPTIONS}
+    judges = {key: public_name(stage.options[key]) for key in MODEL_SETTINGS if stage.options.get(key)}
     return replace(
         record,
         data=data.provenance,
         rows={split: len(rows) for split, rows in data.splits.items()},
-        settings=settings | data_options(stage),
+        settings=settings | data_options(stage) | judges,
         results=kept | results,
         warnings=[*overlap_warnings(data, digests), *(text for text in record.warnings if not text.endswith(SEEN))],
+        commits=record.commits | judges_commits(stage),
         files=data.file_names,
     )

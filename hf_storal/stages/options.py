@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import enum
+import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,9 +15,10 @@ from hf_storal.data.arguments import DataArguments
 from hf_storal.data.further_tests import set_apart
 from hf_storal.errors import UserError
 from hf_storal.inference.blend import Member
-from hf_storal.inference.identity import identity_of
+from hf_storal.inference.hub_files import Unavailable, optional_file
+from hf_storal.inference.identity import commits_behind, identity_of
+from hf_storal.inference.loading import pipeline_identity
 from hf_storal.inference.retrieval import TEXTS_FILE
-from hf_storal.inference.tokenizer_loading import optional_file
 from hf_storal.parsing import Parser, parse_stage
 from hf_storal.stages.kinds import KINDS
 from hf_storal.store.digests import digest_file
@@ -105,15 +107,29 @@ class Stage:
         return str(self.options.get("model_name_or_path", ""))
 
     @cached_property
+    def commits(self) -> dict[str, str]:
+        """Of the Hub models that its weights are made from, looked up once so that a run sees one of each."""
+        return commits_behind(KINDS[self.kind].starts(self.model, self.config), self.config.hub_token)
+
+    @cached_property
     def published_identity(self) -> str:
         """A Hub model's id and, if a stage made it, which push of it this is."""
-        with contextlib.suppress(OSError):  # loading the model reports this better
-            hub = {"revision": self.config.model_revision, "token": self.config.hub_token}
+        with contextlib.suppress(Unavailable):  # loading the model reports this
+            hub = {"revision": self.commits.get(self.model, self.config.model_revision), "token": self.config.hub_token}
             if record := optional_file(self.model, STAGE_FILE, **hub):
                 retrieves = StageRecord.load(record.parent).settings.get("retrieve")
                 lacks_index = retrieves and not optional_file(self.model, TEXTS_FILE, **hub)
                 return f"{self.model}@{digest_file(record)}" + (" without its index" if lacks_index else "")
         return self.model
+
+    @property
+    def judges(self) -> dict[str, str]:
+        """The identity of each that is at hand."""
+        found = {}
+        for name in KINDS[self.kind].judges(self.config):
+            with contextlib.suppress(Unavailable):
+                found[name] = pipeline_identity(name)
+        return found
 
     def source(self, split: str) -> str:
         """What messages call a split: its file, if its rows are that file's rows."""
@@ -141,11 +157,20 @@ class Stage:
     @property
     def settings(self) -> dict[str, Any]:
         """The chosen training options that the result depends on. A retriever's folder goes by its content."""
-        settings = {
-            key: value.value if isinstance(value, enum.Enum) else value
-            for key, value in self.options.items()
-            if key not in DATA_KEYS and affects_result(key)
-        }
-        if (retriever := settings.get("retriever")) and Path(retriever).is_dir():
-            settings["retriever"] = identity_of(Member(retriever, is_local=True))
-        return settings
+        return recorded(self.options)
+
+    @property
+    def all_settings(self) -> dict[str, Any]:
+        """The same, and those that were left at their defaults."""
+        return dict(json.loads(json.dumps(recorded(defaults_of(self.kind) | self.options), default=str)))
+
+
+def recorded(options: dict[str, Any]) -> dict[str, Any]:
+    settings = {
+        key: value.value if isinstance(value, enum.Enum) else value
+        for key, value in options.items()
+        if key not in DATA_KEYS and affects_result(key)
+    }
+    if (retriever := settings.get("retriever")) and Path(retriever).is_dir():
+        settings["retriever"] = identity_of(Member(retriever, is_local=True))
+    return settings

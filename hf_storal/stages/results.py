@@ -29,8 +29,8 @@ def score_choices(
     rows, logits, blind = data.splits[split], trainer.logits(examples), None
     if any(label is not None for label in examples.labels):
         no_story, _ = trainer.processor.encode([""] * len(rows), rows["candidates"][:])
-        blind = probabilities_of(trainer.logits(LabelledExamples(no_story, examples.labels, 0, examples.answers)))
-    metrics, predictions = score_split(rows, probabilities_of(logits), blind)
+        blind = probabilities_of(trainer.logits(LabelledExamples(no_story, examples.labels, [], examples.answers)))
+    metrics, predictions = score_split(rows, probabilities_of(logits), blind, cut=examples.cut)
     if folder:
         metrics |= keep_predictions(folder, data, split, predictions)
         if is_test(split) and "story_id" in rows.column_names:
@@ -45,6 +45,8 @@ def score_writing(
     if folder:
         rows, train = data.splits[split], data.splits.get("train", data.unused_train)
         scores, predictions = score_written(rows, outputs, train, judge=open_judge(args), bert_score=args.bert_score)
+        for prediction, was_cut in zip(predictions, trainer.drafter.cuts(examples.sources), strict=True):
+            prediction["cut"] = was_cut
         metrics |= scores | keep_predictions(folder, data, split, predictions)
     return metrics
 

@@ -3,8 +3,6 @@
 import contextlib
 import json
 import logging
-import shutil
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,23 +14,22 @@ from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
 from hf_storal.evaluation.groups import check_columns
-from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.pushing import check_destination, push_stage
-from hf_storal.inference.identity import model_digest
-from hf_storal.stages.folders import Claim, StageFolder, locked
+from hf_storal.stages.claims import claim_of
+from hf_storal.stages.folders import StageFolder, locked
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.lineage import describe, rescored, stage_warnings
 from hf_storal.stages.options import Stage
-from hf_storal.stages.outputs import DIGESTS_FILE, STATE_FILE, writing_outputs
+from hf_storal.stages.outputs import DIGESTS_FILE, STATE_FILE
 from hf_storal.stages.overlaps import trained_on
 from hf_storal.stages.results import final_results
 from hf_storal.stages.trackers import log_test_figures, place_events
-from hf_storal.store.digests import digest_splits, digest_values
-from hf_storal.store.inventory import damaged_files
-from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, StageRecord, is_test
+from hf_storal.store.claim import Claim
+from hf_storal.store.damage import damaged_files
+from hf_storal.store.records import STAGE_FILE, StageRecord, is_test
 from hf_storal.store.replacing import write_text
-from hf_storal.training.resuming import checkpoints_in, last_complete_checkpoint, seconds_before
+from hf_storal.training.resuming import last_complete_checkpoint, seconds_before
 from hf_storal.training.starting import open_backbone
 
 logger = logging.getLogger(__name__)
@@ -51,29 +48,6 @@ def trainer_class(stage: Stage, data: StageData) -> Any:
 def hub_options(stage: Stage) -> dict[str, Any]:
     config = stage.config
     return {"repo_id": config.hub_model_id, "private": config.hub_private_repo, "token": config.hub_token}
-
-
-def identity_of_start(stage: Stage) -> str:
-    if not KINDS[stage.kind].trainers:
-        return KINDS[stage.kind].identity(stage.config)
-    return model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity
-
-
-def claim_of(stage: Stage, data: StageData | None) -> Claim:
-    settings, stored = stage.settings, folder_of(stage).claim
-    if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
-        del settings["load_best_model_at_end"]  # the default when such a claim was made, and so not part of it
-    claim = Claim(digest_values([stage.kind, settings]), "", identity_of_start(stage), stage.config.world_size, True)
-    if data is None:
-        return claim
-    further = {split: rows for split, rows in data.splits.items() if split.startswith(FURTHER_TEST)}
-    return replace(
-        claim,
-        data=digest_values([data.provenance.digest, data.provenance.origin]),
-        training=digest_values([data.training_digest, data.provenance.origin]),
-        tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
-        columns=data.columns_digest,
-    )
 
 
 def holds_trained_model(folder: StageFolder) -> bool:
@@ -140,8 +114,8 @@ def run_stage(stage: Stage, data: StageData | None = None, patience: float = 0) 
     """
     data = data or check_stage(stage)
     folder, processes = folder_of(stage), PartialState()
-    with locked(folder.path, patience):
-        claim = claim_of(stage, data)
+    with locked(folder.output, patience):
+        claim = claim_of(stage, data, folder.claim)
         status = folder.status(claim)
         processes.wait_for_everyone()
         if status == "finished":
@@ -152,12 +126,9 @@ def run_stage(stage: Stage, data: StageData | None = None, patience: float = 0) 
             score_again(stage, data, claim)
         else:
             logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
-            resumes = status == "interrupted" and checkpoints_in(folder.path)
-            if resumes and processes.is_main_process:
-                folder.note_scored(claim)  # its test rows may have changed since it began
-            train_and_save(stage, data, None if resumes else claim)
+            train_and_save(stage, data, claim)
         if processes.is_main_process:
-            folder.delete_checkpoints()
+            folder.tidy(claim)
             if stage.options.get("push_to_hub"):
                 with_index = bool(stage.options.get("push_index"))
                 logger.info("pushed to %s", push_stage(folder.path, push_index=with_index, **hub_options(stage)))
@@ -165,28 +136,16 @@ def run_stage(stage: Stage, data: StageData | None = None, patience: float = 0) 
         return StageRecord.load(folder.path)
 
 
-def outputs_of(folder: StageFolder) -> contextlib.AbstractContextManager[Path | None]:
-    return writing_outputs(folder.path) if PartialState().is_main_process else contextlib.nullcontext()
-
-
-def delete_reports(folder: Path) -> None:
-    """The stage's own and its run's, which would pass for current."""
-    delete_report(folder)
-    if (folder.parent / RUN_FILE).is_file():
-        delete_report(folder.parent)
+def on_main(writing: contextlib.AbstractContextManager[Path]) -> contextlib.AbstractContextManager[Path | None]:
+    return writing if PartialState().is_main_process else contextlib.nullcontext()
 
 
 def make_and_save(stage: Stage, data: StageData, claim: Claim) -> None:
-    """For a kind that trains nothing. The earlier result stays until the new one is whole."""
+    """For a kind that trains nothing."""
     if PartialState().is_main_process:
-        folder, sources = folder_of(stage), {split: stage.source(split) for split in data.splits}
-        with tempfile.TemporaryDirectory() as made:
-            record = KINDS[stage.kind].make(stage.config, data, sources, Path(made))
-            delete_reports(folder.path)
-            folder.restart(claim)
-            with writing_outputs(folder.path) as scratch:
-                shutil.copytree(made, scratch, dirs_exist_ok=True)
-                write_records(scratch, record)
+        sources = {split: stage.source(split) for split in data.splits}
+        with folder_of(stage).replacing(claim) as scratch:
+            write_records(scratch, KINDS[stage.kind].make(stage.config, data, sources, scratch))
 
 
 def write_results(folder: Path, record: StageRecord) -> None:
@@ -211,7 +170,7 @@ def scored(trainer: Any, data: StageData, tests: dict[str, Any], folder: Path | 
 
 def score_again(stage: Stage, data: StageData, claim: Claim) -> None:
     """Write again all that needs no training."""
-    folder, is_main = folder_of(stage), PartialState().is_main_process
+    folder = folder_of(stage)
     damaged, record = damaged_files(folder.path), StageRecord.load(folder.path)
     has_new_rows = not (folder.claim and folder.claim.scores_as(claim))
     if has_new_rows:
@@ -221,21 +180,18 @@ def score_again(stage: Stage, data: StageData, claim: Claim) -> None:
     trainer = trainer_class(stage, data)(folder.path, stage.config, None, data.splits.get("validation"))
     trainer.state.global_step = last_step(folder.path)
     tests = prepare_tests(trainer, stage, data)
-    with outputs_of(folder) as scratch:
+    with on_main(folder.rescoring(claim)) as scratch:
         results = scored(trainer, data, tests, scratch)
         if scratch:
             digests = trained_on(stage.model, data)
             np.save(scratch / DIGESTS_FILE, digests)
             if any(name.endswith(".py") for name in damaged):
-                trainer.save_model(scratch)
+                trainer.write_checkpoint(scratch)
             if has_new_rows:
                 write_records(scratch, rescored(record, stage, data, digests, results))
-                delete_reports(folder.path)
-                folder.note_scored(replace(claim, tests="unknown"))  # so that a kill now leaves it unscored
+                folder.delete_reports()
             else:
                 write_results(scratch, record)
-    if is_main and has_new_rows:
-        folder.note_scored(claim)
 
 
 def last_step(folder: Path) -> int:
@@ -244,7 +200,7 @@ def last_step(folder: Path) -> int:
     return 0
 
 
-def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> None:
+def train_and_save(stage: Stage, data: StageData, claim: Claim) -> None:
     folder, processes = folder_of(stage), PartialState()
     for cause, count in data.dropped.items():
         logger.info("%d rows dropped: %s", count, cause.replace("_", " "))
@@ -253,8 +209,10 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
             "ATOMIC lists an event's sentences together, so a hidden span can be copied from its neighbour; "
             "pass --shuffle_texts"
         )
-    claim = new_claim or folder.claim
-    backbone = open_backbone(stage.model, stage.config, ignore_extra_ids=claim and not claim.follows_extra_ids)
+    if begun := folder.resumable(claim):
+        claim = replace(claim, follows_extra_ids=begun.follows_extra_ids)
+    commit = stage.commits.get(stage.model)
+    backbone = open_backbone(stage.model, stage.config, commit=commit, ignore_extra_ids=not claim.follows_extra_ids)
     if data.parts:  # once the files are mixed, an error could not name the file and its row
         trainer_class(stage, data).rehearse(backbone, stage.config, data.rows_by_file, "train" in data.splits)
     sources = stage.source("train"), stage.source("validation")
@@ -264,18 +222,16 @@ def train_and_save(stage: Stage, data: StageData, new_claim: Claim | None) -> No
     tests = prepare_tests(trainer, stage, data)
     digests = trained_on(backbone.origin, data)
     warnings = stage_warnings(backbone, data, digests, trainer.method)
-    # Only now, when the input has proved good, does an earlier result go.
-    if processes.is_main_process:
-        delete_reports(folder.path)
-        if new_claim:
-            folder.restart(new_claim)
+    processes.wait_for_everyone()
+    if processes.is_main_process and not begun:  # only now, when the input has proved good
+        folder.begin(claim)
     processes.wait_for_everyone()
 
     results = train(trainer, data) if "train" in data.splits else {}
-    with outputs_of(folder) as scratch:
+    with on_main(folder.replacing(claim)) as scratch:
         results |= scored(trainer, data, tests, scratch)
         if scratch:
-            trainer.save_model(scratch)
+            trainer.write_checkpoint(scratch)
             if "train" in data.splits:
                 trainer.state.save_to_json(scratch / STATE_FILE)
             np.save(scratch / DIGESTS_FILE, digests)

@@ -5,8 +5,10 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from datasets import Dataset
+if TYPE_CHECKING:
+    from datasets import Dataset
 
 _LENGTH = 16
 _BATCH_ROWS = 1000
@@ -25,7 +27,7 @@ def digest_file(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def digest_splits(splits: Mapping[str, Dataset]) -> str:
+def digest_splits(splits: Mapping[str, "Dataset"]) -> str:
     return digest_values(
         (split, batch) for split in sorted(splits) for batch in splits[split].iter(batch_size=_BATCH_ROWS)
     )

@@ -52,6 +52,7 @@ class StageRecord:
     ancestors: list["StageRecord"] = field(default_factory=list)  # oldest first; their own lists are empty
     description: str = ""  # of the stage's kind, for the card
     files: dict[str, list[str]] = field(default_factory=dict)  # their names, by split; a builder's are its "source"
+    commits: dict[str, str] = field(default_factory=dict)  # of the Hub models that it depends on, by their ids
 
     @property
     def further_tests(self) -> list[str]:

@@ -137,7 +137,7 @@ class GenerationTrainer(TokenLossTrainer):
         own, count = [sources[row] for row in rows], args.num_samples if task.is_one_line else 1
         hidden = args.disable_tqdm or not self.is_world_process_zero()
         with self.evaluating(), progress_bar("writing", len(own), hidden) as bar:
-            drafts = self.drafter.write(self.model, own, count, args.seed, args.sampling(task.sampling), bar.update)
+            drafts, _ = self.drafter.write(self.model, own, count, args.seed, args.sampling(task.sampling), bar.update)
         if count > 1:
             best = task.finish(own, drafts, partial(open_chooser, args.ranker))
             drafts = [[written[0][task.writes] if written else ""] for written in best]

@@ -21,11 +21,15 @@ ROWS_AT_ONCE = 1000
 class LabelledExamples:
     examples: Sequence[Example]
     labels: list[int | None]
-    rows_cut: int
+    cut: Sequence[bool]  # whether part of each row went unread
     answers: Sequence[list[str]]  # each row's candidates or class names, which break ties
 
     def __len__(self) -> int:
         return len(self.examples)
+
+    @property
+    def rows_cut(self) -> int:
+        return sum(self.cut)
 
     def example(self, index: int, epoch: int) -> Example:
         label = self.labels[index]
@@ -65,13 +69,12 @@ def classification_examples(rows: Dataset, layouts: Layouts, classes: list[str],
 
 
 def stored(laid_out: Iterable[tuple[Example, bool]], rows: Dataset, answers: Sequence[list[str]]) -> LabelledExamples:
-    rows_cut = 0
+    cut: list[bool] = []
 
-    def counting_cuts() -> Iterator[Example]:
-        nonlocal rows_cut
+    def noting_cuts() -> Iterator[Example]:
         for example, was_cut in laid_out:
-            rows_cut += was_cut
+            cut.append(bool(was_cut))
             yield example
 
-    examples = ExampleStore(counting_cuts())
-    return LabelledExamples(examples, labels_of(rows), rows_cut, answers)
+    examples = ExampleStore(noting_cuts())
+    return LabelledExamples(examples, labels_of(rows), cut, answers)

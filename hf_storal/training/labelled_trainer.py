@@ -9,7 +9,7 @@ from transformers.modeling_outputs import MultipleChoiceModelOutput
 from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.metric import accuracy_with_interval
+from hf_storal.evaluation.statistics import accuracy_with_interval
 from hf_storal.models.batching import IGNORED, stack
 from hf_storal.models.inference import score_examples
 from hf_storal.models.ranking import pick

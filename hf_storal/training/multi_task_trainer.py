@@ -153,7 +153,7 @@ class MultiTaskTrainer(LabelledTrainer):
         logits = {name: self.logits(examples) for name, examples in tasks.items()}
         labels = {name: examples.labels for name, examples in tasks.items()}
         answers = [row for examples in tasks.values() for row in examples.answers[:]]
-        metrics = metrics_of(sum(logits.values(), []), LabelledExamples([], sum(labels.values(), []), 0, answers))
+        metrics = metrics_of(sum(logits.values(), []), LabelledExamples([], sum(labels.values(), []), [], answers))
         for name, examples in tasks.items():
             metrics |= {
                 group_key(key, "task", name): value for key, value in metrics_of(logits[name], examples).items()

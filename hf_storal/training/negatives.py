@@ -19,7 +19,7 @@ class RedrawnExamples(LabelledExamples):
     def __init__(
         self, fixed: LabelledExamples, rows: Dataset, processor: MoralChoiceProcessor, hard: int, seed: int
     ) -> None:
-        super().__init__(fixed.examples, fixed.labels, fixed.rows_cut, fixed.answers)
+        super().__init__(fixed.examples, fixed.labels, fixed.cut, fixed.answers)
         self.rows, self.processor, self.hard, self.seed = rows.to_list(), processor, hard, seed
         self.topics = {moral: topics(moral) for moral in (row["candidates"][row["label"]] for row in self.rows)}
         self.morals = list(self.topics)

@@ -12,7 +12,8 @@ from transformers import TrainerCallback
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_storal.errors import UserError
-from hf_storal.store.inventory import INVENTORY_FILE, damaged_files, fingerprints, write_inventory
+from hf_storal.store.damage import damaged_files
+from hf_storal.store.inventory import INVENTORY_FILE, fingerprints, write_inventory
 from hf_storal.store.replacing import files_in, write_text
 
 logger = logging.getLogger(__name__)
@@ -31,7 +32,7 @@ def checkpoints_in(folder: str | Path) -> list[Path]:
 def begin_checkpoint(path: Path) -> None:
     path.mkdir(parents=True, exist_ok=True)
     (path / COMPLETE).unlink(missing_ok=True)
-    write_inventory(path, {})
+    write_inventory(path / INVENTORY_FILE, {})
 
 
 def needed_with(checkpoint: Path) -> set[Path]:
@@ -99,7 +100,7 @@ class ResumePoints(TrainerCallback):
         # Trainer would take one step too many if it resumed from the last one.
         if args.should_save and state.global_step < state.max_steps:
             newest = Path(args.output_dir) / f"checkpoint-{state.global_step}"
-            write_inventory(newest, fingerprints(newest, set(files_in(newest)) - {INVENTORY_FILE}))
+            write_inventory(newest / INVENTORY_FILE, fingerprints(newest, set(files_in(newest)) - {INVENTORY_FILE}))
             write_text(newest / COMPLETE, str(time.monotonic() - self.started))
             self.kept = [*self.kept, needed_with(newest)][-self.limit :]
             for path in set(checkpoints_in(args.output_dir)).difference(*self.kept):

@@ -18,13 +18,12 @@ from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_storal.errors import UserError
-from hf_storal.hub.checkpoint_files import model_code
 from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.models.batching import default_batch_tokens
 from hf_storal.models.layouts import Layouts
-from hf_storal.store.inventory import clear_away, fingerprint
-from hf_storal.store.replacing import naming_failures, replacing, replacing_files
+from hf_storal.store.output_folder import OutputFolder
+from hf_storal.store.replacing import naming_failures, replacing
 from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
 from hf_storal.training.loader import Examples, Loader
 from hf_storal.training.lora import Lora, add_lora
@@ -35,16 +34,6 @@ from hf_storal.training.starting import is_peft
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 UNSPLIT = 2**40  # a budget of tokens that no batch reaches
-
-
-def spare_own_code(folder: Path, new: Path) -> None:
-    """A script of the user's may have the name of a file that the checkpoint brings."""
-    ours: set[Path] = set()
-    with contextlib.suppress(UserError, OSError):
-        ours = model_code(folder)
-    for path in new.glob("*.py"):
-        if folder / path.name not in ours:
-            clear_away(folder, path.name, fingerprint(path))
 
 
 class StageTrainer(Trainer):
@@ -260,14 +249,17 @@ class StageTrainer(Trainer):
         elif self.lora:
             raise UserError("the LoRA adapters are merged when training ends; save the model after train()")
         else:
-            # Trainer's own saving adds training_args.bin, which would hold the Hub token.
-            with replacing_files(folder) as scratch:
-                with naming_failures(folder / SAFE_WEIGHTS_NAME):
-                    self.model.save_pretrained(scratch, save_original_format=False)
-                self.processing_class.save_pretrained(scratch)
-                if self.index:
-                    self.index.save(scratch)
-                spare_own_code(folder, scratch)
+            output = OutputFolder(folder, SAFE_WEIGHTS_NAME, tenant="model")
+            with output.locked(), output.writing() as scratch:
+                self.write_checkpoint(scratch)
+
+    def write_checkpoint(self, empty_folder: Path) -> None:
+        """Trainer's own saving adds training_args.bin, which would hold the Hub token."""
+        with naming_failures(empty_folder / SAFE_WEIGHTS_NAME):
+            self.model.save_pretrained(empty_folder, save_original_format=False)
+        self.processing_class.save_pretrained(empty_folder)
+        if self.index:
+            self.index.save(empty_folder)
 
     def _save_checkpoint(self, *args: Any, **kwargs: Any) -> None:
         with naming_failures(Path(self.args.output_dir, f"checkpoint-{self.state.global_step}")):

@@ -13,7 +13,9 @@ def is_peft(model: Any) -> bool:
     return hasattr(model, "get_base_model")
 
 
-def open_backbone(model: Any, args: StageConfig, processing_class: Any = None, **stated: Any) -> Backbone:
+def open_backbone(
+    model: Any, args: StageConfig, processing_class: Any = None, commit: str | None = None, **stated: Any
+) -> Backbone:
     """Also sets the seed, since a new head comes next."""
     set_seed(args.seed)
     if isinstance(model, Backbone):
@@ -22,7 +24,7 @@ def open_backbone(model: Any, args: StageConfig, processing_class: Any = None, *
         raise UserError("give a model, or its name; model_init is not supported")
     stated |= {name: getattr(args, name) for name in (*STATED_IDS, "sentinel_order")}
     source = model.get_base_model() if is_peft(model) else model
-    backbone = Backbone(source, args.model_revision, args.hub_token, processing_class, **stated)
+    backbone = Backbone(source, commit or args.model_revision, args.hub_token, processing_class, **stated)
     if not backbone.traits.suits_fp16 and (args.fp16 or args.fp16_full_eval):
         raise UserError(f"{backbone.traits.title} overflows in fp16; use bf16")
     if args.dropout is not None:

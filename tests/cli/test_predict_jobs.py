@@ -43,7 +43,7 @@ def test_a_killed_job_resumes_in_two_processes_to_the_output_of_one(command, cli
     assert "0/139 [00:00<?" in cli.stderr and "skipped 2 of 140 rows" in cli.stderr
 
     killer = Path(__file__).parents[1] / "stages" / "killed_run.py"
-    killed = run(killer, "hf_storal.inference.journal:Journal.add", 2, *command, output)
+    killed = run(killer, "hf_storal.store.journal:Journal.add", 2, *command, output)
     assert killed.returncode == -signal.SIGKILL and not output.exists(), killed.stderr
 
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc_per_node", 2]

@@ -45,7 +45,7 @@ def test_shared_words_score_by_their_cosine_in_a_bank_and_in_a_row():
     for morals in (MORALS, MORALS[::-1]):
         expected = [SCALE * sum(told.get(term, 0) * own for term, own in vector(text).items()) for text in morals]
         assert any(expected)
-        assert overlap.bank_logits(STORIES[0], morals).tolist() == pytest.approx(expected)
+        assert overlap.score_bank(STORIES[0], morals)[0].tolist() == pytest.approx(expected)
         assert overlap.logits(STORIES[:1], [morals])[0].tolist() == pytest.approx(expected)
 
 
@@ -75,7 +75,7 @@ def test_a_large_bank_is_shortlisted_by_embedding_and_then_read(name, request, s
     ranking = pipeline.suggest(story, bank, None)
     short = [item["candidate"] for item in ranking[:5]]
     assert bank[13] in short and sum(item["score"] for item in ranking) == pytest.approx(1)
-    rough = load_pipeline(tiny_bert, "embedding").bank_logits(story, bank) + Overlap().bank_logits(story, bank)
+    rough = load_pipeline(tiny_bert, "embedding").score_bank(story, bank)[0] + Overlap().score_bank(story, bank)[0]
     assert [item["index"] for item in ranking[5:]] == best_places(bank, rough.numpy(), None)[5:]
     plain = pipeline.processor.scorer.for_bank(pipeline.model, pipeline.processor, short)(story)[0]
     shares = torch.tensor([item["score"] for item in ranking[:5]])
@@ -84,7 +84,9 @@ def test_a_large_bank_is_shortlisted_by_embedding_and_then_read(name, request, s
 
     whole = MoralChoicePipeline(pipeline.model, processor=pipeline.processor)
     for own, morals in ((pipeline, bank[:20]), (load_pipeline(folder, exhaustive=True), bank)):
-        torch.testing.assert_close(own.bank_logits(story, morals), whole.bank_logits(story, morals), atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            own.score_bank(story, morals)[0], whole.score_bank(story, morals)[0], atol=1e-4, rtol=0
+        )
     with pytest.raises(ModelError, match="candidate 22 is empty"):
         pipeline.suggest(story, [*bank, " "])
 
@@ -105,7 +107,7 @@ def test_with_no_embedder_to_be_had_shared_words_make_the_shortlist(
     monkeypatch.setattr(shortlist, "ENGLISH_EMBEDDER", str(tmp_path))
     bank, pipeline = MORALS[:30], load_pipeline(tiny_t5)
     for story in STORIES[:2]:
-        expected = best_places(bank, Overlap().bank_logits(story, bank).numpy(), 5)
+        expected = best_places(bank, Overlap().score_bank(story, bank)[0].numpy(), 5)
         assert {item["index"] for item in pipeline.suggest(story, bank)} == set(expected)
     assert caplog.text.count("shared words alone") == 1
 

@@ -64,7 +64,7 @@ def test_the_temperature_sets_the_shares_and_no_row_repeats_before_all_have_come
     ]
     sizes = {"big": 9, "small": 1}
     tasks = {
-        name: LabelledExamples([{"row": np.array(f"{name}{row}")} for row in range(size)], [0] * size, 0, [])
+        name: LabelledExamples([{"row": np.array(f"{name}{row}")} for row in range(size)], [0] * size, [], [])
         for name, size in sizes.items()
     }
     examples = TaskExamples(tasks, temperature=1e9)

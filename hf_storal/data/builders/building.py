@@ -1,6 +1,5 @@
 """Building a data set by name, into a folder that stock `load_dataset` reads."""
 
-import contextlib
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from hf_storal.data.builders.card import render_card
 from hf_storal.data.builders.chengyu import ChengyuZh
 from hf_storal.data.builders.epic import Epic
 from hf_storal.data.builders.folder import (
+    PROVENANCE_FILE,
     BuiltConfig,
     BuiltDataset,
     is_built,
@@ -25,8 +25,11 @@ from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.tasks.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
+from hf_storal.store.inventory import Files
+from hf_storal.store.older import UNKNOWN
+from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import CARD_FILE
-from hf_storal.store.replacing import PARTIAL_SUFFIX, naming_failures, replacing
+from hf_storal.store.replacing import naming_failures, write_text
 
 logger = logging.getLogger(__name__)
 
@@ -40,19 +43,22 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path, to
     if name not in BUILDERS:
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
-    earlier_files = _replaceable_files(folder, name, source)
-    with using_hub_token(token):
-        corpora = _build_configs(builder, source)
-    built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
-    for file in set(built.files) - set(earlier_files):
-        if (folder / file).exists() or (folder / file).is_symlink():
-            raise UserError(f"{folder / file}: hf-storal did not write this, so it will not replace it")
-    _write(folder, built, corpora)
-    for file in set(earlier_files) - set(built.files):
-        (folder / file).unlink(missing_ok=True)
-        with contextlib.suppress(OSError):  # the config's folder still holds something
-            (folder / file).parent.rmdir()
+    if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
+        raise UserError(f"{folder}: the input is in this folder; choose another --output_dir")
+    output = OutputFolder(folder, PROVENANCE_FILE, older=_stored_without_inventory)
+    with output.locked():
+        _refuse_loss(output, name, source)
+        with using_hub_token(token):
+            corpora = _build_configs(builder, source)
+        built = BuiltDataset(name, {config: BuiltConfig.of(corpus) for config, corpus in corpora.items()})
+        output.refuse_taken(built.files)
+        with output.writing() as scratch:
+            _write(scratch, built, corpora)
     return built
+
+
+def _stored_without_inventory(folder: Path) -> Files:
+    return dict.fromkeys(read_built(folder).files if is_built(folder) else [], UNKNOWN)
 
 
 def _build_configs(builder: type[CorpusBuilder], source: SourceArguments) -> dict[str, Corpus]:
@@ -67,22 +73,15 @@ def _build_configs(builder: type[CorpusBuilder], source: SourceArguments) -> dic
     return corpora
 
 
-def _replaceable_files(folder: Path, name: str, source: SourceArguments) -> list[str]:
-    if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
-        raise UserError(f"{folder}: the input is in this folder; choose another --output_dir")
-    if is_built(folder):
-        earlier = read_built(folder)
-        if loss := _loss(earlier, name, source):
-            raise UserError(f"{folder}: {loss}; choose another --output_dir, or delete this folder first")
-        return earlier.files
-    if folder.exists() and (folder.is_file() or not all(map(_is_leftover, folder.rglob("*")))):
-        raise UserError(f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir")
-    return []
-
-
-def _is_leftover(path: Path) -> bool:
-    """What a first build leaves when it is killed."""
-    return (path.is_dir() and not path.is_symlink()) or path.match(f".*{PARTIAL_SUFFIX}")
+def _refuse_loss(output: OutputFolder, name: str, source: SourceArguments) -> None:
+    folder = output.path
+    if not is_built(folder):
+        if output.contents():
+            raise UserError(
+                f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir"
+            )
+    elif loss := _loss(read_built(folder), name, source):
+        raise UserError(f"{folder}: {loss}; choose another --output_dir, or delete this folder first")
 
 
 def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | None:
@@ -98,22 +97,10 @@ def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | No
 
 
 def _write(folder: Path, built: BuiltDataset, corpora: dict[str, Corpus]) -> None:
-    """No file takes its place until every one is written."""
-    new_folders = [path for path in (folder, *(folder / config for config in corpora)) if not path.is_dir()]
-    try:
-        for path in new_folders:
-            with naming_failures(path):
-                path.mkdir(parents=True, exist_ok=True)
-        with contextlib.ExitStack() as renames:
-            for config, corpus in corpora.items():
-                for split, rows in corpus.splits.items():
-                    rows.to_parquet(renames.enter_context(replacing(folder / parquet_path(config, split))))
-            card = render_card(built, BUILDERS[built.name])
-            renames.enter_context(replacing(folder / CARD_FILE)).write_text(card, encoding="utf-8")
-            # The record moves first: whatever an interruption leaves, the folder can be built again.
-            built.save(folder)
-    except BaseException:
-        for path in reversed(new_folders):
-            with contextlib.suppress(OSError):
-                path.rmdir()
-        raise
+    for config, corpus in corpora.items():
+        (folder / config).mkdir()
+        for split, rows in corpus.splits.items():
+            with naming_failures(folder / parquet_path(config, split)):
+                rows.to_parquet(folder / parquet_path(config, split))
+    write_text(folder / CARD_FILE, render_card(built, BUILDERS[built.name]))
+    built.save(folder)

@@ -1,20 +1,21 @@
 """Rows of any shape to JSON Lines, CSV or Excel, a row at a time. Users' text stays text in each."""
 
+import codecs
 import contextlib
 import csv
 import json
 import logging
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS
+from hf_storal.data.files.cells import MAX_COLUMNS
 from hf_storal.errors import UserError
-from hf_storal.store.replacing import replacing
+from hf_storal.store.output_file import OutputFile
 
 logger = logging.getLogger(__name__)
 
@@ -32,44 +33,38 @@ _NOT_WRITTEN = (".xls", ".ods", ".parquet")  # JSON Lines under such a name woul
 _NUMBER = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 # What XML can't hold is written as _xHHHH_, and so is an underscore that would be taken for the start of that.
 _NOT_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
-_CREATOR = "hf-storal"
-_LONGEST_FIRST_LINE = 100 * MAX_CHARACTERS
 
 
-def is_table(path: str | Path | None) -> bool:
-    return path is not None and Path(path).suffix.lower() in (*_DELIMITERS, EXCEL)
+def is_table(output: OutputFile | None) -> bool:
+    return output is not None and output.path.suffix.lower() in (*_DELIMITERS, EXCEL)
 
 
-def write_rows(path: str | Path | None, rows: Rows, columns: Sequence[str], scratch: Path | None = None) -> None:
-    """Write rows in the format of the file's suffix. The file is replaced only once the last row is written.
-
-    Args:
-        path: A `.csv`, `.tsv` or `.xlsx` file. Any other gets JSON Lines, as stdout does for `None`.
-        rows: Dictionaries of JSON values, which may come slowly. In a table, a list or object is its JSON text.
-        columns: A table's header. A row may lack some of these.
-        scratch: The folder for the unfinished file, on the same disk. By default the file's own.
-
-    Example:
-        ```python
-        write_rows("morals.xlsx", [{"id": "007", "moral": "Keep going."}], ["id", "moral"])
-        ```
-    """
-    if path is None:
+def write_rows(output: OutputFile | None, rows: Rows, columns: Sequence[str]) -> None:
+    """To a locked file, which is replaced only once the last row is written; or for `None`, JSON Lines to stdout."""
+    if output is None:
         for row in rows:
             print(_json_line(row).decode(), end="", flush=True, file=sys.stdout)
         return
-    suffix = Path(path).suffix.lower()
+    with output.writing() as file:
+        write_to(file, output.path, rows, columns)
+
+
+def write_to(file: BinaryIO, name: Path, rows: Rows, columns: Sequence[str]) -> None:
+    """In the format of the name's suffix: `.csv`, `.tsv`, `.xlsx`, or else JSON Lines.
+
+    Rows are dictionaries of JSON values, and may come slowly. In a table, whose header is `columns`, a row may lack
+    some, and a list or object is its JSON text.
+    """
+    suffix = name.suffix.lower()
     table = chain([columns], ([_flat(row.get(column)) for column in columns] for row in rows))
-    with replacing(path, scratch) as unfinished:
-        if suffix == EXCEL:
-            _write_workbook(unfinished, table, str(path))
-        elif suffix in _DELIMITERS:
-            # Without a byte-order mark, Excel reads the file in the system's own encoding.
-            with unfinished.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
-                csv.writer(file, delimiter=_DELIMITERS[suffix]).writerows(map(partial(map, as_csv_cell), table))
-        else:
-            with unfinished.open("wb") as lines:
-                lines.writelines(map(_json_line, rows))
+    if suffix == EXCEL:
+        _write_workbook(file, table, str(name))
+    elif suffix in _DELIMITERS:
+        # Without a byte-order mark, Excel reads the file in the system's own encoding.
+        text = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
+        csv.writer(text, delimiter=_DELIMITERS[suffix]).writerows(map(partial(map, as_csv_cell), table))
+    else:
+        file.writelines(map(_json_line, rows))
 
 
 def under_own_names(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,29 +79,21 @@ def as_csv_cell(value: Any) -> Any:
     return f"'{value}" if is_formula else value
 
 
-def check_size(path: str | Path | None, rows: int, columns: int) -> None:
-    if path and Path(path).suffix.lower() == EXCEL and (rows > EXCEL_ROWS or columns > MAX_COLUMNS):
+def check_size(output: OutputFile | None, rows: int, columns: int) -> None:
+    if output and output.path.suffix.lower() == EXCEL and (rows > EXCEL_ROWS or columns > MAX_COLUMNS):
         raise UserError(
-            f"{path}: a sheet holds {EXCEL_ROWS:,} rows of {MAX_COLUMNS:,} columns, not {rows:,} of {columns:,}; "
-            "write .csv or .jsonl"
+            f"{output.path}: a sheet holds {EXCEL_ROWS:,} rows of {MAX_COLUMNS:,} columns, "
+            f"not {rows:,} of {columns:,}; write .csv or .jsonl"
         )
 
 
-def check_replaceable(
-    path: str | Path, inputs: Iterable[str | Path], is_ours: Callable[[dict[str, Any]], bool], what: str
-) -> None:
-    """Before the slow part: `path` can be written, and is new, or begins with a row that `is_ours`, one of `what`."""
-    path = Path(path)
-    if path.is_dir() or not path.parent.is_dir():
-        raise UserError(f"{path}: --output needs a file's name, in a folder that exists")
-    if path.suffix.lower() in _NOT_WRITTEN:
-        raise UserError(f"{path}: cannot write this type of file; end --output with .jsonl, .csv, .tsv or .xlsx")
-    if not path.is_file() or not path.stat().st_size:
-        return
-    if any(Path(name).exists() and path.samefile(name) for name in inputs):
-        raise UserError(f"{path} is an input; choose another --output")
-    if not is_ours(_first_row(path)):
-        raise UserError(f"{path} exists and holds no {what} as hf-storal left them; choose another --output")
+def checked_output(path: str | Path | None, inputs: Iterable[str | Path]) -> OutputFile | None:
+    """Before the slow part. None stands for stdout."""
+    if output := OutputFile.named(path):
+        if output.path.suffix.lower() in _NOT_WRITTEN:
+            raise UserError(f"{path}: cannot write this type of file; end --output with .jsonl, .csv, .tsv or .xlsx")
+        output.check(inputs)
+    return output
 
 
 def _json_line(row: Mapping[str, Any]) -> bytes:
@@ -118,11 +105,11 @@ def _flat(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-def _write_workbook(path: Path, table: Iterable[Sequence[Any]], name: str) -> None:
+def _write_workbook(file: BinaryIO, table: Iterable[Sequence[Any]], name: str) -> None:
     import openpyxl
 
     book = openpyxl.Workbook(write_only=True)
-    book.properties.creator = _CREATOR
+    book.properties.creator = "hf-storal"
     sheet = book.create_sheet("results")
     sheet.freeze_panes = "A2"
 
@@ -145,29 +132,4 @@ def _write_workbook(path: Path, table: Iterable[Sequence[Any]], name: str) -> No
         with contextlib.suppress(Exception):
             sheet.close()  # or its open XML elements complain when they are collected
         raise
-    book.save(path)
-
-
-def _first_row(path: Path) -> dict[str, Any]:
-    """Of a file as it was written here; otherwise empty."""
-    with contextlib.suppress(ValueError, RecursionError), path.open("rb") as file:
-        if file.read(2) == b'{"':  # whatever the suffix, since earlier versions wrote nothing else
-            return dict(json.loads(b'{"' + file.readline(_LONGEST_FIRST_LINE)))
-    with contextlib.suppress(Exception):  # any file at all may be here, and openpyxl has an error for each
-        header, first = _workbook_top(path) if path.suffix.lower() == EXCEL else _delimited_top(path)
-        return dict(zip(header, chain(first, [None] * len(header)), strict=False))
-    return {}
-
-
-def _delimited_top(path: Path) -> list[Any]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(islice(csv.reader(file, delimiter=_DELIMITERS[path.suffix.lower()]), 2))
-
-
-def _workbook_top(path: Path) -> list[Any]:
-    import openpyxl
-
-    with contextlib.closing(openpyxl.load_workbook(path, read_only=True)) as book:
-        is_untouched = book.properties.creator == _CREATOR and not book.properties.lastModifiedBy
-        return list(islice(book.active.values, 2)) if is_untouched and len(book.sheetnames) == 1 else []
+    book.save(file)

@@ -17,7 +17,7 @@ from hf_storal.models.layouts import Row
 from hf_storal.models.lists import to_rank
 from hf_storal.models.pipeline_moral_choice import as_given, check_story
 from hf_storal.models.processing_moral_choice import clean_row, naming_row
-from hf_storal.models.ranking import Ranking, rank
+from hf_storal.models.ranking import Ranking, rank, saying_cut
 from hf_storal.models.texts import as_list, tidy
 from hf_storal.models.vocabulary import Vocabulary
 
@@ -85,15 +85,17 @@ class Chooser:
             check_story(row["story"], number)
             stories.append(row["story"])
             lists.append((given, *to_rank(given, least=2)))
-        scored = self.logits(stories, [texts for _, _, texts in lists])
-        for (given, places, texts), logits in zip(lists, scored, strict=True):
+        examples, cut = self._encode(stories, [texts for _, _, texts in lists])
+        for (given, places, texts), logits, was_cut in zip(lists, self._run(examples), cut, strict=True):
             odds = np.exp(logits.astype(np.float64) - logits.max())
-            rankings.append(as_given(rank(texts, (odds / odds.sum()).tolist()), given, places))
+            rankings.append(as_given(saying_cut(rank(texts, (odds / odds.sum()).tolist()), was_cut), given, places))
         return rankings[0] if is_one_row else rankings
 
     def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Each row's logits, in the candidates' order."""
-        examples = self.encode(stories, candidates)
+        return self._run(self.encode(stories, candidates))
+
+    def _run(self, examples: list[Example]) -> list[np.ndarray]:
         found: dict[int, np.ndarray] = {}
         for group in group_by_tokens(list(map(token_count, examples)), CPU_BATCH_TOKENS):
             batch = merge([examples[index] for index in group], self.layouts.pad)
@@ -103,8 +105,11 @@ class Chooser:
 
     def encode(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[Example]:
         """Each row's inputs to the graph, before they are padded into a batch."""
+        return self._encode(stories, candidates)[0]
+
+    def _encode(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> tuple[list[Example], list[bool]]:
         prompt, settings = tidy(self.settings["prompt"] or ""), self.settings["scorer_settings"]
-        examples, offered, cut = [], [], 0
+        examples, offered, cut = [], [], []
         for number, given in enumerate(zip(stories, candidates, strict=True), 1):
             with naming_row("input", number, independent=False):
                 story, texts = clean_row(*given)
@@ -113,11 +118,11 @@ class Chooser:
                 example, was_cut = self.scorer.lay_out(self.layouts, Row(story, texts, prompt, settings=settings))
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             offered += texts
-            cut += was_cut
+            cut.append(was_cut)
         self.layouts.vocabulary.check_coverage(stories, "input", "the stories")
         self.layouts.vocabulary.check_coverage(offered, "input", "the candidates")
-        if cut:
+        if any(cut):
             logging.getLogger(__name__).warning(
-                "%d of %d rows were cut to %d tokens, keeping the ending", cut, len(examples), self.layouts.max_length
+                "%d of %d rows were cut to %d tokens, keeping the ending", sum(cut), len(cut), self.layouts.max_length
             )
-        return examples
+        return examples, cut

@@ -22,8 +22,9 @@ from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading import find_blends
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
+from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import CARD_FILE, write_record
-from hf_storal.store.replacing import SCRATCH_FOLDER, naming_failures, replacing_files
+from hf_storal.store.replacing import naming_failures
 
 logger = logging.getLogger(__name__)
 
@@ -68,30 +69,34 @@ def export_onnx(
     if precision not in PRECISIONS:
         raise ModelError(f"an export's precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
     require("onnx", "onnxruntime")
-    folder = Path(output_dir)
-    check_empty(folder)
-    backbone = exportable_backbone(str(model))
-    processor = checked_processor(backbone, scoring, max_seq_length, prompt)
-    with refusing(f"{model} ({backbone.model_type}, scoring {processor.scoring!r}) can't be exported"):
-        source = module_source(processor)
-        tokenizer_json, attributes = portable_tokenizer(processor.vocabulary)
-        probes = Probes(processor)
-        network = backbone.choice_model(processor.scoring).eval()
-        with filling(folder) as scratch:
-            (scratch / MODULE_FILE).write_text(source, encoding="utf-8")
-            (scratch / TOKENIZER_FILE).write_text(tokenizer_json, encoding="utf-8")
-            write_record(scratch / SETTINGS_FILE, {"precision": precision, **settings(processor, attributes)})
-            difference = write_graph(network, probes, precision, scratch)
-            write_readme(backbone, probes, precision, difference, scratch)
+    output = OutputFolder(Path(output_dir), SETTINGS_FILE)
+    with output.locked():
+        check_empty(output)
+        backbone = exportable_backbone(str(model))
+        processor = checked_processor(backbone, scoring, max_seq_length, prompt)
+        refusal = f"{model} ({backbone.model_type}, scoring {processor.scoring!r}) can't be exported"
+        with refusing(refusal), output.writing() as scratch:
+            difference = write_export(backbone, processor, precision, scratch)
+            check_empty(output)  # again, as tracing takes a while
     return difference
 
 
-def check_empty(folder: Path) -> None:
-    if folder.is_dir():
-        if held := sorted(path.name for path in folder.iterdir() if path.name != SCRATCH_FOLDER):
-            raise UserError(f"{folder} already holds {held[0]}; export to a new or empty folder")
-    elif folder.exists():
-        raise UserError(f"{folder} is a file; export to a new or empty folder")
+def write_export(backbone: Backbone, processor: MoralChoiceProcessor, precision: str, folder: Path) -> float:
+    source = module_source(processor)
+    tokenizer_json, attributes = portable_tokenizer(processor.vocabulary)
+    probes = Probes(processor)
+    network = backbone.choice_model(processor.scoring).eval()
+    (folder / MODULE_FILE).write_text(source, encoding="utf-8")
+    (folder / TOKENIZER_FILE).write_text(tokenizer_json, encoding="utf-8")
+    write_record(folder / SETTINGS_FILE, {"precision": precision, **settings(processor, attributes)})
+    difference = write_graph(network, probes, precision, folder)
+    write_readme(backbone, probes, precision, difference, folder)
+    return difference
+
+
+def check_empty(output: OutputFolder) -> None:
+    if held := output.contents():
+        raise UserError(f"{output.path} already holds {held[0]}; export to a new or empty folder")
 
 
 def exportable_backbone(model: str) -> Backbone:
@@ -111,21 +116,6 @@ def refusing(refusal: str) -> Iterator[None]:
         yield
     except ModelError as error:
         raise ModelError(f"{refusal}: {error}") from error
-
-
-@contextlib.contextmanager
-def filling(folder: Path) -> Iterator[Path]:
-    """A scratch folder, whose files move into `folder` if the block succeeds. If it fails, nothing is left."""
-    new = [path for path in (folder, *folder.parents) if not path.exists()]
-    try:
-        with replacing_files(folder, last=SETTINGS_FILE) as scratch:
-            yield scratch
-            check_empty(folder)  # again, as tracing takes a while
-    except BaseException:
-        for path in new:
-            with contextlib.suppress(OSError):
-                path.rmdir()
-        raise
 
 
 def settings(processor: MoralChoiceProcessor, tokenizer: dict[str, Any]) -> dict[str, Any]:

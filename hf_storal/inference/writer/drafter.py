@@ -70,6 +70,9 @@ class Drafter:
             ) from None
         return example["input_ids"].tolist(), int(example["decoder_input_ids"][0]), len(kept) < len(ids)
 
+    def cuts(self, sources: Sequence[str]) -> list[bool]:
+        return [self.context(source)[2] for source in self.with_hints(sources)]
+
     def lesson(self, source: str, target: str) -> tuple[Example, bool]:
         """A training example, with a loss on the target alone. One that is cut short does not teach an ending."""
         context, first, was_cut = self.context(source)
@@ -106,12 +109,13 @@ class Drafter:
         seed: int,
         sampling: Sampling,
         on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[list[str]]:
-        """`count` drafts for each source."""
+    ) -> tuple[list[list[str]], list[bool]]:
+        """`count` drafts for each source, and whether it was cut."""
         contexts, limits = list(map(self.context, self.with_hints(sources))), self._limits(model)
-        if cut := sum(was_cut for _, _, was_cut in contexts):
+        cut = [was_cut for _, _, was_cut in contexts]
+        if any(cut):
             logger.warning(
-                "%d of %d rows were cut to %d tokens, and lost their beginning", cut, len(sources), self.length
+                "%d of %d rows were cut to %d tokens, and lost their beginning", sum(cut), len(sources), self.length
             )
         count = count if sampling.temperature else 1
         drafts: list[list[str]] = [[] for _ in sources]
@@ -126,4 +130,4 @@ class Drafter:
                 drafts[row].append(clean(text, self.prompt_for(sources[row]), self.task.is_one_line))
             if on_rows_done:
                 on_rows_done(len(group))
-        return drafts
+        return drafts, cut

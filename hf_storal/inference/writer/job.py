@@ -10,7 +10,6 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.checked_rows import InputRow
 from hf_storal.data.files.generation import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.file_job import Batch, FileJob, Row
 from hf_storal.inference.loading import load_pipeline
@@ -18,6 +17,7 @@ from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipelin
 from hf_storal.inference.writer.tasks import MAX_DRAFTS, TASKS, Written
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import check_story
+from hf_storal.models.ranking import saying_cut
 
 logger = logging.getLogger(__name__)
 
@@ -43,21 +43,21 @@ class WritingJob(FileJob):
         self.has_warned = False
         super().__init__(path, output, SourceReader(task, options), keep, on_error)
 
-    @staticmethod
-    def is_own_row(row: Row) -> bool:
-        return "from_bank" in row or f"{OWN_PREFIX}from_bank" in row
-
     def answer(self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
         sources = {row.number: row.fields["source"] for row in rows}
         banked = {number: found for number, text in sources.items() if (found := self._from_bank(pipeline, text))}
         own = {number: text for number, text in sources.items() if number not in banked}
         drafts = pipeline.write(list(own.values()), on_rows_done=on_rows_done, **self.drawing)
         written = banked | dict(zip(own, drafts, strict=True))
-        return [{"row": number, **self._fields(written[number]), "from_bank": number in banked} for number in sources]
+        return [
+            {"row": number, **self._fields(pipeline, source, written[number]), "from_bank": number in banked}
+            for number, source in sources.items()
+        ]
 
-    def _fields(self, written: Written) -> Row:
+    def _fields(self, pipeline: MoralWritingPipeline, source: str, written: Written) -> Row:
         best = written[0] if written else {self.task.writes: "", "warning": "nothing was written"}
-        return best | ({"drafts": written} if self.listed else {})
+        was_cut = best.pop("cut") if written else pipeline.drafter.cuts([source])[0]
+        return best | {"cut": was_cut} | ({"drafts": written} if self.listed else {})
 
     @cached_property
     def _picker(self) -> Any:
@@ -75,12 +75,12 @@ class WritingJob(FileJob):
             if not self.has_warned:
                 logger.warning("%s. Such rows get a moral from the bundled bank, and say from_bank", error)
             self.has_warned = True
-            return [{"moral": item["candidate"], "score": item["score"]} for item in best]
+            return saying_cut([{"moral": item["candidate"], "score": item["score"]} for item in best], best[0]["cut"])
         return []
 
     def columns(self, pipeline: Any) -> list[str]:
         drafts = [f"draft_{place}" for place in range(1, self.listed + 1)]
-        return ["row", "source", self.task.writes, "score", "warning", "from_bank", *drafts]
+        return ["row", "source", self.task.writes, "score", "warning", "cut", "from_bank", *drafts]
 
     def for_table(self, row: InputRow, answer: Row) -> Row:
         drafts = enumerate(answer.get("drafts", ()), 1)

@@ -12,7 +12,7 @@ from transformers import Pipeline
 
 from hf_storal.inference.backbone import Backbone, family_and_type
 from hf_storal.inference.blend import Member
-from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK
+from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK, WRITER_COMMIT
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import check_precision, device_for, use_precision
 from hf_storal.inference.speed import speed_up
@@ -22,9 +22,11 @@ from hf_storal.inference.writer.drafter import Drafter
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, Written, check_drafts
 from hf_storal.models import ModelError
 from hf_storal.models.pipeline_moral_choice import check_story, check_top_k
+from hf_storal.models.ranking import saying_cut
 from hf_storal.models.texts import is_chinese
 
 CALL_OPTIONS = ("seed", "top_k", "num_samples", "temperature")
+DEFAULT_MEMBER = Member(DEFAULT_WRITER, megabytes=MEGABYTES, commit=WRITER_COMMIT)
 FOR_CHINESE = "name one that does, such as Qwen/Qwen2.5-1.5B-Instruct (untested)"
 
 
@@ -81,7 +83,8 @@ class MoralWritingPipeline(Pipeline):
         if isinstance(tokenizer, str | Path):
             stored = model.config.to_dict()
             tokenizer = load_tokenizer(str(tokenizer), family_and_type(stored)[0].reads_sentencepiece, {}, stored)
-        backbone = backbone or Backbone(model, processing=tokenizer)
+        commit = WRITER_COMMIT if model.name_or_path == DEFAULT_WRITER else None
+        backbone = backbone or Backbone(model, commit, processing=tokenizer)
         writing = Writing.of(backbone.stored, writes, prompt=prompt, max_seq_length=max_seq_length)
         self.drafter, self.name = Drafter(backbone, writing), backbone.name
         self.ranker = cache(partial(open_chooser, ranker))
@@ -125,8 +128,9 @@ class MoralWritingPipeline(Pipeline):
         task = self.drafter.task
         self.model.eval()  # one that comes from a trainer would still have its dropout
         sampling = task.sampling.but(temperature=temperature)
-        drafts = self.drafter.write(self.model, sources, num_samples or task.drafts, seed, sampling, on_rows_done)
-        return [written[:top_k] for written in task.finish(sources, drafts, self.ranker)]
+        drafts, cut = self.drafter.write(self.model, sources, num_samples or task.drafts, seed, sampling, on_rows_done)
+        finished = zip(task.finish(sources, drafts, self.ranker), cut, strict=True)
+        return [written and saying_cut(written[:top_k], was_cut) for written, was_cut in finished]
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         if unknown := kwargs.keys() - {*CALL_OPTIONS, "batch_size", "num_workers"}:
@@ -187,8 +191,8 @@ def load_writer(
     check_precision(precision)
     device = device_for(precision, None if device is None else str(device))
     if model is None:
-        Members().announce([Member(DEFAULT_WRITER, megabytes=MEGABYTES)])
-    backbone = Backbone(model or DEFAULT_WRITER)
+        Members().announce([DEFAULT_MEMBER])
+    backbone = Backbone(model) if model else Backbone(DEFAULT_WRITER, WRITER_COMMIT)
     Drafter(backbone, Writing.of(backbone.stored, task))  # refuses a model that can't write before its weights load
     network = backbone.language_model().eval()
     speed_up(network)

@@ -16,11 +16,11 @@ from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
 from hf_storal.inference.cascade import Cascade, sureness
-from hf_storal.inference.identity import identity_of
+from hf_storal.inference.identity import commits_behind, content_digest, identity_of, members_identity
 from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
-from hf_storal.inference.score_store import Logits, stored_logits
+from hf_storal.inference.score_store import ScoredRow, stored_scores
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
@@ -32,6 +32,8 @@ from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
+
+Logits = tuple[np.ndarray, np.ndarray]  # as `padded` gives them
 
 
 class Scores:
@@ -45,26 +47,39 @@ class Scores:
         self.loaded = Members(precision=self.precision)
         self.loaded.announce(members)
 
-    def of(self, rows: Dataset, source: str, with_story: bool = True) -> tuple[np.ndarray, np.ndarray]:
+    def of(self, rows: Dataset, source: str, with_story: bool = True) -> tuple[Logits, np.ndarray]:
+        """Their logits, and [members, rows] of whether they read only part of the story."""
         stories, candidates = rows["story"][:] if with_story else [""] * len(rows), rows["candidates"][:]
-        logits = padded([self._of_member(member, stories, candidates, source) for member in self.members])
+        scored = [self._of_member(member, stories, candidates, source) for member in self.members]
+        logits = padded([[own for own, _ in member] for member in scored])
         if not np.isfinite(logits[0]).all():
             raise UserError(f"{source}: a member's scores are not numbers; it overflowed, or its training diverged")
-        return logits
+        return logits, np.array([[was_cut for _, was_cut in member] for member in scored])
 
-    def _of_member(self, member: Member, stories: list[str], candidates: list[list[str]], source: str) -> Logits:
+    def _of_member(self, member: Member, stories: list[str], candidates: list[Any], source: str) -> list[ScoredRow]:
         with progress_bar(member.describe(), len(stories)) as bar:
 
-            def score(rows: list[int]) -> Logits:
+            def score(rows: list[int]) -> list[ScoredRow]:
                 texts = [stories[row] for row in rows], [candidates[row] for row in rows]
                 with numbered_as(rows):
-                    return [each.tolist() for each in self.loaded.open(member).logits(*texts, source, bar.update)]
+                    scored = self.loaded.open(member).score(*texts, source, bar.update)
+                return [(logits.tolist(), bool(was_cut)) for logits, was_cut in zip(*scored, strict=True)]
 
             if not self.folder or member.is_overlap:
                 return score(list(range(len(stories))))
-            key = digest_texts(identity_of(member), member.scoring or "", self.precision)
+            commits = commits_behind([member]).values()
+            key = digest_texts(
+                identity_of(member), *commits, member.scoring or "", self.precision, version("hf-storal")
+            )
             name = f"{Path(member.model).name}-{member.scoring or 'own'}-{key}.jsonl"
-            return stored_logits(self.folder / name, stories, candidates, score)
+            return stored_scores(self.folder / name, stories, candidates, score)
+
+
+def as_it_is_now(member: Member, commits: dict[str, str]) -> Member:
+    """With what tells a later model of the same name from this one."""
+    if member.is_local:
+        return replace(member, digest=content_digest(member.model))
+    return replace(member, commit=commits.get(member.model))
 
 
 def judge(rows: Dataset) -> Callable[[np.ndarray], np.ndarray]:
@@ -99,6 +114,13 @@ def cascaded(
     return np.where(is_settled[:, None], first, whole), is_settled
 
 
+def cut_by_those_asked(
+    cut: np.ndarray, weights: np.ndarray, cascade: Cascade | None, is_settled: np.ndarray
+) -> np.ndarray:
+    by_cheap = cut[np.flatnonzero(cascade.weights if cascade else [])].any(0)
+    return by_cheap | (cut[weights.nonzero()].any(0) & ~is_settled)
+
+
 def exhaustive_accuracy(probabilities: np.ndarray, rows: Dataset) -> float:
     return float(judge(rows)(probabilities)[[label is not None for label in rows["label"][:]]].mean())
 
@@ -126,7 +148,10 @@ class BlendKind(StageKind):
         return list(dict.fromkeys(map(Member.parse, config.members or [])))
 
     def identity(self, config: BlendConfig) -> str:
-        return digest_texts(*(f"{identity_of(member)}:{member.scoring}" for member in self.members(config)))
+        return members_identity(self.members(config))
+
+    def starts(self, model: str, config: BlendConfig) -> list[Member]:
+        return self.members(config)
 
     def other_models(self, config: BlendConfig) -> list[str]:
         return config.members or []
@@ -146,8 +171,10 @@ class BlendKind(StageKind):
 
     def make(self, config: BlendConfig, data: StageData, sources: dict[str, str], folder: Path) -> StageRecord:
         members, validation = self.members(config), data.splits["validation"]
-        scores = Scores(members, config)
-        logits = {split: scores.of(rows, sources[split]) for split, rows in data.splits.items()}
+        commits = commits_behind(members)
+        scores = Scores([as_it_is_now(member, commits) for member in members], config)
+        scored = {split: scores.of(rows, sources[split]) for split, rows in data.splits.items()}
+        logits = {split: own for split, (own, _) in scored.items()}
         weights = fit_weights(*logits["validation"], np.array(validation["label"][:])).round(4)
         if not weights.any():
             raise UserError("no member does better than chance on the validation rows, so there is nothing to blend")
@@ -160,20 +187,24 @@ class BlendKind(StageKind):
         for split, rows in data.splits.items():
             blind = None
             if is_test(split) and "label" in rows.column_names:
-                blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False))[0].tolist()
+                blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False)[0])[0].tolist()
             found, is_settled = cascaded(cascade, weights, *logits[split])
+            cut = cut_by_those_asked(scored[split][1], weights, cascade, is_settled)
             thresholds = [cascade.threshold if cascade else threshold] * len(rows)
-            metrics, predictions = score_split(rows, found.tolist(), blind, thresholds)
+            metrics, predictions = score_split(rows, found.tolist(), blind, thresholds, cut.tolist())
             if cascade and metrics:
                 metrics["settled_by_cheap_members"] = float(is_settled.mean())
                 metrics["exhaustive_accuracy"] = exhaustive_accuracy(blended(weights, *logits[split]), rows)
             metrics |= keep_predictions(folder, data, split, predictions)
             results |= {f"{prefix_of(split)}_{key}": value for key, value in metrics.items()}
-        members = [replace(member, weight=float(weight)) for member, weight in zip(members, weights, strict=True)]
+        members = [
+            replace(member, weight=float(weight)) for member, weight in zip(scores.members, weights, strict=True)
+        ]
         blend = Blend(members, threshold, config.precision, cascade)
         blend.save(folder / BLEND_FILE, Path(str(config.output_dir)))
         seen = stored_digests(member.model for member in members if member.is_local)
-        return self._record(blend, scores.precision, data, results, [IN_SAMPLE, *overlap_warnings(data, seen)])
+        record = self._record(blend, scores.precision, data, results, [IN_SAMPLE, *overlap_warnings(data, seen)])
+        return replace(record, commits=commits)
 
     def _record(self, blend: Blend, precision: str, data: StageData, results: Any, warnings: list[str]) -> StageRecord:
         members, cascade = blend.members, blend.cascade

@@ -16,9 +16,8 @@ class GenerationKind(StageKind):
     def check(self, config: WritingConfig, data: StageData) -> None:
         config.writes = task_of(data.splits)
 
-    def other_models(self, config: WritingConfig) -> list[str]:
-        scoring = [config.judge, config.bert_score, config.ranker if config.num_samples > 1 else None]
-        return [*super().other_models(config), *filter(None, scoring)]
+    def judges(self, config: WritingConfig) -> list[str]:
+        return list(filter(None, [config.judge, config.bert_score, config.ranker if config.num_samples > 1 else None]))
 
     def try_models(self, config: WritingConfig, data: StageData) -> None:
         scored = (row for split, rows in data.splits.items() if split != "train" for row in rows)

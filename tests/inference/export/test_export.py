@@ -153,7 +153,7 @@ def test_the_folder_gives_our_logits_without_torch(base, scoring, request, tmp_p
     if base == "chat_adapter":  # the pipeline too has the template's turns, and a bank's rows are of other shapes
         opened = load_pipeline(tmp_path / "out")
         torch.testing.assert_close(opened.logits(*COLUMNS), ours.logits(*COLUMNS), rtol=1e-4, atol=1e-4)
-        torch.testing.assert_close(*(each.bank_logits(FOX, BANK[:9]) for each in (opened, ours)), rtol=0, atol=1e-4)
+        torch.testing.assert_close(*(each.score_bank(FOX, BANK[:9])[0] for each in (opened, ours)), rtol=0, atol=1e-4)
 
 
 def test_a_scorer_from_outside_exports_with_no_code_for_it(tiny_bert, tmp_path, forget_scorers):
@@ -169,11 +169,11 @@ def test_load_pipeline_opens_it_and_embeds_a_bank_once(embedder, tiny_bert, tmp_
     opened, ours = (load_pipeline(model, "embedding", max_seq_length=20) for model in (folder, tiny_bert))
     short = COLUMNS[0][:3], COLUMNS[1][:3]
     torch.testing.assert_close(opened.logits(*short), ours.logits(*short), rtol=0, atol=1e-4)
-    torch.testing.assert_close(opened.bank_logits(FOX, BANK), ours.bank_logits(FOX, BANK), rtol=0, atol=1e-4)
+    torch.testing.assert_close(opened.score_bank(FOX, BANK)[0], ours.score_bank(FOX, BANK)[0], rtol=0, atol=1e-4)
     assert opened.model.session.get_session_options().intra_op_num_threads == torch.get_num_threads()
     runs, run = [], opened.model.session.run
     monkeypatch.setattr(opened.model.session, "run", lambda *args: runs.append(args) or run(*args))
-    opened.bank_logits("The hare slept.", BANK)
+    opened.score_bank("The hare slept.", BANK)[0]
     assert [inputs["candidate_mask"].size for _, inputs in runs] == [1]
 
 

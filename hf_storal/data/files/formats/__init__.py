@@ -1,5 +1,6 @@
 """Any supported file, or rows already in memory, as a stream of records."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -25,6 +26,8 @@ _READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record | UserError]]]
     ".target": storal.line_pair_records,
 }
 SUFFIXES = tuple(_READERS)
+_SIGNATURES = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet"}
+_JSON_START = re.compile(r'\s*[\[{]\s*([\[{"]|$)')
 
 
 def checked_path(path: str | Path) -> Path:
@@ -36,6 +39,17 @@ def checked_path(path: str | Path) -> Path:
     if not path.stat().st_size:
         raise UserError(f"{path}: the file is empty")
     return path
+
+
+def suffix_by_content(path: Path, options: ReadOptions) -> str:
+    """For rows that came through a pipe, and so have no name."""
+    with path.open("rb") as file:
+        if suffix := _SIGNATURES.get(file.read(4)):
+            return suffix
+    head = delimited.first_lines(path, options.encoding)[:1] if path.stat().st_size else []
+    if head and _JSON_START.match(head[0]):
+        return ".json"
+    return ".csv" if head and delimited.find_delimiter(head, ",", options)[1] else ".txt"
 
 
 def file_records(path: str | Path, options: ReadOptions) -> Iterator[Record]:

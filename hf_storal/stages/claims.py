@@ -1,0 +1,76 @@
+"""What a stage's result would depend on, if it ran now."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from hf_storal.data.loading import StageData
+from hf_storal.inference.blend import Member
+from hf_storal.inference.identity import content_digest, model_digest
+from hf_storal.stages.kinds import KINDS
+from hf_storal.stages.options import DATA_KEYS, Stage
+from hf_storal.store.claim import CLAIM_FILE, Claim
+from hf_storal.store.digests import digest_splits, digest_values
+from hf_storal.store.inventory import fingerprint
+from hf_storal.store.records import FURTHER_TEST
+
+SCORING_FLAGS = ("test_file", "group_by")
+FILE_FLAGS = ("train_file", "validation_file", "antonyms", "transfer_tasks", "dataset_name", "data_dir")
+
+
+def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Claim:
+    """Without `data`, its rows are taken to be the stored claim's."""
+    settings = stage.settings
+    if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
+        del settings["load_best_model_at_end"]  # the default when such a claim was made, and so not part of it
+    values = stage.all_settings
+    if stage.model in stage.commits:
+        del values["model_revision"]  # naming the commit that it was trained from changes nothing
+    claim = Claim(
+        settings=digest_values([stage.kind, settings]),
+        data="",
+        model=identity_of_start(stage),
+        processes=stage.config.world_size,
+        follows_extra_ids=True,
+        values=values,
+        commits=stage.commits,
+        judges=stage.judges,
+    )
+    if data is None:
+        return replace(claim.scored_as(stored), judges=claim.judges) if stored else claim
+    further = {split: rows for split, rows in data.splits.items() if split.startswith(FURTHER_TEST)}
+    return replace(
+        claim,
+        data=digest_values([data.provenance.digest, data.provenance.origin]),
+        training=digest_values([data.training_digest, data.provenance.origin]),
+        tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
+        columns=data.columns_digest,
+        request=request_of(stage),
+    )
+
+
+def identity_of_start(stage: Stage) -> str:
+    if not KINDS[stage.kind].trainers:
+        return KINDS[stage.kind].identity(stage.config)
+    return model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity
+
+
+def request_of(stage: Stage) -> str:
+    """Empty where a stage before it does not say what was asked of it."""
+    starts = [_request_behind(member) for member in KINDS[stage.kind].starts(stage.model, stage.config)]
+    flags = {key: value for key, value in stage.options.items() if key in DATA_KEYS and key not in SCORING_FLAGS}
+    for key in flags.keys() & FILE_FLAGS:
+        flags[key] = list(map(_supplied, flags[key] if isinstance(flags[key], list) else [flags[key]]))
+    return digest_values([stage.kind, stage.settings, flags, starts]) if all(starts) else ""
+
+
+def _supplied(name: str) -> str:
+    """A file's bytes, or any other source's last name, so that moving them is no change."""
+    return fingerprint(Path(name)) if Path(name).is_file() else Path(name).name
+
+
+def _request_behind(member: Member) -> str:
+    if not member.is_local:
+        return member.describe()
+    claim = Claim.load(Path(member.model, CLAIM_FILE))
+    request = claim.request if claim else content_digest(member.model)
+    return request and f"{request}:{member.scoring}"

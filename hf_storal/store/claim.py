@@ -1,0 +1,70 @@
+"""All that a stage's result depends on, as its folder records it."""
+
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from hf_storal.store.records import reading_record, write_record
+
+CLAIM_FILE = ".hf-storal.json"
+
+
+def agree(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    """On what both know."""
+    return all(one[key] == other[key] for key in one.keys() & other.keys())
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A field with a default may be missing from a stored claim, which then can't tell that it changed."""
+
+    settings: str  # a digest of those that differed from the defaults of the day
+    data: str
+    model: str
+    processes: int
+    # Stages begun before sentinels followed the tokenizer's `extra_ids` lack this, and resume with their old order.
+    follows_extra_ids: bool = False
+    # `data` less its test rows. Claims that lack it can tell only that test rows were added.
+    training: str = ""
+    tests: str = ""  # the further test sets, and the columns to group by
+    columns: str = ""  # the user's own, which the predictions carry
+    values: dict[str, Any] = field(default_factory=dict)  # every setting, given or not
+    commits: dict[str, str] = field(default_factory=dict)  # of the Hub models that the weights depend on
+    judges: dict[str, str] = field(default_factory=dict)  # the identity of each model that only the scores depend on
+    # A digest of what the user supplied, for this stage and those before it: flags and bytes, not our reading of them.
+    request: str = ""
+
+    @classmethod
+    def load(cls, path: Path) -> Self | None:
+        if not path.exists():
+            return None
+        with reading_record(path) as fields:
+            return cls(**fields)
+
+    def save(self, path: Path) -> None:
+        write_record(path, asdict(self))
+
+    def changes(self, wanted: "Claim") -> list[str]:
+        """What would make the weights differ."""
+        is_comparable = bool(self.values) and self.values.keys() == wanted.values.keys()
+        same = {
+            "settings": agree(self.values, wanted.values) and (is_comparable or self.settings == wanted.settings),
+            "data": self.data == wanted.data or (self.training or self.data) == wanted.training,
+            "starting model": self.model == wanted.model and agree(self.commits, wanted.commits),
+        }
+        return [name for name, is_same in same.items() if not is_same]
+
+    def user_changed(self, wanted: "Claim") -> bool:
+        """Whether the user surely asks for another model. If not, a release or the Hub may have made the difference."""
+        has_other_request = bool(self.request and wanted.request) and self.request != wanted.request
+        return has_other_request or self.settings != wanted.settings
+
+    def scores_as(self, wanted: "Claim") -> bool:
+        has_columns = self.columns == wanted.columns or not self.training
+        has_rows = (self.data, self.tests) == (wanted.data, wanted.tests)
+        return has_rows and has_columns and agree(self.judges, wanted.judges)
+
+    def scored_as(self, wanted: "Claim") -> "Claim":
+        """With results on the wanted rows. How it was trained stays as it was claimed."""
+        names = ("data", "training", "tests", "columns", "judges", "request")
+        return replace(self, **{name: getattr(wanted, name) for name in names})

@@ -1,0 +1,157 @@
+"""A folder that hf-storal writes in: a stage, a run's report, a data set, an export or a saved model."""
+
+import contextlib
+import itertools
+import logging
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from hf_storal.errors import UserError
+from hf_storal.store.inventory import (
+    INVENTORY_FILE,
+    Files,
+    fingerprints,
+    is_as_written,
+    read_inventory,
+    write_inventory,
+)
+from hf_storal.store.locking import locked, remove_if_empty
+from hf_storal.store.replacing import PARTIAL_SUFFIX, files_in, naming_failures
+
+logger = logging.getLogger(__name__)
+
+OWN_PREFIX = ".hf-storal"  # of our bookkeeping, which no inventory lists
+SET_ASIDE_FOLDER = "set-aside"
+# In the scratch folder, the old files that are to go. Once this is there, the new ones are whole.
+OUTGOING_FILE = f"{OWN_PREFIX}-outgoing.json"
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Or a record that a kill left half written."""
+    return name.startswith(OWN_PREFIX) or (name.startswith(".") and name.endswith(PARTIAL_SUFFIX))
+
+
+@dataclass(frozen=True)
+class OutputFolder:
+    """The old files stay until the new ones are whole. Only a file that is still as we wrote it is ever deleted.
+
+    Attributes:
+        path: The folder.
+        marker: The file that says that the result is whole. It goes first and comes last.
+        tenant: Tells apart the results that share a folder, as a stage and its report do.
+        older: What a release that kept no inventory wrote in a folder.
+    """
+
+    path: Path
+    marker: str = ""
+    tenant: str = ""
+    older: Callable[[Path], Files] = lambda folder: {}
+
+    def _own(self, name: str) -> str:
+        return name.replace(OWN_PREFIX, f"{OWN_PREFIX}-{self.tenant}") if self.tenant else name
+
+    @property
+    def _scratch(self) -> Path:
+        return self.path / self._own(OWN_PREFIX + PARTIAL_SUFFIX)
+
+    def written(self) -> Files:
+        inventory = read_inventory(self.path / self._own(INVENTORY_FILE))
+        return self.older(self.path) if inventory is None else inventory
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Count as ours some files that a library wrote in place."""
+        write_inventory(self.path / self._own(INVENTORY_FILE), self.written() | fingerprints(self.path, names))
+
+    def contents(self) -> list[str]:
+        """The names at its top, less our bookkeeping."""
+        self._refuse_file()
+        return sorted(path.name for path in self.path.glob("*") if not is_bookkeeping(path.name))
+
+    def _refuse_file(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self.path} is a file; name a folder for the output")
+
+    def refuse_foreign(self, marker: str) -> None:
+        """A folder is ours if it is new, is empty or has the marker."""
+        if self.contents() and not (self.path / marker).exists():
+            raise UserError(f"{self.path} exists and this command did not make it; choose another output_dir")
+
+    def refuse_taken(self, names: Iterable[str]) -> None:
+        """For quick work, which can be done again once the user has moved their file."""
+        for path in (self.path / name for name in sorted(set(names) - self.written().keys())):
+            if path.exists() or path.is_symlink():
+                raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
+
+    @contextlib.contextmanager
+    def locked(self, patience: float = 0, stays: bool = False) -> Iterator[None]:
+        """`writing` and `clear` need this. A lock that `stays` is safer among machines."""
+        self._refuse_file()
+        with locked(self.path / self._own(f"{OWN_PREFIX}.lock"), self.path, patience, stays):
+            self._move_in()  # what a kill left halfway
+            yield
+
+    @contextlib.contextmanager
+    def writing(self, keeps: Callable[[str], bool] = lambda name: False, spare: bool = False) -> Iterator[Path]:
+        """A scratch folder, whose files take the place of the old ones if the block succeeds.
+
+        Args:
+            keeps: Whether an old file stays, if no new one has its name.
+            spare: Set all the old files aside together, and delete none.
+        """
+        scratch = self._scratch
+        try:
+            with naming_failures(self.path):
+                scratch.mkdir()
+                yield scratch
+                self._seal(keeps, spare)
+        except UserError as error:
+            raise UserError(str(error).replace(str(scratch), str(self.path))) from None
+        finally:
+            self._move_in()
+
+    def clear(self) -> None:
+        with self.writing():
+            pass
+
+    def _seal(self, keeps: Callable[[str], bool], spare: bool) -> None:
+        scratch, old = self._scratch, self.written()
+        new = fingerprints(scratch, itertools.filterfalse(is_bookkeeping, files_in(scratch)))
+        kept = {name: written for name, written in old.items() if keeps(name) and name not in new}
+        outgoing = {name: old.get(name, "") for name in [*old, *new] if name not in kept}
+        for name in filter(lambda name: (self.path / name).is_file(), new):
+            shutil.copymode(self.path / name, scratch / name)
+            if is_as_written(self.path / name, new[name]):  # whoever wrote it, nothing is lost
+                outgoing[name] = new[name]
+        write_inventory(scratch / self._own(INVENTORY_FILE), kept | new)
+        write_inventory(scratch / OUTGOING_FILE, dict.fromkeys(outgoing, "") if spare else outgoing)
+
+    def _move_in(self) -> None:
+        """Any step may be cut short, and the next holder of the lock goes on from there."""
+        scratch = self._scratch
+        if (outgoing := read_inventory(scratch / OUTGOING_FILE)) is not None:
+            with naming_failures(self.path):
+                self._clear_away(outgoing)
+                write_inventory(scratch / OUTGOING_FILE, {})
+                for name in sorted(set(files_in(scratch)) - {OUTGOING_FILE}, key=self.marker.__eq__):
+                    (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+                    (scratch / name).replace(self.path / name)
+        shutil.rmtree(scratch, ignore_errors=True)
+
+    def _clear_away(self, outgoing: Files) -> None:
+        places = (self.path / SET_ASIDE_FOLDER / str(number) for number in itertools.count(1))
+        aside, moved = next(place for place in places if not place.exists()), []
+        for name in sorted(outgoing, key=self.marker.__ne__):
+            path = self.path / name
+            if is_as_written(path, outgoing[name]):
+                path.unlink()
+            elif path.exists() or path.is_symlink():
+                (aside / name).parent.mkdir(parents=True, exist_ok=True)
+                path.rename(aside / name)
+                moved.append(name)
+            if path.parent != self.path:
+                remove_if_empty(path.parent)
+        if moved:
+            names = ", ".join(moved) if len(moved) < 5 else f"{moved[0]} and {len(moved) - 1} more files"
+            logger.warning("%s: moved %s to %s, so as not to lose what may be yours", self.path, names, aside)
