@@ -198,9 +198,7 @@ class Backbone:
         new_head = not scorer.borrows_head and (new_head or scoring != self.scoring)
         if isinstance(self.loaded, self.traits.choice_class) and scoring == self.scoring:
             return self._in_place()
-        is_untrained = scorer.needs_training and (scoring != self.scoring or self.is_untrained)
-        marks = {UNTRAINED_KEY: True} if is_untrained else {}
-        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring, **marks)
+        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring)
 
     def transfer_model(self, label_names: list[str], new_head: bool = True) -> Any:
         labels = {"id2label": dict(enumerate(label_names)), "label2id": {n: i for i, n in enumerate(label_names)}}

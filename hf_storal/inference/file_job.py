@@ -138,9 +138,11 @@ class FileJob:
         job = [self.WHAT, self.rows.digest, model_id, self.settings(), self.rows_at_once, version("hf-storal")]
         journal = Journal(self.output, digest_values(job), self.adopt)
         with self.output.locked():
-            if resumes := bool(model_id and self.can_resume):
-                journal.resume(self._trial(), in_batches(self.rows, self.rows_at_once))
-            yield journal if resumes else None
+            if not (model_id and self.can_resume):
+                yield None
+                return
+            journal.resume(self._trial(), in_batches(self.rows, self.rows_at_once))
+            yield journal
             journal.delete()
 
     def _trial(self) -> list[Answer]:

@@ -44,7 +44,7 @@ def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Clai
         training=digest_values([data.training_digest, data.provenance.origin]),
         tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
         columns=data.columns_digest,
-        request=request_of(stage),
+        requests=list(filter(None, [request_of(stage)])),
     )
 
 
@@ -72,5 +72,5 @@ def _request_behind(member: Member) -> str:
     if not member.is_local:
         return member.describe()
     claim = Claim.load(Path(member.model, CLAIM_FILE))
-    request = claim.request if claim else content_digest(member.model)
+    request = next(iter(claim.requests), "") if claim else content_digest(member.model)
     return request and f"{request}:{member.scoring}"

@@ -136,7 +136,7 @@ class StageFolder:
         if not (begun and begun.changes(wanted)):
             self._delete_checkpoints()
             (self.path / NEXT_CLAIM_FILE).unlink(missing_ok=True)
-        if stored and stored.request not in ("", wanted.request):  # such as a file saved again, with the same rows
+        if stored and stored.requests and stored.user_changed(wanted):  # such as a file saved again with the same rows
             stored.scored_as(wanted).save(self.path / CLAIM_FILE)
 
     def delete_reports(self) -> None:

@@ -31,8 +31,9 @@ class Claim:
     values: dict[str, Any] = field(default_factory=dict)  # every setting, given or not
     commits: dict[str, str] = field(default_factory=dict)  # of the Hub models that the weights depend on
     judges: dict[str, str] = field(default_factory=dict)  # the identity of each model that only the scores depend on
-    # A digest of what the user supplied, for this stage and those before it: flags and bytes, not our reading of them.
-    request: str = ""
+    # Digests of what the user supplied, to this stage and those before it: flags and bytes, not our reading of them.
+    # The first made these weights, and the others were found to ask for the same.
+    requests: list[str] = field(default_factory=list)
 
     @classmethod
     def load(cls, path: Path) -> Self | None:
@@ -56,8 +57,9 @@ class Claim:
 
     def user_changed(self, wanted: "Claim") -> bool:
         """Whether the user surely asks for another model. If not, a release or the Hub may have made the difference."""
-        has_other_request = bool(self.request and wanted.request) and self.request != wanted.request
-        return has_other_request or self.settings != wanted.settings
+        if self.requests and wanted.requests:
+            return wanted.requests[0] not in self.requests
+        return self.settings != wanted.settings
 
     def scores_as(self, wanted: "Claim") -> bool:
         has_columns = self.columns == wanted.columns or not self.training
@@ -66,5 +68,6 @@ class Claim:
 
     def scored_as(self, wanted: "Claim") -> "Claim":
         """With results on the wanted rows. How it was trained stays as it was claimed."""
-        names = ("data", "training", "tests", "columns", "judges", "request")
-        return replace(self, **{name: getattr(wanted, name) for name in names})
+        names = ("data", "training", "tests", "columns", "judges")
+        requests = list(dict.fromkeys([*self.requests, *wanted.requests]))
+        return replace(self, requests=requests, **{name: getattr(wanted, name) for name in names})

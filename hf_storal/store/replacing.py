@@ -11,8 +11,8 @@ from pathlib import Path
 from hf_storal.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
-# safetensors, tokenizers and torch report a failed write with errors of their own.
-LIBRARY_FAILURE = re.compile(r"\(os error \d+\)|inline_container\.cc")
+# safetensors, tokenizers, torch and lxml report a failed write with errors of their own.
+LIBRARY_FAILURE = re.compile(r"\(os error \d+\)|inline_container\.cc|^IO_[A-Z]+$")
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.checkpoint_pipeline import stored_index, trained_with_retrieval, use_index
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.models import SCORERS, MoralChoiceProcessor
+from hf_storal.models.heads import UNTRAINED_KEY
 from hf_storal.training.choice_config import ChoiceConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
@@ -87,6 +88,8 @@ class ChoiceTrainer(LabelledTrainer):
         validation = self.prepare_all(eval_dataset, sources[1], labelled=True)
         network = backbone.choice_model(self.method, new_head=afresh)
         network.freeze_unused()
+        if scorer.needs_training and (afresh or self.method != backbone.scoring or backbone.is_untrained):
+            setattr(network.config, UNTRAINED_KEY, True)
         markers = scorer.marker_ids(self.layouts)
         super().__init__(network, args, train, validation, self.processor, backbone, model, markers, **kwargs)
         self.splits_batches &= not scorer.needs_whole_batch

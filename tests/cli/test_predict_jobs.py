@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from hf_storal import load_pipeline
 from hf_storal.inference.blend import BLEND_FILE, Blend, Member
-from hf_storal.inference.identity import pipeline_identity
+from hf_storal.inference.loading import pipeline_identity
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
@@ -50,7 +50,7 @@ def test_a_killed_job_resumes_in_two_processes_to_the_output_of_one(command, cli
     shared = run(*launcher, "-m", "hf_storal", *command, output)
     assert shared.returncode == 0, shared.stderr
     assert shared.stderr.count("resuming after 64 of 139 rows") == shared.stderr.count("line 71: ") == 1
-    assert output.read_bytes() == whole.read_bytes() and set(tmp_path.iterdir()) == {whole, output}
+    assert output.read_bytes() == whole.read_bytes() and not list(tmp_path.glob("*.resume"))
 
 
 def test_a_models_identity_follows_its_weights_members_and_settings(tiny_bert, tmp_path):

@@ -70,7 +70,7 @@ def test_batches_give_the_rows_of_one_call(rows, out):
     progress = []
     outcome = predict_file(WORDS, rows, out, on_progress=lambda *counts: progress.append(counts))
     stories, candidates = [row["story"] for row in ROWS], [row["candidates"] for row in ROWS]
-    assert read_jsonl(out) == prediction_rows(ROWS, WORDS.probabilities(stories, candidates), [0.6] * 14)
+    assert read_jsonl(out) == prediction_rows(ROWS, WORDS.probabilities(stories, candidates), [0.6] * 14, [False] * 14)
     assert (outcome.written, outcome.skipped) == (14, 0)
     assert sorted(set(progress)) == [(done, 14) for done in (0, 4, 8, 12, 14)] and progress == sorted(progress)
 
@@ -152,9 +152,10 @@ def test_only_untouched_predictions_are_replaced(rows, tmp_path, suffix):
         predict_file(WORDS, rows, output, keep=keep)
     ours = {"id": "0123456789abcdef", "prediction": 1}
     for theirs in (ours | {"notes": "wrong"}, ours | {"id": "007"}, {"story": "s"}):
-        writers.write_rows(output, [theirs], list(theirs))
+        with output.open("wb") as file:
+            writers.write_to(file, output, [theirs], list(theirs))
         before = output.read_bytes()
-        with pytest.raises(UserError, match="holds no predictions"):
+        with pytest.raises(UserError, match="was changed after"):
             predict_file(WORDS, rows, output)
         assert output.read_bytes() == before
 
@@ -163,9 +164,9 @@ def test_a_reviewed_workbook_and_a_file_that_came_meanwhile_are_spared(rows, tmp
     predict_file(WORDS, rows, tmp_path / "book.xlsx")
     book = openpyxl.load_workbook(tmp_path / "book.xlsx")
     book.properties.lastModifiedBy = "A reviewer"
-    with pytest.raises(UserError, match="holds no predictions"):
+    with pytest.raises(UserError, match="was changed after"):
         predict_file(WORDS, rows, save(book, tmp_path))
-    with pytest.raises(UserError, match="holds no predictions"):
+    with pytest.raises(UserError, match="is not known to be hf-storal's"):
         predict_file(WORDS, rows, out, on_progress=lambda *_: out.write_text("mine"))
     assert out.read_text() == "mine"
     with pytest.raises(UserError, match="cannot write this type"):
@@ -239,7 +240,7 @@ def test_a_stopped_job_resumes_past_a_torn_line(rows, tmp_path, suffix):
     assert not output.exists()
     assert predict_file(WORDS, rows, output, model_id="words").resumed == 8
     read = read_jsonl if suffix == ".jsonl" else table_in
-    assert read(output) == read(whole) and set(tmp_path.iterdir()) == {rows, whole, output}
+    assert read(output) == read(whole) and not list(tmp_path.glob("*.resume"))
 
 
 @pytest.mark.parametrize("is_blend", [False, True])

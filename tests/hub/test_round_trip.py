@@ -17,7 +17,6 @@ from transformers import AutoModel
 from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.stages.folders import LOCK_FILE
 from tests.hub import without_package
 from tests.hub.client import use_loopback_hub
 from tests.hub.server import READ_TOKEN, TOKEN, Repo
@@ -217,7 +216,7 @@ def test_a_push_that_cannot_work_stops_before_training(pushed, tiny_t5, tmp_path
     ]:
         assert main([*command, *flags]) == 1
         assert cause in capsys.readouterr().err.splitlines()[-1]
-        assert contents_of(out).keys() <= {LOCK_FILE}
+        assert contents_of(out).keys() <= {".hf-storal.lock"}
 
 
 def test_a_stage_whose_upload_fails_is_kept_for_a_later_push(pushed, tiny_bert, tmp_path, capsys):

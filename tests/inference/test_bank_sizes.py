@@ -101,15 +101,10 @@ def test_a_pair_model_reads_only_the_shortlist_whatever_the_banks_size(tiny_bert
     assert read == [5, 5]
 
 
-def test_with_no_embedder_to_be_had_shared_words_make_the_shortlist(
-    tiny_t5, short_lists, tmp_path, monkeypatch, caplog
-):
+def test_with_no_embedder_to_be_had_no_other_shortlist_is_made(tiny_t5, short_lists, tmp_path, monkeypatch):
     monkeypatch.setattr(shortlist, "ENGLISH_EMBEDDER", str(tmp_path))
-    bank, pipeline = MORALS[:30], load_pipeline(tiny_t5)
-    for story in STORIES[:2]:
-        expected = best_places(bank, Overlap().score_bank(story, bank)[0].numpy(), 5)
-        assert {item["index"] for item in pipeline.suggest(story, bank)} == set(expected)
-    assert caplog.text.count("shared words alone") == 1
+    with pytest.raises(ModelError, match="not a model"):
+        load_pipeline(tiny_t5).suggest(STORIES[0], MORALS[:30])
 
 
 def test_the_bundled_banks_are_read_whole():

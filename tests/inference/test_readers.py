@@ -10,7 +10,7 @@ from hf_storal import load_pipeline
 from hf_storal.inference import likelihood_reader, t5_reader, token_tree
 from hf_storal.inference.causal_reader import ARCHITECTURES, CausalReader
 from hf_storal.inference.likelihood_reader import LikelihoodReader
-from hf_storal.inference.memory import Memory
+from hf_storal.inference.memory import Memory, size_of
 from hf_storal.inference.reader import in_turn
 from hf_storal.inference.vector_reader import VectorReader
 from tests import tiny_models
@@ -135,7 +135,7 @@ def test_a_saved_pipeline_holds_none_of_the_fast_path(tiny_gpt2, tmp_path):
 
 
 def test_memory_keeps_the_last_used_up_to_its_limit():
-    memory, asked = Memory(3), []
+    memory, asked = Memory(3 * size_of(1)), []
 
     def answer(questions):
         asked.extend(questions)

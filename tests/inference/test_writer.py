@@ -45,7 +45,7 @@ def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2,
             ids.append(int(allowed[model(**named).logits[0, -1, allowed].argmax()]))
         text = drafter.layouts.tokenizer.decode(ids[1:], skip_special_tokens=True)
         expected.append([clean(text, TASKS["st2mo"].english, True)])
-    assert drafter.write(model, STORIES, 1, 0, Sampling(temperature=0)) == expected
+    assert drafter.write(model, STORIES, 1, 0, Sampling(temperature=0))[0] == expected
 
 
 @pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
@@ -53,10 +53,10 @@ def test_a_seed_decides_a_storys_drafts_whatever_stands_beside_it(name, request,
     writer, state = short_writer(request.getfixturevalue(name)), torch.get_rng_state()
     drafter = writer.drafter
     monkeypatch.setitem(vars(drafter), "_sentence_ends", list(range(200, 900)))  # so that drafts end at different steps
-    together = drafter.write(writer.model, STORIES, 5, 1, Sampling())
-    assert together == [drafter.write(writer.model, [story], 5, 1, Sampling())[0] for story in STORIES]
-    assert [drafts[:2] for drafts in together] == drafter.write(writer.model, STORIES, 2, 1, Sampling())
-    assert together != drafter.write(writer.model, STORIES, 5, 2, Sampling())
+    together, _ = drafter.write(writer.model, STORIES, 5, 1, Sampling())
+    assert together == [drafter.write(writer.model, [story], 5, 1, Sampling())[0][0] for story in STORIES]
+    assert [drafts[:2] for drafts in together] == drafter.write(writer.model, STORIES, 2, 1, Sampling())[0]
+    assert together != drafter.write(writer.model, STORIES, 5, 2, Sampling())[0]
     assert all(len(set(drafts)) == 5 for drafts in together) and torch.equal(state, torch.get_rng_state())
 
 

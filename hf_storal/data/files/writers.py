@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from hf_storal.data.files.cells import MAX_COLUMNS
 from hf_storal.errors import UserError
@@ -107,6 +108,7 @@ def _flat(value: Any) -> Any:
 
 def _write_workbook(file: BinaryIO, table: Iterable[Sequence[Any]], name: str) -> None:
     import openpyxl
+    from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
     book.properties.creator = "hf-storal"
@@ -128,8 +130,10 @@ def _write_workbook(file: BinaryIO, table: Iterable[Sequence[Any]], name: str) -
     try:
         for number, values in enumerate(table, 1):
             sheet.append([cell(value, number) for value in values])
+        # book.save would leave the archive open after a failure, to complain when it is collected.
+        with ZipFile(file, "w", ZIP_DEFLATED) as archive:
+            ExcelWriter(book, archive).write_data()
     except BaseException:
         with contextlib.suppress(Exception):
             sheet.close()  # or its open XML elements complain when they are collected
         raise
-    book.save(file)

@@ -20,7 +20,7 @@ SOURCE = "the drafts"  # how an error begins that is about them, and not about t
 def open_chooser(name: str) -> Any:
     """A blend, or one member of a blend: `MODEL`, `MODEL:SCORING` or `overlap`."""
     member = Member.parse(name)
-    if not member.is_overlap and find_blends(name):
+    if not (member.is_overlap or member.scoring) and find_blends(name):
         return load_pipeline(name)
     return Members(precision="float32").open(member)
 
