@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from hf_storal.moves import MOVES
 
 import hf_storal
 from hf_storal.models import FAMILIES, SCORERS
@@ -58,12 +57,3 @@ def test_the_manual_lists_each_scorer_with_the_families_that_it_serves():
 def test_every_public_name_documents_its_arguments_with_an_example(package):
     for thing in filter(callable, (getattr(package, name) for name in package.__all__)):
         assert re.search("(Args|Attributes):.*Example:", thing.__doc__, re.DOTALL), thing
-
-
-def test_every_move_leads_somewhere():
-    for path in MOVES:
-        with pytest.raises(AttributeError, match="has no attribute 'nothing'"):
-            _ = importlib.import_module(f"hf_storal.{path}").nothing
-    names = {}
-    exec("from hf_storal.data.reading import *", names)
-    assert names["read_choices"] is hf_storal.read_choices

@@ -119,7 +119,9 @@ def test_pairs_that_no_later_stage_will_split_are_all_read(count, moral, flags, 
 def test_evaluating_on_training_rows_says_so(tiny_bert, stage, rows, cli, tmp_path):
     folder = stage("choice", tiny_bert, "c", "--train_file", rows, "--scoring", "embedding")
     partly = write_jsonl(tmp_path / "partly.jsonl", choice_rows(8, start=9))
-    (tmp_path / "blend.json").write_text(json.dumps({"format_version": 1, "members": [{"model": "c", "is_local": True}]}))
+    (tmp_path / "blend.json").write_text(
+        json.dumps({"format_version": 1, "members": [{"model": "c", "is_local": True}]})
+    )
     for model, flags in ((folder, []), (folder, ["--morals"]), (tmp_path, [])):
         assert json.loads(cli("evaluate", model, partly, *flags)).get("seen_in_training") == 3
         assert "3 of 8 stories" in cli.stderr
