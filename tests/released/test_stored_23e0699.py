@@ -1,4 +1,4 @@
-"""What a release stored opens, resumes and scores as it did then. `make_fixtures.py` made it with that release."""
+"""What 23e0699 stored opens, resumes and scores as it did then. That release made the archive itself."""
 
 import json
 import shutil
