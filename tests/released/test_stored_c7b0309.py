@@ -72,6 +72,8 @@ def assert_probabilities(found, model):
 
 @pytest.mark.parametrize("model", EXPECTED["predictions"])
 def test_a_model_predicts_as_it_did(stored, cli, model):
+    if model.startswith("onnx/"):
+        pytest.importorskip("onnxruntime")
     assert_holds(rows_in(cli("predict", model, "test.jsonl")), EXPECTED["predictions"][model])
 
 
