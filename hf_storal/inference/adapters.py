@@ -9,6 +9,7 @@ import transformers
 
 from hf_storal import models
 from hf_storal.inference.hub_files import read_optional_json
+from hf_storal.inference.merging import changing_apart, check_mergeable, merge_adapters
 from hf_storal.models import ModelError
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 
@@ -16,6 +17,8 @@ ADAPTER_CONFIG = "adapter_config.json"
 BODY = re.compile(r"\.\d+\.|embed|wte|shared")  # unlike a task's head, these must come from the base
 CLASSIFIER = re.compile(r"\.(classifier|score|out_proj)\.weight$")
 EMBEDDINGS = re.compile(r"\.(embed_tokens|word_embeddings|wte|shared)(\.base_layer)?\.weight$")
+HEAD_ADAPTER = re.compile(r"\.lm_head(\.decoder)?\.lora_")
+HEAD_COPY = re.compile(r"\.lm_head(\.decoder)?\.weight$")
 TASK_CLASSES = {
     "CAUSAL_LM": "AutoModelForCausalLM",
     "SEQ_2_SEQ_LM": "AutoModelForSeq2SeqLM",
@@ -37,10 +40,13 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
     model_class = getattr(models, class_name, None) or getattr(transformers, class_name, transformers.AutoModel)
     scoring = read_optional_json(name, "processor_config.json", **hub).get("scoring")
     options = {"revision": adapter.get("revision"), "token": hub["token"]} | ({"scoring": scoring} if scoring else {})
-    if PeftConfig.from_pretrained(name, **hub).is_prompt_learning:
+    config = PeftConfig.from_pretrained(name, **hub)
+    if config.is_prompt_learning:
         raise ModelError(f"{adapter['peft_type']} adapters can't be merged into a model; LoRA and its like can")
+    weights = load_peft_weights(name, "cpu", **hub)
+    restore_tied_head(config, weights)
     # An adapter's config says neither how many classes it has, nor that tokens were added.
-    sizes = {key: len(tensor) for key, tensor in load_peft_weights(name, "cpu", **hub).items() if tensor.ndim}
+    sizes = {key: len(tensor) for key, tensor in weights.items() if tensor.ndim}
     classes = [size for key, size in sizes.items() if CLASSIFIER.search(key)]
     options |= {"num_labels": classes[0]} if classes and not scoring else {}
     try:
@@ -53,13 +59,31 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
     }:
         model.resize_token_embeddings(tokens, mean_resizing=False)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
-        warnings.filterwarnings("error", "Found missing adapter keys")
+        warnings.filterwarnings("ignore", "Model has `tie_word_embeddings=True`")  # of peft's own merging
+        warnings.filterwarnings("error", "Found (missing|unexpected) adapter keys")
         try:
-            merged = PeftModel.from_pretrained(model, name, **hub).merge_and_unload()
+            adapted = PeftModel.from_pretrained(model, name, config=config, **hub)
+            check_mergeable(adapted)
+            merged = merge_adapters(adapted.base_model)
+        except ModelError:
+            raise
         except (UserWarning, RuntimeError, ValueError) as error:
             raise ModelError(f"the adapter does not fit its base model {base} ({str(error)[:200]})") from error
     return with_stored_head(merged, base, options)
+
+
+def restore_tied_head(config: Any, weights: dict[str, torch.Tensor]) -> None:
+    """With `ensure_weight_tying` peft saves the head's weights but not its name, and so may not use them again."""
+    if not getattr(config, "ensure_weight_tying", False):
+        return
+    adapted = [key.partition(".lora_")[0] for key in weights if HEAD_ADAPTER.search(key)]
+    targets = config.target_modules  # or a pattern, which peft keeps whole
+    if adapted and isinstance(targets, set) and not adapted[0].endswith(tuple(f".{name}" for name in targets)):
+        targets.add("lm_head")
+    heads, tables = ([weights[key] for key in weights if part.search(key)] for part in (HEAD_COPY, EMBEDDINGS))
+    saves_table = any(EMBEDDINGS.search(f".{name}.weight") for name in config.modules_to_save or ())
+    if saves_table and heads and tables and torch.equal(heads[0], tables[0]):
+        config.modules_to_save.append("lm_head")
 
 
 def with_stored_head(merged: Any, base: str, options: dict[str, Any]) -> Any:
@@ -68,5 +92,6 @@ def with_stored_head(merged: Any, base: str, options: dict[str, Any]) -> Any:
     if merged.base_model is not merged or isinstance(merged, stored_class) or merged.get_output_embeddings():
         return merged
     whole = load_quietly(stored_class.from_pretrained, base, dtype=torch.float32, **options)[0]
-    whole.base_model.load_state_dict(merged.state_dict(), strict=False)
+    with changing_apart(whole, whole.base_model.modules()):
+        whole.base_model.load_state_dict(merged.state_dict(), strict=False)
     return whole

@@ -191,7 +191,7 @@ class T5Family(Family):
     def fit_embeddings(self, model: Any, tokens: int) -> None:
         """Add rows for sentinels that it lacks. `resize_token_embeddings` would overwrite an untied head."""
         if (missing := tokens - model.config.vocab_size) > 0:
-            for weight in dict.fromkeys([model.shared.weight, model.lm_head.weight]):
+            for weight in dict.fromkeys([model.shared.weight, model.lm_head.weight, model.decoder.embed_tokens.weight]):
                 added = nn.init.normal_(weight.new_empty(missing, weight.shape[1]), std=float(weight.detach().std()))
                 weight.data = torch.cat([weight.data, added])
             model.config.vocab_size += missing

@@ -76,7 +76,8 @@ def embedding_readers(model: Any) -> list[nn.Embedding]:
 @contextlib.contextmanager
 def sparse_embedding_gradients(model: Any) -> Iterator[None]:
     """Spares a micro-batch a gradient the size of the vocabulary. The step's last one makes the sum dense again."""
-    readers = embedding_readers(model) if model.device.type == "cpu" else []
+    is_trained = model.get_input_embeddings().weight.requires_grad  # an adapter on a frozen one can't be sparse
+    readers = embedding_readers(model) if model.device.type == "cpu" and is_trained else []
     for module in readers:
         module.sparse = True
     try:

@@ -1,14 +1,14 @@
 """LoRA that lives inside the model while it trains, and leaves an ordinary model behind."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from hf_storal.errors import UserError
+from hf_storal.inference.merging import check_mergeable, merge_adapters
 from hf_storal.training.fast_path import embedding_readers
 
 
@@ -36,15 +36,18 @@ class MarkerOffsets(nn.Module):
 class Lora:
     model: Any
     tuner: Any  # peft's, whose layers are already inside the model
-    trainable: set[str]  # the weights that peft froze, and that train again once it is merged
+    frozen: set[str]  # the weights that were frozen before peft froze the rest, and stay so once it is merged
+
+    @classmethod
+    def of(cls, adapted: Any) -> Self:
+        """A caller's `PeftModel`."""
+        check_mergeable(adapted)
+        return cls(adapted.get_base_model(), adapted.base_model, set())
 
     def merge(self) -> None:
-        with warnings.catch_warnings():
-            # It says so of any T5 whose head was never tied, such as flan-t5.
-            warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")
-            self.tuner.merge_and_unload()
+        merge_adapters(self.tuner)
         for name, weight in self.model.named_parameters():
-            weight.requires_grad_(name in self.trainable)
+            weight.requires_grad_(name not in self.frozen)
         if hasattr(self.model, "marker_offsets"):
             self.model.marker_offsets.merge_into(self.model)
             del self.model.marker_offsets
@@ -53,7 +56,7 @@ class Lora:
 def add_lora(model: Any, targets: list[str], rank: int, alpha: int, marker_ids: Sequence[int]) -> Lora:
     from peft import LoraConfig, LoraModel  # slow to import, and most runs don't need it
 
-    trainable = {name for name, weight in model.named_parameters() if weight.requires_grad}
+    frozen = {name for name, weight in model.named_parameters() if not weight.requires_grad}
     is_transposed = not isinstance(model.get_submodule(targets[0]), nn.Linear)
     config = LoraConfig(r=rank, lora_alpha=alpha, target_modules=targets, fan_in_fan_out=is_transposed)
     try:
@@ -66,4 +69,4 @@ def add_lora(model: Any, targets: list[str], rank: int, alpha: int, marker_ids: 
         model.freeze_unused()
     if marker_ids:
         model.marker_offsets = MarkerOffsets(model, marker_ids)
-    return Lora(model, tuner, trainable)
+    return Lora(model, tuner, frozen)

@@ -65,11 +65,7 @@ class StageTrainer(Trainer):
             args.check_metric()
         args.warn_of_idle_settings()
         resume_points = ResumePoints(args.save_strategy.value, args.save_total_limit)
-        self.lora = (
-            Lora(model, given.base_model, {name.replace(".base_layer", "") for name, _ in model.named_parameters()})
-            if is_peft(given)
-            else None
-        )
+        self.lora = Lora.of(given) if is_peft(given) else None
         if args.use_peft and train_dataset and not self.lora:
             self.lora = add_lora(model, backbone.traits.lora_targets(model), args.lora_r, args.lora_alpha, marker_ids)
         own = set(model.parameters())
@@ -244,6 +240,8 @@ class StageTrainer(Trainer):
         if _internal_call:  # a point to resume from needs only the weights that change
             begin_checkpoint(folder)
             trained = {name: weight.data for name, weight in self.model.named_parameters() if weight.requires_grad}
+            if self.lora:  # tied adapters are transposed views of each other
+                trained = {name: each.clone(memory_format=torch.contiguous_format) for name, each in trained.items()}
             with replacing(folder / SAFE_WEIGHTS_NAME) as partial:
                 save_file(trained, partial)
         elif self.lora:
