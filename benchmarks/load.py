@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import time
@@ -21,7 +22,8 @@ CANDIDATES = 4
 @contextlib.contextmanager
 def server(model):
     """In a process of its own, so that the clients take none of its interpreter's time."""
-    with subprocess.Popen([sys.executable, "-m", "hf_storal", "app", model], stdout=subprocess.PIPE, text=True) as app:
+    command, no_token = [sys.executable, "-m", "hf_storal", "app", model], os.environ | {"HF_STORAL_TOKEN": ""}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=no_token) as app:
         try:
             yield urlsplit(app.stdout.readline().strip() or sys.exit("the server did not start")).netloc
         finally:

@@ -1,8 +1,12 @@
 """`hf-storal app`: a page for people, and JSON routes for programs."""
 
-import contextlib
 import importlib.util
+import ipaddress
+import os
+import re
+import secrets
 import socket
+import sys
 
 from hf_storal.cli.scoring import MODEL_HELP, add_model_options, open_pipeline
 from hf_storal.data.files.reading import read_morals
@@ -11,6 +15,9 @@ from hf_storal.inference.writer import load_writer
 from hf_storal.models.pipeline_moral_choice import bank_scorings
 from hf_storal.parsing import Parser
 
+TOKEN_VARIABLE = "HF_STORAL_TOKEN"
+HOST_HELP = f"the address to listen on; beyond loopback, clients need the token in {TOKEN_VARIABLE}, or a printed one"
+
 
 def main(argv: list[str]) -> None:
     parser = Parser(prog="hf-storal app", description="Serve a page and JSON routes that pick or write a moral.")
@@ -18,12 +25,14 @@ def main(argv: list[str]) -> None:
     add_model_options(parser)
     parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
     parser.add_argument("--writer", metavar="MODEL", help="the model that writes morals; by default an English one")
-    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; there is no login")
+    parser.add_argument("--host", default="127.0.0.1", help=HOST_HELP)
     parser.add_argument("--port", type=int, help="by default, the first free one from 7860")
     args = parser.parse_args(argv)
     if importlib.util.find_spec("gradio") is None:
         raise UserError("the app needs Gradio: pip install 'hf-storal[app]'")
     _check_address(args.host, args.port)
+    own_token = _own_token()
+    new_token = None if own_token or _is_loopback(args.host) else secrets.token_urlsafe(24)
     morals = read_morals(args.morals) if args.morals else None
     pipe = open_pipeline(args)
     if morals and not pipe.can_suggest:
@@ -31,12 +40,42 @@ def main(argv: list[str]) -> None:
     # One that is named loads now, so that a mistake in its name shows here and not on the page.
     writer = load_writer(args.writer, task="st2mo") if args.writer else None
 
-    from hf_storal.serving.page import build_page, launch
+    from hf_storal.serving.server import serve
+    from hf_storal.serving.service import Service
 
-    page = build_page(pipe, args.model or "the default model 默认模型", morals, (lambda: writer) if writer else None)
-    print(launch(page, args.host, args.port), flush=True)
-    with contextlib.closing(page.service.turns):
-        page.block_thread()
+    service = Service(pipe, morals, (lambda: writer) if writer else None)
+    name, token = args.model or "the default model 默认模型", own_token or new_token
+    serve(service, name, args.host, args.port, token, lambda address: _announce(address, own_token, new_token))
+    if service.turns.is_busy:
+        os._exit(0)  # a model's call can't be interrupted, and Python would wait for it
+
+
+def _announce(address: str, own_token: str | None, new_token: str | None) -> None:
+    """The user's own token is not printed, since it outlives this run and its log."""
+    if own_token:
+        print(f"Browsers and programs need the token in {TOKEN_VARIABLE}.", file=sys.stderr)
+    if new_token:
+        print(
+            f"Other machines can reach this server, so it needs a token. To choose one, set {TOKEN_VARIABLE}.",
+            f"Programs send the header: Authorization: Bearer {new_token}",
+            "People open this address, with this machine's name in it if they are elsewhere:",
+            sep="\n",
+            file=sys.stderr,
+        )
+    print(f"{address}?token={new_token}" if new_token else address, flush=True)
+
+
+def _own_token() -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch("[!-~]*", token):
+        raise UserError(f"{TOKEN_VARIABLE} goes in a header, so it must be ASCII with no spaces")
+    return token or None
+
+
+def _is_loopback(host: str) -> bool:
+    """The server listens on every address that a name has."""
+    found = socket.getaddrinfo(host.strip("[]") or None, 0, flags=socket.AI_PASSIVE)
+    return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
 
 
 def _check_address(host: str, port: int | None) -> None:

@@ -30,6 +30,22 @@ WORKING = (
 )
 NO_REPLY = '<p role="alert">The server did not answer. Try again. 服务器没有响应，请重试。</p>'
 
+WRONG_TOKEN = '<p role="alert">That token is wrong. 口令不正确。</p>'
+
+
+def token_form(was_wrong: bool) -> str:
+    """A page of its own, since Gradio's scripts and styles need the token too."""
+    return f"""<!doctype html>
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="color-scheme" content="light dark">
+<title>hf-storal</title>
+<form style="font-family: system-ui, sans-serif; max-width: 30em; margin: 15vh auto; padding: 0 16px">
+    <p>This page needs a token. Ask whoever runs the server. 此页面需要口令，请向服务器的管理者索取。</p>
+    {WRONG_TOKEN if was_wrong else ""}
+    <label>Token 口令 <input name="token" type="password" required autofocus></label>
+    <button>Open 打开</button>
+</form>"""
+
 
 def in_reply_to(story: str, candidates: str, html: str) -> str:
     """An answer carries its question, so that the browser can tell when the boxes have moved on."""

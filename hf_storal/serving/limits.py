@@ -6,3 +6,14 @@ MAX_BODY_BYTES = 1_000_000  # room for MAX_CHARACTERS, even if JSON escapes each
 MAX_FILE_BYTES = 5_000_000
 MAX_FILE_ROWS = 1_000
 MAX_REQUESTS = 32  # waiting or at work; fewer than the server's 40 threads, so that one is free to refuse the next
+
+# Gradio refuses in English only. Up to these sizes, the page says why in its own words.
+MAX_UPLOAD_BYTES = 4 * MAX_FILE_BYTES
+MAX_PAGE_BODY_BYTES = 4 * MAX_BODY_BYTES
+
+# Uploads and their results. Past any of these, the oldest go.
+MAX_KEPT_SECONDS = 3600
+MAX_KEPT_BYTES = 500_000_000
+MAX_KEPT_FILES = 1_000
+
+MAX_FINISHING_SECONDS = 3  # for the request that is at work when the server is told to stop

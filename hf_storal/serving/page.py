@@ -1,7 +1,7 @@
 """A page for trying a model: paste a story, and see its candidates ranked or its moral written."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,14 @@ import gradio as gr
 from hf_storal.serving import browser
 from hf_storal.serving.answers import file_html, ranked_html, refusal_html, written_html
 from hf_storal.serving.examples import examples
-from hf_storal.serving.limits import MAX_FILE_BYTES, MAX_FILE_ROWS
+from hf_storal.serving.limits import MAX_FILE_ROWS
+from hf_storal.serving.presence import is_awaited
 from hf_storal.serving.refusals import Refusal
-from hf_storal.serving.routes import build_routes
 from hf_storal.serving.service import Service
+from hf_storal.serving.turns import only_while
 from hf_storal.serving.uploads import answer_file
+from hf_storal.serving.visitor_files import VisitorFiles
 
-FILES_KEPT_SECONDS = 3600
-# Gradio refuses in English only. Up to this size, the page says why in its own words.
-MAX_UPLOAD_BYTES = 4 * MAX_FILE_BYTES
 FILE_HELP = (
     f"<p>Excel, CSV, JSON Lines or text, with up to {MAX_FILE_ROWS:,} stories: a column “story”, and any candidates in "
     f"“moral1”, “moral2” and so on. 支持 Excel、CSV、JSON Lines 或文本，最多 {MAX_FILE_ROWS:,} 个故事："
@@ -27,62 +26,25 @@ FILE_HELP = (
 )
 
 
-def build_page(
-    pipe: Any, model_name: str, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
-) -> gr.Blocks:
-    """The page, for `launch` to serve.
-
-    Args:
-        pipe: A `moral-choice` pipeline.
-        model_name: What the heading calls it.
-        morals: The bank. By default the bundled one in each story's language.
-        open_writer: Gives a `moral-writing` pipeline, when one is first needed. By default `load_writer`.
-
-    Example:
-        ```python
-        page = build_page(load_pipeline("small"), "small")
-        print(launch(page, "127.0.0.1", None))
-        page.block_thread()
-        ```
-    """
-    service = Service(pipe, morals, open_writer)
-    with gr.Blocks(title="hf-storal", analytics_enabled=False, delete_cache=(600, FILES_KEPT_SECONDS)) as page:
+def build_page(service: Service, model_name: str, files: VisitorFiles) -> gr.Blocks:
+    with gr.Blocks(title="hf-storal", analytics_enabled=False) as page:
         gr.HTML(f"<h1>What is the moral? 寓意是什么？</h1><p>{escape(model_name)}</p>", elem_id="heading")
         _one_story(page, service)
         with gr.Accordion("Many stories, from a file 用文件批量处理", open=False, elem_id="many"):
-            _a_file(service)
-    page.service = service
-    return page.queue(default_concurrency_limit=None)  # the service has the queue, which the routes share
-
-
-def launch(page: gr.Blocks, host: str, port: int | None) -> str:
-    """Start serving the page and the JSON routes in the background, and return the address."""
-    theme = gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"])
-    _, address, _ = page.launch(
-        server_name=host,
-        server_port=port,
-        share=False,  # even if GRADIO_SHARE is set
-        ssr_mode=False,
-        run_history=False,
-        enable_monitoring=False,
-        footer_links=[],
-        theme=theme.set(body_text_color_subdued="*neutral_500"),
-        css=browser.CSS,
-        quiet=True,
-        prevent_thread_lock=True,
-        max_file_size=MAX_UPLOAD_BYTES,
-        app_kwargs={"routes": build_routes(page.service), "openapi_url": None},
-    )
-    return address
+            _a_file(page, service, files)
+    # The service has the queue, which the routes share. Gradio's notices a visitor leaving, so no call may skip it.
+    return page.queue(default_concurrency_limit=None, api_open=False)
 
 
 def _one_story(page: gr.Blocks, service: Service) -> None:
     def rank(story: str | None, candidates: str | None) -> str:
         story, candidates = story or "", candidates or ""
-        return browser.in_reply_to(story, candidates, ranked_html(service, story, candidates))
+        with only_while(is_awaited(page)):
+            return browser.in_reply_to(story, candidates, ranked_html(service, story, candidates))
 
     def write(story: str | None, candidates: str | None) -> str:
-        return browser.in_reply_to(story or "", candidates or "", written_html(service, story or ""))
+        with only_while(is_awaited(page)):
+            return browser.in_reply_to(story or "", candidates or "", written_html(service, story or ""))
 
     hint = (
         "One a line. Leave empty for suggestions. 每行一条；留空则自动推荐。"
@@ -123,23 +85,27 @@ def _one_story(page: gr.Blocks, service: Service) -> None:
     offered.load_input_event.then(None, js=browser.SHOW_STORY)
 
 
-def _a_file(service: Service) -> None:
+def _a_file(page: gr.Blocks, service: Service, files: VisitorFiles) -> None:
+    def with_no_file(html: str) -> tuple[str, Any]:
+        return html, gr.File(None, visible=False)
+
+    def answered(path: Path, progress: gr.Progress) -> tuple[str, Any]:
+        with only_while(is_awaited(page)), tempfile.TemporaryDirectory(dir=files.scratch) as folder:
+            output, outcome = answer_file(service, path, Path(folder), lambda *counts: progress(counts, unit=""))
+            with output.open("rb") as content:
+                return file_html(outcome), gr.File(str(files.keep(output.name, content)), visible=True)
+
     def rank_file(path: str | None, progress: gr.Progress = gr.Progress()) -> Iterator[tuple[str, Any]]:  # noqa: B008
-        no_file = gr.File(None, visible=False)
-        yield (browser.WORKING if path else FILE_HELP), no_file
+        yield with_no_file(browser.WORKING if path else FILE_HELP)
         if not path:
             return
-        with tempfile.TemporaryDirectory() as folder:  # Gradio takes a copy
-            try:
-                output, outcome = answer_file(
-                    service, Path(path), Path(folder), lambda *counts: progress(counts, unit="")
-                )
-            except Refusal as refusal:
-                yield refusal_html(refusal), no_file
-            else:
-                yield file_html(outcome), gr.File(str(output), visible=True)
+        try:
+            yield answered(Path(path), progress)
+        except Refusal as refusal:
+            yield with_no_file(refusal_html(refusal))
 
     upload = gr.File(label="Stories 故事文件", height=160, elem_id="upload")
     status = gr.HTML(FILE_HELP, js_on_load=browser.WATCH_SERVER, elem_id="status", elem_classes="answer")
     results = gr.File(label="Results 结果", interactive=False, visible=False, elem_id="results")
-    upload.change(rank_file, upload, [status, results], show_progress="minimal", show_progress_on=status)
+    ranking = upload.upload(rank_file, upload, [status, results], show_progress="minimal", show_progress_on=status)
+    upload.clear(lambda: with_no_file(FILE_HELP), None, [status, results], cancels=ranking, api_visibility="private")

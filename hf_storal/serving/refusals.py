@@ -9,6 +9,7 @@ from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.serving.limits import MAX_BANK, MAX_CHARACTERS, MAX_FILE_BYTES, MAX_FILE_ROWS, MAX_REQUESTS
 
 TOO_LARGE = 413
+CLIENT_CLOSED = 499  # as nginx logs it; nobody is there to read it
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,12 @@ BUSY = Reason(
     f"{MAX_REQUESTS} requests are already waiting. Try again in a moment.",
     f"已有 {MAX_REQUESTS} 个请求在排队，请稍后再试。",
     HTTPStatus.TOO_MANY_REQUESTS,
+)
+HUNG_UP = Reason("The request was given up.", "请求已取消。", CLIENT_CLOSED)
+STOPPING = Reason(
+    "The server is stopping. Try again when it is back.",
+    "服务器正在关闭，请在它恢复后重试。",
+    HTTPStatus.SERVICE_UNAVAILABLE,
 )
 NO_MODEL = Reason("The model could not be loaded.", "模型加载失败。", HTTPStatus.SERVICE_UNAVAILABLE, needs_cause=True)
 UNUSABLE = Reason("The model can't use this text.", "模型无法处理这段文字。", needs_cause=True)

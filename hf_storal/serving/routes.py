@@ -1,11 +1,14 @@
 """The JSON routes, and their OpenAPI description."""
 
+import asyncio
 import json
+from collections.abc import AsyncIterator
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
@@ -16,6 +19,7 @@ from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
 from hf_storal.serving.refusals import BUSY, TOO_LARGE, Refusal
 from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Ranked, Service
+from hf_storal.serving.turns import only_while
 
 CUT_HEADER = "X-Story-Cut"
 DESCRIPTION = (
@@ -73,13 +77,16 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem, "description": description}
     for status, description in {
         400: "The body is not JSON.",
+        401: "The server has a token, and it was missing or wrong.",
         413: "The request is past a limit.",
         415: "The body was not sent as application/json.",
         422: "A field is wrong, or the model can't use the text.",
         429: "The queue is full.",
-        503: "The model could not be loaded.",
+        503: "The model could not be loaded, or the server is stopping.",
     }.items()
 }
+# This only describes the token. `access` checks it, for Gradio's endpoints too.
+BEARER = HTTPBearer(description="Needed where the server has a token.", auto_error=False)
 CUT = {CUT_HEADER: {"description": "Whether the model read only part of the story.", "schema": {"type": "boolean"}}}
 
 
@@ -89,11 +96,12 @@ def build_routes(service: Service) -> list[Route]:
     api = FastAPI(
         title="hf-storal", version=version("hf-storal"), description=DESCRIPTION, docs_url=None, redoc_url=None
     )
-    api.add_middleware(limit_body)
+    api.add_middleware(limit_body, MAX_BODY_BYTES)
     api.exception_handler(Refusal)(refused)
     api.exception_handler(RequestValidationError)(malformed)
-    as_given: dict[str, Any] = {"response_model_exclude_unset": True}
-    ranks: dict[str, Any] = as_given | {"response_model": list[Choice], "responses": {200: {"headers": CUT}} | PROBLEMS}
+    needs = [Depends(BEARER), Depends(watch_client)]
+    common: dict[str, Any] = {"response_model_exclude_unset": True, "dependencies": needs}
+    ranks: dict[str, Any] = common | {"response_model": list[Choice], "responses": {200: {"headers": CUT}} | PROBLEMS}
 
     @api.post("/v1/pick", operation_id="pick", **ranks)
     def pick(asked: Pick, response: Response) -> Any:
@@ -105,7 +113,7 @@ def build_routes(service: Service) -> list[Route]:
         """The best morals of a bank. Scores are shares of the whole bank."""
         return sent(service.suggest(asked.story, asked.morals, asked.top_k), response)
 
-    @api.post("/v1/write", operation_id="write", response_model=list[Written], responses=PROBLEMS, **as_given)
+    @api.post("/v1/write", operation_id="write", response_model=list[Written], responses=PROBLEMS, **common)
     def write(asked: Write) -> Any:
         """Write morals, best first, and perhaps none. For a language that the writer lacks, use /v1/suggest."""
         return service.write(asked.story, asked.seed, asked.top_k)
@@ -116,6 +124,16 @@ def build_routes(service: Service) -> list[Route]:
         return {"status": "ok"}
 
     return [Route(path, api) for path in ("/v1/{name:path}", "/healthz", "/openapi.json")]
+
+
+async def watch_client(request: Request) -> AsyncIterator[None]:
+    """The body has been read by now, so the next message can only say that the client has gone."""
+    hung_up = asyncio.ensure_future(request.receive())
+    try:
+        with only_while(lambda: not hung_up.done()):
+            yield
+    finally:
+        hung_up.cancel()
 
 
 def sent(ranked: Ranked, response: Response) -> Any:
@@ -149,7 +167,7 @@ def describe(fault: dict[str, Any]) -> str:
     return f"{shorten(str(name))}{''.join(f'[{place}]' for place in places)}: {cause}"
 
 
-def limit_body(app: ASGIApp) -> ASGIApp:
+def limit_body(app: ASGIApp, limit: int) -> ASGIApp:
     """Starlette's own limit answers in plain text, and does not say what the limit is."""
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
@@ -159,8 +177,8 @@ def limit_body(app: ASGIApp) -> ASGIApp:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
-            if size > MAX_BODY_BYTES:
-                raise HTTPException(TOO_LARGE, f"the body is over the limit of {MAX_BODY_BYTES:,} bytes")
+            if size > limit:
+                raise HTTPException(TOO_LARGE, f"the body is over the limit of {limit:,} bytes")
             return message
 
         await app(scope, counting, send)

@@ -92,6 +92,8 @@ class Service:
         with self.turns.place():
             try:
                 return self.turns.take(work)
+            except Refusal:
+                raise
             except CannotWrite as error:
                 cause = f"{refusal_for(error)} (POST /v1/suggest)"
                 raise Refusal(refusals.CANNOT_WRITE, cause) from None

@@ -1,5 +1,6 @@
 import contextlib
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,6 +8,8 @@ from hf_storal import load_pipeline
 from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.writer import CannotWrite
 from hf_storal.models.texts import is_chinese
+from hf_storal.serving.service import Service
+from hf_storal.serving.visitor_files import visitor_files
 
 
 def writer(story, seed, top_k):
@@ -25,28 +28,39 @@ def pipe(tiny_bert, tmp_path_factory):
     return load_pipeline(folder)
 
 
-@pytest.fixture(scope="session")
-def page(pipe):
-    pytest.importorskip("gradio")
-    from hf_storal.serving.page import build_page, launch
+@pytest.fixture(scope="module")
+def service(pipe):
+    return Service(pipe, open_writer=lambda: writer)
 
-    page = build_page(pipe, "tiny <model>", open_writer=lambda: writer)
-    launch(page, "127.0.0.1", None)
-    yield page
-    page.close(verbose=False)
+
+@pytest.fixture(scope="module")
+def files():
+    with visitor_files() as files:
+        yield files
+
+
+@pytest.fixture(scope="module")
+def page(service, files):
+    pytest.importorskip("gradio")
+    from hf_storal.serving.server import running
+
+    with running(service, "tiny <model>", files, "127.0.0.1", None, None) as page:
+        yield page
 
 
 @pytest.fixture
-def model_held(page):
+def model_held(service):
     """Within it, the model is at work on something else."""
 
     @contextlib.contextmanager
     def held():
-        done = threading.Event()
-        page.service.turns.worker.submit(done.wait)
-        try:
-            yield
-        finally:
-            done.set()
+        begun, done = threading.Event(), threading.Event()
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(service.turns.take, lambda: (begun.set(), done.wait()))
+            try:
+                assert begun.wait(120)
+                yield
+            finally:
+                done.set()
 
     return held

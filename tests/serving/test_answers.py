@@ -148,8 +148,8 @@ def test_the_writer_is_loaded_at_its_first_use_and_again_only_if_that_failed(pip
     assert len(attempts) == 2
 
 
-def test_a_retelling_is_not_shown_as_a_moral(page):
-    shown = written_html(page.service, "A tale retold.")
+def test_a_retelling_is_not_shown_as_a_moral(service):
+    shown = written_html(service, "A tale retold.")
     assert "wrote nothing" in shown and "from a bank of 550" in shown and "retold" not in shown
 
 

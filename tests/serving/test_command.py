@@ -1,4 +1,6 @@
+import contextlib
 import re
+import signal
 import socket
 import sys
 
@@ -25,21 +27,53 @@ def test_an_unusable_port_is_refused_before_the_model_loads(capsys):
     assert "from 1 to 65535" in capsys.readouterr().err
 
 
-def test_command_serves_on_loopback(tiny_t5, monkeypatch, capsys):
-    monkeypatch.setattr("gradio.Blocks.block_thread", lambda page: page.close(verbose=False))
-    assert main(["app", str(tiny_t5), "--scoring", "likelihood"]) == 0
-    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/\n", capsys.readouterr().out)
+def test_a_token_that_no_header_could_carry_is_refused_before_the_model_loads(monkeypatch, cli_error):
+    monkeypatch.setenv("HF_STORAL_TOKEN", "芝麻 开门")
+    assert "HF_STORAL_TOKEN" in cli_error("app", "any-model")
 
 
-def test_a_named_writer_is_the_one_that_writes(tiny_t5, tiny_gpt2, monkeypatch, cli):
+@pytest.fixture
+def while_serving(monkeypatch):
+    """Gives the service to a function, in place of waiting for a signal."""
+
+    def set_to(use):
+        @contextlib.contextmanager
+        def briefly(service, *args):
+            with running(service, *args) as page:
+                use(service)
+                signal.raise_signal(signal.SIGTERM)
+                yield page
+
+        monkeypatch.setattr(server, "running", briefly)
+
+    from hf_storal.serving import server
+
+    running = server.running
+    monkeypatch.setenv("HF_STORAL_TOKEN", "")
+    return set_to
+
+
+@pytest.mark.parametrize(("flags", "host"), [([], "127.0.0.1"), (["--host", "localhost"], "localhost")])
+def test_command_serves_on_loopback_with_no_token(tiny_t5, while_serving, cli, flags, host):
+    while_serving(lambda service: None)
+    assert re.fullmatch(rf"http://{host}:\d+/\n", cli("app", tiny_t5, "--scoring", "likelihood", *flags))
+
+
+def test_a_failure_leaves_no_folder(tiny_t5, while_serving, monkeypatch, tmp_path, cli_error):
+    def fail(service):
+        assert list(tmp_path.iterdir())
+        raise OSError("broken")
+
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    while_serving(fail)
+    assert "broken" in cli_error("app", tiny_t5)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_named_writer_is_the_one_that_writes(tiny_t5, tiny_gpt2, while_serving, monkeypatch, cli):
     story, written = "A hare slept, and lost the race.", []
-
-    def serve(page):
-        written.append(page.service.write(story, seed=3))
-        page.close(verbose=False)
-
     monkeypatch.setattr("hf_storal.inference.writer.pipeline.open_chooser", lambda name: Overlap())
-    monkeypatch.setattr("gradio.Blocks.block_thread", serve)
+    while_serving(lambda service: written.append(service.write(story, seed=3)))
     cli("app", tiny_t5, "--writer", tiny_gpt2)
     assert written[0] and written == [load_writer(tiny_gpt2)(story, seed=3, top_k=3)]
 

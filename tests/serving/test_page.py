@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from urllib.parse import urlsplit
 
 import openpyxl
@@ -9,6 +10,7 @@ import pytest
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.serving.examples import examples
+from hf_storal.serving.service import Service
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -145,6 +147,55 @@ def test_a_file_comes_back_with_its_results(tab, pipe, tmp_path):
     expect(tab.locator("#status [role=alert]")).to_contain_text(re.compile("无法使用.*tales.docx: cannot read"))
 
 
+def expect_waiting(tab, service, count):
+    deadline = time.monotonic() + 30
+    while len(service.turns.waiting) != count:
+        assert time.monotonic() < deadline
+        tab.wait_for_timeout(20)
+
+
+def test_clearing_a_file_drops_its_rows_and_the_next_file_is_answered(tab, service, model_held, tmp_path):
+    (tmp_path / "tales.txt").write_text(f"{STORY}\n" * 3)
+    upload = tab.locator("#upload")
+    upload.get_by_label("Clear").click()
+    with model_held():
+        upload.locator("input[type=file]").set_input_files(tmp_path / "tales.txt")
+        expect_waiting(tab, service, 1)
+        upload.get_by_label("Clear").click()
+        expect_waiting(tab, service, 0)
+        expect(tab.locator("#status")).to_contain_text("Excel, CSV")
+    upload.locator("input[type=file]").set_input_files(tmp_path / "tales.txt")
+    expect(tab.locator("#status")).to_contain_text("Stories answered: 3")
+
+
+def test_a_token_is_given_once_and_a_closed_tab_gives_up_its_place(tab, pipe, files, tmp_path):
+    from hf_storal.serving.server import running
+
+    service, token = Service(pipe), "a+b&c=d"
+    (tmp_path / "tales.jsonl").write_text(f'{{"story": "{STORY}"}}')
+    with running(service, "tiny", files, "127.0.0.1", None, token) as page, tab.context.browser.new_page() as other:
+        other.set_default_timeout(120_000)
+        other.route(lambda url: urlsplit(url).hostname != "127.0.0.1", lambda route: route.abort())
+        other.goto(page.local_url)
+        other.get_by_label("Token").fill("guess")
+        other.keyboard.press("Enter")
+        expect(other.get_by_role("alert")).to_contain_text("口令不正确")
+        other.get_by_label("Token").fill(token)
+        other.keyboard.press("Enter")
+        other.locator("#many > button").click()
+        assert other.url == page.local_url
+        other.locator("#upload input[type=file]").set_input_files(tmp_path / "tales.jsonl")
+        with other.expect_download() as download:
+            other.locator("#results a[download]").click()
+        assert STORY in download.value.path().read_text()
+        service.turns.waiting.append("someone ahead")
+        with other.expect_response("**/queue/data?*"):
+            submit(other, STORY, LINES, "#write")
+        expect_waiting(tab, service, 2)
+        other.close()
+        expect_waiting(tab, service, 1)
+
+
 def test_on_a_phone_what_changes_is_on_the_screen(tab):
     tab.set_viewport_size(PHONE)
     choose(tab, examples()[1])
@@ -177,9 +228,9 @@ def test_a_reload_keeps_the_text_and_the_winner_stands_out_in_either_mode(tab):
     expect_the_winner_to_stand_out(tab, is_dark=True)
 
 
-def test_a_crash_is_a_message_and_the_next_request_is_answered(tab, page, monkeypatch):
+def test_a_crash_is_a_message_and_the_next_request_is_answered(tab, service, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(page.service, "pick", lambda *_: 1 / 0)
+        patch.setattr(service, "pick", lambda *_: 1 / 0)
         submit(tab, "A fox hid.", LINES)
         expect(tab.locator("#ranking [role=alert]")).to_contain_text("没有响应")
     tab.locator("#rank").click()

@@ -1,11 +1,14 @@
 import json
 import re
+import threading
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from pathlib import Path
 
 import pytest
 
 from hf_storal.data.bundled import bundled_morals, sample_pairs
-from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
+from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_PAGE_BODY_BYTES, MAX_REQUESTS
+from hf_storal.serving.service import Service
 
 httpx = pytest.importorskip("httpx")
 
@@ -88,6 +91,21 @@ def test_a_body_sent_as_a_form_is_told_the_header(client):
     assert "Content-Type: application/json" in response.json()["detail"]
 
 
+def test_the_page_takes_no_endless_body(client):
+    assert post(client, "/gradio_api/call/rank", {"data": ["a" * MAX_PAGE_BODY_BYTES, ""]}).status_code == 413
+
+
+def test_an_upload_is_one_file_and_stays_in_its_folder(page, files):
+    def upload(*names):
+        sent = [("files", (name, "A fox.")) for name in names]
+        return httpx.post(f"{page.local_url}gradio_api/upload", files=sent, trust_env=False)
+
+    for name in ("../../tales.txt", "..", ".txt", "故" * 200 + ".txt"):
+        kept = Path(upload(name).json()[0])
+        assert (kept.resolve().parent.parent, kept.read_text()) == (files.served, "A fox.")
+    assert [upload().status_code, upload("a.txt", "b.txt").status_code] == [400, 400]
+
+
 def test_a_full_queue_refuses_while_the_model_is_still_at_work(client, pipe, model_held):
     with ThreadPoolExecutor(MAX_REQUESTS + 1) as clients:
         with model_held():
@@ -98,6 +116,21 @@ def test_a_full_queue_refuses_while_the_model_is_still_at_work(client, pipe, mod
             assert "请稍后再试" in on_the_page(client, STORY, MORALS)
         assert [each.result().json() for each in waiting] == [pipe(PICK)] * MAX_REQUESTS
     assert post(client, "/v1/pick", PICK).status_code == 200
+
+
+def test_a_press_whose_page_never_connects_for_the_reply_is_dropped(client, service, model_held, monkeypatch):
+    def pick(*args):
+        try:
+            return Service.pick(service, *args)
+        finally:
+            ended.set()
+
+    ended = threading.Event()
+    monkeypatch.setattr("hf_storal.serving.presence.CONNECTING_SECONDS", 0.1)
+    monkeypatch.setattr(service, "pick", pick)
+    with model_held():
+        post(client, "/gradio_api/call/rank", {"data": [STORY, "\n".join(MORALS)]})
+        assert ended.wait(30)
 
 
 def on_the_page(client, story, candidates):
