@@ -14,6 +14,8 @@ from hf_storal.errors import UserError
 from hf_storal.inference.writer import load_writer
 from hf_storal.models.pipeline_moral_choice import bank_scorings
 from hf_storal.parsing import Parser
+from hf_storal.serving.server import serve
+from hf_storal.serving.service import Service
 
 TOKEN_VARIABLE = "HF_STORAL_TOKEN"
 HOST_HELP = f"the address to listen on; beyond loopback, clients need the token in {TOKEN_VARIABLE}, or a printed one"
@@ -39,9 +41,6 @@ def main(argv: list[str]) -> None:
         raise UserError(f"{args.model} can't suggest from --morals: that needs scoring {bank_scorings()}")
     # One that is named loads now, so that a mistake in its name shows here and not on the page.
     writer = load_writer(args.writer, task="st2mo") if args.writer else None
-
-    from hf_storal.serving.server import serve
-    from hf_storal.serving.service import Service
 
     service = Service(pipe, morals, (lambda: writer) if writer else None)
     name, token = args.model or "the default model 默认模型", own_token or new_token

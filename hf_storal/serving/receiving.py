@@ -19,7 +19,7 @@ from hf_storal.serving.visitor_files import VisitorFiles
 UPLOAD_PATH = "/gradio_api/upload"
 
 
-def upload_route(files: VisitorFiles) -> Route:
+def upload_routes(files: VisitorFiles) -> list[Route]:
     """In place of Gradio's, which takes a thousand files at once and keeps them at paths that visitors share."""
 
     async def upload(request: Request) -> Response:
@@ -34,7 +34,10 @@ def upload_route(files: VisitorFiles) -> Route:
         except OSError as error:
             return problem(HTTPStatus.INSUFFICIENT_STORAGE, f"the file could not be kept: {error.strerror}")
 
-    return Route(UPLOAD_PATH, upload, methods=["POST"])
+    async def no_progress(_: Request) -> Response:
+        return Response(status_code=HTTPStatus.NO_CONTENT)  # which tells the browser not to wait for any
+
+    return [Route(UPLOAD_PATH, upload, methods=["POST"]), Route("/gradio_api/upload_progress", no_progress)]
 
 
 def limit_page_bodies(app: ASGIApp) -> ASGIApp:

@@ -357,4 +357,4 @@ def test_sigterm_answers_everyone_and_exits_though_the_model_never_finishes(tiny
         finally:
             server.kill()
         assert "Traceback" not in server.stderr.read()
-    assert holding_the_secret(temp) == []
+    assert holding_the_secret(temp) == [] and not list(temp.glob("gradio"))

@@ -42,7 +42,7 @@ def files():
 @pytest.fixture(scope="module")
 def page(service, files):
     pytest.importorskip("gradio")
-    from hf_storal.serving.server import running
+    from hf_storal.serving.launching import running
 
     with running(service, "tiny <model>", files, "127.0.0.1", None, None) as page:
         yield page

@@ -35,6 +35,9 @@ def test_a_token_that_no_header_could_carry_is_refused_before_the_model_loads(mo
 @pytest.fixture
 def while_serving(monkeypatch):
     """Gives the service to a function, in place of waiting for a signal."""
+    from hf_storal.serving import launching
+
+    running = launching.running
 
     def set_to(use):
         @contextlib.contextmanager
@@ -44,11 +47,8 @@ def while_serving(monkeypatch):
                 signal.raise_signal(signal.SIGTERM)
                 yield page
 
-        monkeypatch.setattr(server, "running", briefly)
+        monkeypatch.setattr(launching, "running", briefly)
 
-    from hf_storal.serving import server
-
-    running = server.running
     monkeypatch.setenv("HF_STORAL_TOKEN", "")
     return set_to
 

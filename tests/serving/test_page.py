@@ -169,7 +169,7 @@ def test_clearing_a_file_drops_its_rows_and_the_next_file_is_answered(tab, servi
 
 
 def test_a_token_is_given_once_and_a_closed_tab_gives_up_its_place(tab, pipe, files, tmp_path):
-    from hf_storal.serving.server import running
+    from hf_storal.serving.launching import running
 
     service, token = Service(pipe), "a+b&c=d"
     (tmp_path / "tales.jsonl").write_text(f'{{"story": "{STORY}"}}')
