@@ -12,7 +12,9 @@ from benchmarks.results_chart import CHART, ROOT, headline_chart
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.summary import summarize
 from hf_storal.evaluation.writing import files as written
-from hf_storal.store.records import CARD_FILE, RUN_FILE, STAGE_FILE
+from hf_storal.hub.cards import render_card
+from hf_storal.hub.public_record import public_record
+from hf_storal.store.records import RUN_FILE, STAGE_FILE
 
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
 
@@ -33,7 +35,8 @@ def keep_run(folder: Path) -> None:
     for stage in summarize(folder).stages.values():
         for run in stage.runs:
             keep_stage(run.folder, results / run.folder.name)
-            shutil.copy(run.folder / CARD_FILE, cards / f"{run.folder.name}.md")
+            card = render_card(public_record(run.record), None)
+            (cards / f"{run.folder.name}.md").write_text(card, encoding="utf-8")
     shutil.copy(folder / RUN_FILE, results)
 
 

@@ -18,6 +18,7 @@ from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import difference_between, summarize
 from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.cards import render_card
+from hf_storal.hub.public_record import public_record
 from hf_storal.hub.written_results import PAIRED_SCORES
 from hf_storal.inference.loading import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
@@ -31,7 +32,7 @@ every_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.na
 
 def test_every_card_is_generated_from_its_record():
     expected = {
-        ROOT / "model_cards" / folder.name / f"{run.folder.name}.md": render_card(run.record, None)
+        ROOT / "model_cards" / folder.name / f"{run.folder.name}.md": render_card(public_record(run.record), None)
         for folder in RUNS
         for stage in summarize(folder).stages.values()
         for run in stage.runs

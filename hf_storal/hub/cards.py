@@ -9,7 +9,9 @@ import jinja2
 import yaml
 from huggingface_hub import ModelCardData, eval_result_entries_to_yaml
 
+from hf_storal.errors import UserError
 from hf_storal.hub.markdown import escape, one_line
+from hf_storal.hub.public_record import public_record
 from hf_storal.hub.results import (
     RESULTS_FILE,
     benchmark_id,
@@ -29,6 +31,7 @@ class Verbatim(str):
 
 def write_card(folder: str | Path, record: StageRecord, repo_id: str | None = None) -> None:
     """Write `README.md` and, if the stage measured an accuracy on a benchmark, `.eval_results/`."""
+    record = public_record(record)
     write_text(Path(folder) / CARD_FILE, render_card(record, repo_id))
     results_path = Path(folder) / RESULTS_FILE
     if results := render_results(record):
@@ -38,12 +41,20 @@ def write_card(folder: str | Path, record: StageRecord, repo_id: str | None = No
         results_path.unlink(missing_ok=True)
 
 
+def read_card(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError:
+        raise UserError(f"{path}: not UTF-8; save it in that encoding") from None
+
+
 def render_results(record: StageRecord) -> str:
     entries = eval_result_entries_to_yaml(result_entries(record))
     return yaml.safe_dump(entries, allow_unicode=True, sort_keys=False) if entries else ""
 
 
 def render_card(record: StageRecord, repo_id: str | None) -> str:
+    """It shows all that `record` holds. That of a whole record is the card that earlier releases stored."""
     task, chain = task_of(record), [*record.ancestors, record]
     title = one_line(f"{record.base_model.rpartition('/')[2]}: {record.kind} stage on {record.data.describe()}")
     in_accuracy_table = {

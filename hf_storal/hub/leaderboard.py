@@ -34,7 +34,12 @@ def _table(board: Board, submissions: list[Submission]) -> str:
     rows = f"{board.n} rows, digest {board.digest[:12]}" if measured else f"rows unknown {board.digest[:12]}"
     columns = ["accuracy (%)", "95% interval", "made by"] if measured else ["reported value"]
     header = ["rank", "model", *columns, "notes"]
-    lines = [f"## {escape(f'{board.data}, {board.split}: {rows}')}", "", _row(header), "|---" * len(header) + "|"]
+    lines = [
+        f"## {escape(f'{board.title or board.data}, {board.split}: {rows}')}",
+        "",
+        _row(header),
+        "|---" * len(header) + "|",
+    ]
     for entry in sorted(submissions, key=lambda entry: -entry.value):
         rank = 1 + sum(other.value > entry.value for other in submissions)
         figures = [f"{100 * entry.value:.1f}", entry.interval, entry.made_by] if measured else [f"{entry.value:g}"]

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from huggingface_hub import HfApi, parse_eval_result_entries
@@ -10,6 +10,7 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, hub_errors
+from hf_storal.hub.public_record import public_record
 from hf_storal.hub.results import scores_of
 from hf_storal.hub.written_results import written_splits
 from hf_storal.parsing import parse_yaml
@@ -23,10 +24,11 @@ logger = logging.getLogger(__name__)
 class Board:
     """Two results may be ranked against each other only if their boards are equal."""
 
-    data: str  # its name, config and origin
+    data: str  # its name, config and origin, as a pushed record gives them
     split: str
     n: int | None = None  # None when another tool reported the result, and the rows are unknown
     digest: str = ""
+    title: str = field(default="", compare=False)  # `data` as its own record gives it
 
 
 @dataclass(frozen=True)
@@ -56,9 +58,10 @@ def _from_stage(folder: Path, model: str) -> list[Submission]:
         if written_splits(record):
             logger.warning("%s writes text, and only accuracy is ranked; `hf-storal compare` pairs such stages", model)
         steps = [f"{stage.method} on {stage.data.name}" for stage in record.ancestors]
+        public = public_record(record).data
         return [
             Submission(
-                Board(record.data.describe(), score.split, score.n, str(record.data.digest)),
+                Board(public.describe(), score.split, score.n, str(public.digest), record.data.describe()),
                 model,
                 _finite(score.accuracy),
                 score.interval(),

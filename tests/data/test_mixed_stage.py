@@ -15,7 +15,7 @@ def test_a_stage_trains_on_a_mixture_and_blames_the_right_row(tiny_bert, tmp_pat
     assert main(command) == 0
     record = StageRecord.load(tmp_path / "out")
     assert (record.rows, record.settings["train_weights"]) == ({"train": 8}, [1, 2])
-    assert "b.jsonl ×2" in (tmp_path / "out/README.md").read_text()
+    assert "b.jsonl ×2" in (tmp_path / "out/stage.json").read_text()
 
     write("b.jsonl", [first, second | {"moral1": "the fox " * 200}])
     assert main(command) != 0

@@ -53,10 +53,10 @@ def test_only_the_whole_official_data_goes_under_the_benchmarks_id(tmp_path, cha
 
 
 @pytest.mark.parametrize(("is_local", "expected"), [(False, "base"), (True, None)])
-def test_a_local_base_model_is_named_in_the_text_but_not_in_the_metadata(tmp_path, is_local, expected):
+def test_only_a_base_model_on_the_hub_is_named(tmp_path, is_local, expected):
     card, _ = parsed(tmp_path, base_model="base", base_model_is_local=is_local)
     assert card.data.base_model == expected
-    assert "The base model is base" in card.text
+    assert f"The base model is {expected or 'unnamed-model'}" in card.text
 
 
 def test_the_card_tells_of_every_stage_in_order(tmp_path):
@@ -86,9 +86,9 @@ def test_a_stage_without_an_accuracy_has_no_result_file_not_even_an_old_one(tmp_
 
 def test_names_cannot_change_the_cards_structure(tmp_path):
     def card_for(name):
-        data = Provenance(name, config=name, credit=name, terms=name)
-        changes = {"data": data, "base_model": name, "settings": {name: name}, "warnings": [name]}
-        write_card(tmp_path, make_record(base_model_is_local=True, **changes))
+        data = Provenance(name, "rebuilt", config=name, credit=name, terms=name)
+        changes = {"data": data, "base_model": name, "settings": {name: 1, "prompt": name}, "warnings": [name]}
+        write_card(tmp_path, make_record(**changes))
         return ModelCard.load(tmp_path / "README.md")
 
     def structure(card):

@@ -133,8 +133,9 @@ def test_a_record_holds_no_path_and_warns_of_another_task(tiny_t5, tiny_bert, st
     models = ["--judge", f"{tiny_bert}:embedding", "--bert_score", tiny_bert, "--ranker", tiny_t5]
     scored = stage("generation", folder, "scored", *pairs[2:], *models, "--max_target_length", 4)
     assert "learnt mo2st, and is scored on st2mo" in cli.stderr
-    for text in ((scored / name).read_text() for name in ("README.md", "stage.json")):
-        assert f"{tiny_bert.name}:embedding" in text and str(tiny_bert.parent) not in text
+    for name, judge in [("README.md", "unnamed-model"), ("stage.json", tiny_bert.name)]:
+        text = (scored / name).read_text()
+        assert f"{judge}:embedding" in text and str(tiny_bert.parent) not in text
 
 
 def test_write_names_cut_rows_once(tiny_t5, cli, tmp_path):

@@ -141,7 +141,7 @@ def test_banks_and_blends_use_the_index_and_the_control_does_not(trained, bare, 
 def test_the_index_is_part_of_the_checkpoint_and_its_card_says_so(trained, bare, tiny_bert):
     assert set(INDEX_FILES) <= read_inventory(trained).keys()
     card = (trained / "README.md").read_text()
-    assert "holds training text (12 rows)" in card and f"retriever {tiny_bert.name}" in card
+    assert "holds training text (12 rows)" in card and "retriever unnamed-model" in card
     assert str(tiny_bert.parent) not in card + (trained / "stage.json").read_text()
     digests = [model_digest(str(bare))]
     for name in INDEX_FILES:

@@ -44,7 +44,7 @@ def test_test_sets_come_and_go_without_training(tiny_bert, stage, files, cli):
     assert sorted(name.split("/")[-1] for (name,) in further.values()) == ["hard.jsonl"] * 2
     alone = json.loads(cli("evaluate", folder, files["other/hard"]))
     assert (rescored["test-other-hard_accuracy"], rescored["test-other-hard_n"]) == (alone["accuracy"], 6)
-    assert "| test-other-hard |" in (folder / "README.md").read_text()
+    assert "| test-2 |" in (folder / "README.md").read_text()
     run("test", "hard", "other/hard", folder="fresh")
     assert stage.results | {"train_runtime": 0} == pytest.approx(rescored | {"train_runtime": 0})
     run("test", "hard", "other/hard")
