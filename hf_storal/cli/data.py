@@ -11,8 +11,7 @@ from hf_storal.data.builders.card import describe_counts
 from hf_storal.data.files.check import check_files
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
-from hf_storal.hub.datasets import push_dataset
-from hf_storal.hub.pushing import check_credentials
+from hf_storal.hub.datasets import check_dataset_destination, push_dataset
 from hf_storal.parsing import Parser
 
 
@@ -32,16 +31,16 @@ def build(argv: list[str]) -> None:
     source = _filled(SourceArguments, args)
     if not args.push_to_hub and (args.hub_dataset_id or args.public):
         raise UserError("--hub_dataset_id and --public need --push_to_hub")
+    folder, hub_options = args.output_dir or args.name, {"private": not args.public, "token": args.hub_token}
     if args.push_to_hub:
-        check_credentials(args.hub_token)
-    folder = args.output_dir or args.name
+        check_dataset_destination(folder, args.name, args.hub_dataset_id, **hub_options)
     built = build_dataset(args.name, source, folder, token=args.hub_token)
     for config in built.configs.values():
         left_out = f"; left out: {describe_counts(config.dropped)}" if config.dropped else ""
         print(f"{config.provenance.describe()}: {describe_counts(config.rows)}{left_out}")
     print(f"Wrote {folder}")
     if args.push_to_hub:
-        repo_id = push_dataset(folder, args.hub_dataset_id, private=not args.public, token=args.hub_token)
+        repo_id = push_dataset(folder, args.hub_dataset_id, **hub_options)
         print(f"Pushed {repo_id}")
 
 

@@ -18,23 +18,29 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--namespace", help="the organization that takes a run's stages; by default your account")
     visibility = parser.add_mutually_exclusive_group()
-    visibility.add_argument("--hub_private_repo", action="store_true", help="private; the default for a data set")
-    visibility.add_argument("--public", action="store_true", help="for a data set; check its terms first")
+    visibility.add_argument("--hub_private_repo", action="store_true", help="the default; refuse a public repository")
+    visibility.add_argument(
+        "--public", action="store_true", help="make a new repository public, or push to a public one"
+    )
     parser.add_argument("--hub_token", help="by default HF_TOKEN or the saved login")
     parser.add_argument("--push_index", action="store_true", help="also a retrieval index, which holds training text")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace another folder's push, or edits on the Hub that can't be kept"
+    )
     args = parser.parse_args(argv)
-    folder, private, token = args.folder, args.hub_private_repo or None, args.hub_token
+    folder, private = args.folder, False if args.public else args.hub_private_repo or None
+    options = {"token": args.hub_token, "overwrite": args.overwrite}
 
     if (folder / RUN_FILE).is_file():
         if args.hub_model_id:
             parser.error("a run gets one repository for each stage, so it takes --namespace, not --hub_model_id")
-        for repo_id in push_run(folder, args.namespace, private=private, token=token, push_index=args.push_index):
+        for repo_id in push_run(folder, args.namespace, private=private, push_index=args.push_index, **options):
             print(repo_id, flush=True)
     elif not is_built(folder) and not (folder / STAGE_FILE).is_file():
         raise UserError(f"{folder}: not a finished folder, with a {STAGE_FILE}, {RUN_FILE} or {PROVENANCE_FILE}")
     elif args.namespace:
         parser.error("--namespace is for a run; use --hub_model_id NAMESPACE/NAME")
     elif is_built(folder):
-        print(push_dataset(folder, args.hub_model_id, private=not args.public, token=token))
+        print(push_dataset(folder, args.hub_model_id, private=not args.public, **options))
     else:
-        print(push_stage(folder, args.hub_model_id, private=private, token=token, push_index=args.push_index))
+        print(push_stage(folder, args.hub_model_id, private=private, push_index=args.push_index, **options))

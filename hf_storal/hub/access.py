@@ -13,7 +13,11 @@ from hf_storal.errors import UserError
 from hf_storal.hub.markdown import one_line
 
 LOG_IN = "run `hf auth login` or set HF_TOKEN"
-STATUS_CAUSES = {401: f"the Hub rejected the token; {LOG_IN}", 403: "the token lacks permission"}
+STATUS_CAUSES = {
+    401: f"the Hub rejected the token; {LOG_IN}",
+    403: "the token lacks permission",
+    412: "the repository changed meanwhile",
+}
 
 
 def connect(token: str | None = None) -> HfApi:

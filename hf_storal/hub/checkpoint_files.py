@@ -4,13 +4,13 @@ import json
 import logging
 import re
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from hf_storal.errors import UserError
-from hf_storal.hub.repository import Layout
+from hf_storal.hub.remote import Remote
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inference.blend import BLEND_FILE, Blend
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")
+ALL_RESULTS_FILE = "all_results.json"
 NAMED_FILES = (
     *CONFIG_FILES,
     "generation_config.json",
@@ -37,7 +38,7 @@ NAMED_FILES = (
     "merges.txt",
     "added_tokens.json",
     "special_tokens_map.json",
-    "all_results.json",
+    ALL_RESULTS_FILE,
     BLEND_FILE,
     CARD_FILE,
     RESULTS_FILE,
@@ -51,13 +52,15 @@ def checkpoint_files(folder: Path, push_index: bool = False) -> dict[str, Path]:
     written = read_inventory(folder / INVENTORY_FILE)
     weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
     named = {name: folder / name for name in NAMED_FILES if (folder / name).is_file() and name in (written or [name])}
+    if CARD_FILE not in named:
+        raise UserError(f"{folder}: {CARD_FILE} is missing, so there is no whole checkpoint to push")
     if BLEND_FILE in named:
         for member in (member for member in Blend.load(named[BLEND_FILE]).members if member.is_local):
             raise UserError(f"{folder}: its member {member.describe()} is a folder; push that, and blend its Hub id")
         return named
-    missing = sorted({"config.json", CARD_FILE} - named.keys()) if weights else ["model.safetensors"]
-    if missing:
-        raise UserError(f"{folder}: {missing[0]} is missing, so there is no whole checkpoint to push")
+    if not weights or "config.json" not in named:
+        missing = "config.json" if weights else "model.safetensors"
+        raise UserError(f"{folder}: {missing} is missing, so there is no whole checkpoint to push")
     index = index_files(folder, push_index) if record.settings.get("retrieve") else []
     return named | {path.name: path for path in sorted([*weights, *index, *model_code(folder)])}
 
@@ -78,14 +81,21 @@ def index_files(folder: Path, push_index: bool) -> list[Path]:
     return [folder / name for name in INDEX_FILES]
 
 
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: broken JSON ({error})") from None
+    if not isinstance(config, dict):
+        raise UserError(f"{path}: not a JSON object")
+    return config
+
+
 def model_code(folder: Path) -> set[Path]:
     """The modules that the configs name, and those that they import; not a script that the user left here."""
     classes = []
     for path in filter(Path.is_file, (folder / name for name in CONFIG_FILES)):
-        try:
-            config = json.loads(path.read_bytes())
-        except (ValueError, RecursionError) as error:
-            raise UserError(f"{path}: broken JSON ({error})") from None
+        config = read_config(path)
         classes += [pipeline["impl"] for pipeline in config.get("custom_pipelines", {}).values()]
         for entry in config.get("auto_map", {}).values():
             classes += entry if isinstance(entry, list) else [entry]  # a tokenizer's entry is [slow, fast]
@@ -97,16 +107,18 @@ def is_checkpoint_file(path: str) -> bool:
     return path in (*NAMED_FILES, *INDEX_FILES) or bool(WEIGHTS.fullmatch(path))
 
 
-def pushed_code(paths: set[str], download: Callable[[str], str]) -> set[str]:
-    """Of a repository's modules, those that its configs name or import. Any other is the user's."""
+def code_names(folder: Path) -> set[str]:
+    try:
+        return {module.name for module in model_code(folder)}
+    except (UserError, OSError):  # what can't be shown to be ours stays
+        return set()
+
+
+def pushed_paths(remote: Remote) -> set[str]:
+    """A repository's checkpoint, with the modules that its configs name or import. Any other file is the user's."""
     with tempfile.TemporaryDirectory() as scratch:
-        for path in paths:
+        for path in remote.files:
             if path in CONFIG_FILES or (path.endswith(".py") and "/" not in path):
-                Path(scratch, path).write_bytes(Path(download(path)).read_bytes())
-        try:
-            return {module.name for module in model_code(Path(scratch))}
-        except (UserError, OSError):  # what can't be shown to be ours stays
-            return set()
-
-
-MODEL_LAYOUT = Layout("model", STAGE_FILE, is_checkpoint_file, pushed_code)
+                Path(scratch, path).write_bytes(remote.download(path).read_bytes())
+        code = code_names(Path(scratch))
+    return {path for path in remote.files if path in code or is_checkpoint_file(path)}

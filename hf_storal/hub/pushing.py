@@ -8,14 +8,17 @@ from huggingface_hub import HfApi
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, full_repo_id, writer_name
-from hf_storal.hub.cards import render_results
-from hf_storal.hub.checkpoint_files import MODEL_LAYOUT, checkpoint_files
-from hf_storal.hub.repository import Repository, repo_name, retry_advice
-from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.hub.checkpoint_files import checkpoint_files, pushed_paths
+from hf_storal.hub.public_files import public_card, public_files
+from hf_storal.hub.recognising import recognise_model
+from hf_storal.hub.remote import Content
+from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice
 from hf_storal.hub.usage import point_example_at
 from hf_storal.store.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 logger = logging.getLogger(__name__)
+
+MODEL_LAYOUT = Layout("model", STAGE_FILE, recognise_model, pushed_paths)
 
 
 def check_credentials(token: str | None = None) -> str:
@@ -26,8 +29,8 @@ def check_credentials(token: str | None = None) -> str:
 def check_destination(
     folder: str | Path, repo_id: str | None = None, *, private: bool | None = None, token: str | None = None
 ) -> str:
-    """The id that `push_stage` will use. It raises before training whatever can be known then, and creates nothing."""
-    repository = _repository(connect(token), Path(folder), repo_id, private)
+    """The id that `push_stage` will use. It raises before training what can be known then, and makes no repository."""
+    repository = _repository(connect(token), Path(folder), repo_id, private, overwrite=False)
     repository.check()
     return repository.repo_id
 
@@ -39,14 +42,14 @@ def push_stage(
     private: bool | None = None,
     token: str | None = None,
     push_index: bool = False,
+    overwrite: bool = False,
 ) -> str:
-    """Upload a finished stage, by default under its folder's name, and return the repository's id."""
+    """Upload a finished stage, by default privately and under its folder's name, and return the repository's id."""
     folder = Path(folder)
-    flags = [*(["--hub_model_id", repo_id] if repo_id else []), *(["--hub_private_repo"] if private else [])]
-    flags += ["--push_index"] if push_index else []
-    checkpoint = checkpoint_files(folder, push_index)
+    flags = [*(["--hub_model_id", repo_id] if repo_id else []), *_flags(private, push_index, overwrite)]
+    contents, card = _public_checkpoint(folder, push_index)
     with retry_advice(folder, flags):
-        return _upload(_repository(connect(token), folder, repo_id, private), checkpoint)
+        return _upload(_repository(connect(token), folder, repo_id, private, overwrite), contents, card)
 
 
 def push_run(
@@ -56,6 +59,7 @@ def push_run(
     private: bool | None = None,
     token: str | None = None,
     push_index: bool = False,
+    overwrite: bool = False,
 ) -> Iterator[str]:
     """Upload each finished stage of a run to a repository of its own, and yield each id when it is there."""
     folder = Path(folder)
@@ -65,14 +69,17 @@ def push_run(
         raise UserError(f"{folder}: no stage of this run has finished, so there is nothing to push")
     if len(finished) < len(run.stages):
         logger.warning("%d unfinished stages are left out", len(run.stages) - len(finished))
-    flags = [*(["--namespace", namespace] if namespace else []), *(["--hub_private_repo"] if private else [])]
-    flags += ["--push_index"] if push_index else []
-    checkpoints = [checkpoint_files(folder / entry.folder, push_index) for entry in finished]
+    flags = [*(["--namespace", namespace] if namespace else []), *_flags(private, push_index, overwrite)]
+    checkpoints = [_public_checkpoint(folder / entry.folder, push_index) for entry in finished]
     with retry_advice(folder, flags):
-        api = connect(token)
-        for entry, checkpoint in zip(finished, checkpoints, strict=True):
-            stage, repo_id = folder / entry.folder, stage_repo_id(namespace or writer_name(api), run, entry)
-            yield _upload(_repository(api, stage, repo_id, private), checkpoint)
+        api, uploads = connect(token), []
+        for entry, (contents, card) in zip(finished, checkpoints, strict=True):
+            repo_id = stage_repo_id(namespace or writer_name(api), run, entry)
+            repository = _repository(api, folder / entry.folder, repo_id, private, overwrite)
+            repository.check(contents)  # all before the first goes up
+            uploads.append((repository, contents, card))
+        for upload in uploads:
+            yield _upload(*upload)
 
 
 def stage_repo_id(namespace: str, run: RunRecord, entry: RunEntry) -> str:
@@ -89,17 +96,24 @@ def stage_repo_id(namespace: str, run: RunRecord, entry: RunEntry) -> str:
     return f"{namespace}/{name}"
 
 
-def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | None) -> Repository:
-    return Repository(api, full_repo_id(api, repo_id or repo_name(folder.resolve().name)), MODEL_LAYOUT, private)
+def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | None, overwrite: bool) -> Repository:
+    repo_id = full_repo_id(api, repo_id or repo_name(folder.resolve().name))
+    return Repository(api, repo_id, MODEL_LAYOUT, folder, private, overwrite)
 
 
-def _upload(repository: Repository, checkpoint: dict[str, Path]) -> str:
-    card = point_example_at(checkpoint[CARD_FILE].read_text(encoding="utf-8-sig"), repository.repo_id)
-    contents: dict[str, Path | bytes] = {**checkpoint, CARD_FILE: card.encode()}
-    # From the record: a stored file may hold entries for data that is no benchmark.
-    if contents.pop(RESULTS_FILE, None) and (
-        results := render_results(StageRecord.load(checkpoint[STAGE_FILE].parent))
-    ):
-        contents[RESULTS_FILE] = results.encode()
-    repository.replace(contents, "Upload a checkpoint made by hf-storal")
+def _flags(private: bool | None, push_index: bool, overwrite: bool) -> list[str]:
+    """Those of `hf-storal push` that ask for the same again."""
+    given = {"--hub_private_repo": private, "--public": private is False, "--push_index": push_index}
+    return [flag for flag, is_given in (given | {"--overwrite": overwrite}).items() if is_given]
+
+
+def _public_checkpoint(folder: Path, push_index: bool) -> tuple[dict[str, Content], str]:
+    """Its files, and its card."""
+    files, record = checkpoint_files(folder, push_index), StageRecord.load(folder)
+    card = public_card(files.pop(CARD_FILE), record)
+    return public_files(files, record), card
+
+
+def _upload(repository: Repository, contents: dict[str, Content], card: str) -> str:
+    repository.replace(contents, point_example_at(card, repository.repo_id), "Upload a checkpoint made by hf-storal")
     return repository.repo_id

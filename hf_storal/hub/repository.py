@@ -1,26 +1,31 @@
-"""One repository on the Hub, replaced in one commit or not at all."""
+"""One repository on the Hub, replaced in one commit or not at all, and only by the folder that filled it."""
 
 import logging
 import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
-from huggingface_hub.errors import RepositoryNotFoundError
+from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import hub_errors
+from hf_storal.hub.merging import merge
+from hf_storal.hub.receipts import Receipt, read_receipt, write_receipt
+from hf_storal.hub.remote import Content, Remote
+from hf_storal.parsing import parse_yaml
 from hf_storal.store.records import CARD_FILE
 
 logger = logging.getLogger(__name__)
 
 MAX_NAME_LENGTH = 96
 STARTER_FILES = {CARD_FILE, ".gitattributes", "LICENSE"}  # what a repository made on the website may start with
+EMPTY_CARD = "---\n---\n"
+OVERWRITE = "give `hf-storal push` --overwrite"
 
 
 @dataclass(frozen=True)
@@ -29,56 +34,138 @@ class Layout:
 
     repo_type: str
     record_file: str  # marks a repository as one that hf-storal filled
-    manages: Callable[[str], bool]  # whether a later push may replace or remove this path
-    # Which of a repository's paths are code that a push brought, given a way to download one.
-    code_among: Callable[[set[str], Callable[[str], str]], set[str]] = lambda paths, download: set()
+    # The receipt of a repository that holds a folder's present work, and None for any other.
+    # The flag says that their records must be equal too.
+    recognise: Callable[[Path, Remote, bool], Receipt | None]
+    pushed_paths: Callable[[Remote], set[str]]  # those that any folder's push would have brought
 
 
 @dataclass(frozen=True)
 class Repository:
+    """`private` is None if the user did not say. `overwrite` replaces another folder's push, or edits on the Hub."""
+
     api: HfApi
     repo_id: str
     layout: Layout
+    folder: Path
     private: bool | None
+    overwrite: bool = False
 
-    def check(self) -> set[str]:
-        """Refuse a repository that must not take the push; otherwise give its paths."""
+    def check(self, contents: Mapping[str, Content] | None = None) -> None:
+        """Refuse a repository that must not take the push. Before training there are no contents."""
         with hub_errors(f"look up {self.repo_id}", self.api):
-            try:
-                info = self.api.repo_info(self.repo_id, repo_type=self.layout.repo_type)
-                names = self.api.list_repo_files(self.repo_id, repo_type=self.layout.repo_type)
-            except RepositoryNotFoundError:
-                return set()
-        if self.private and not info.private:
-            raise UserError(
-                f"{self.repo_id} already exists and is public, but this push is private; "
-                "make the repository private in its settings, or choose another name"
+            if remote := self._find():
+                self._checked_receipt(remote, contents or {})
+
+    def replace(self, contents: Mapping[str, Content], card: str, message: str) -> None:
+        repo_type = self.layout.repo_type
+        logger.info("Pushing %d files to %s", len(contents) + 1, self.repo_id)
+        with hub_errors(f"push to {self.repo_id}", self.api):
+            # This leaves an existing repository's visibility as it is, so the check comes after it.
+            self.api.create_repo(self.repo_id, repo_type=repo_type, private=self.private is not False, exist_ok=True)
+            remote = self._existing()
+            receipt = self._checked_receipt(remote, contents)
+            earlier = receipt.files.keys() & remote.files.keys() if receipt else self.layout.pushed_paths(remote)
+            files = {**contents, CARD_FILE: self._card_with_edits(remote, receipt, card).encode()}
+            operations: list[CommitOperationAdd | CommitOperationDelete] = [
+                *(CommitOperationAdd(path, content) for path, content in files.items()),
+                *(CommitOperationDelete(path) for path in sorted(earlier - files.keys())),
+            ]
+            commit = self.api.create_commit(
+                self.repo_id, operations, repo_type=repo_type, commit_message=message, parent_commit=remote.commit
             )
-        if self.layout.record_file not in names and (foreign := set(names) - STARTER_FILES):
+            pushed = self._existing(commit.oid)
+        may_be_public = remote.is_private or self.private is False or bool(receipt and receipt.may_be_public)
+        blob_ids = {path: pushed.blob_id(path) for path in contents}
+        write_receipt(self.folder, self.repo_id, Receipt(blob_ids, card, may_be_public))
+        if self.private is False and remote.is_private:
+            logger.warning("%s was private and stays so; its settings on the Hub can make it public", self.repo_id)
+
+    def _find(self, commit: str | None = None) -> Remote | None:
+        return Remote.find(self.api, self.repo_id, self.layout.repo_type, commit)
+
+    def _existing(self, commit: str | None = None) -> Remote:
+        if remote := self._find(commit):
+            return remote
+        raise UserError(f"{self.repo_id} was deleted during the push, or the token can't read it")
+
+    def _checked_receipt(self, remote: Remote, contents: Mapping[str, Content]) -> Receipt | None:
+        """None for a repository that is empty, or is another folder's and is to be overwritten."""
+        is_filled = self.layout.record_file in remote.files
+        if not is_filled and (foreign := remote.files.keys() - STARTER_FILES):
             raise UserError(
                 f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
             )
-        return set(names)
+        receipt = self._receipt(remote) if is_filled else None
+        if is_filled and not receipt and not self.overwrite:
+            raise UserError(
+                f"{self.repo_id} holds a {self.layout.repo_type} that {self.folder} did not push, or its "
+                f"{self.layout.record_file} was changed there; choose another name, or to replace it, {OVERWRITE}"
+            )
+        if not remote.is_private and not self._may_be_public(remote, receipt):
+            raise UserError(
+                f"{self.repo_id} already exists and is public, but this push is private; make the repository private "
+                "in its settings, choose another name, or ask for a public one: --public for `hf-storal push` and "
+                "`data build`, --hub_private_repo false for a stage or a run"
+            )
+        if receipt and not self.overwrite and (edited := self._edited(remote, receipt, contents)):
+            raise UserError(
+                f"{edited[0]} was changed in {self.repo_id} on the Hub, and a push would undo that; "
+                f"choose another name, or keep a copy of it and {OVERWRITE}"
+            )
+        return receipt
 
-    def stale(self, paths: set[str], contents: Mapping[str, Path | bytes]) -> list[str]:
-        """What an earlier push left, and this one lacks."""
-        others = paths - contents.keys()
-        has_code = any(path.endswith(".py") for path in others)
-        code = self.layout.code_among(paths, partial(self.api.hf_hub_download, self.repo_id)) if has_code else set()
-        return sorted(path for path in others if path in code or self.layout.manages(path))
+    def _receipt(self, remote: Remote) -> Receipt | None:
+        record_file, stored = self.layout.record_file, read_receipt(self.folder, self.repo_id)
+        if stored and stored.files.get(record_file) == remote.blob_id(record_file):
+            return stored
+        # An earlier release pushed it, or a copy of this folder did, or a push was cut off after its commit.
+        if found := self.layout.recognise(self.folder, remote, bool(stored)):
+            found = replace(found, may_be_public=remote.is_private or bool(stored and stored.may_be_public))
+            write_receipt(self.folder, self.repo_id, found)  # now, since training again would leave no proof
+        return found
 
-    def replace(self, contents: Mapping[str, Path | bytes], message: str) -> None:
-        repo_type = self.layout.repo_type
-        logger.info("Pushing %d files to %s", len(contents), self.repo_id)
-        with hub_errors(f"push to {self.repo_id}", self.api):
-            # This leaves an existing repository's visibility as it is, so the check comes after it.
-            self.api.create_repo(self.repo_id, repo_type=repo_type, private=self.private, exist_ok=True)
-            stale = self.stale(self.check(), contents)
-            operations: list[CommitOperationAdd | CommitOperationDelete] = [
-                *(CommitOperationAdd(path, content) for path, content in contents.items()),
-                *(CommitOperationDelete(path) for path in stale),
-            ]
-            self.api.create_commit(self.repo_id, operations, repo_type=repo_type, commit_message=message)
+    def _may_be_public(self, remote: Remote, receipt: Receipt | None) -> bool:
+        """A repository that is public by an old default takes what it already shows, and nothing trained since."""
+        if self.private is not None:
+            return not self.private
+        return bool(receipt and (receipt.may_be_public or self.layout.recognise(self.folder, remote, False)))
+
+    def _edited(self, remote: Remote, receipt: Receipt, contents: Mapping[str, Content]) -> list[str]:
+        """The files whose content on the Hub is neither what was pushed nor what is here."""
+        return [
+            path
+            for path in sorted({*receipt.files, *contents} & remote.files.keys())
+            if remote.blob_id(path) != receipt.files.get(path)
+            and not remote.holds(path, contents.get(path, self.folder / path))
+        ]
+
+    def _card_with_edits(self, remote: Remote, receipt: Receipt | None, card: str) -> str:
+        if not receipt and self.layout.record_file in remote.files:
+            return card  # the one there describes what is overwritten
+        base, theirs = receipt.card if receipt else EMPTY_CARD, remote.read_text(CARD_FILE)
+        if theirs in ("", base, card):
+            return card
+        merged = merge(base, card, theirs if receipt or REGEX_YAML_BLOCK.match(theirs) else EMPTY_CARD + theirs)
+        if not merged.conflicts and _has_sound_header(merged.text):
+            logger.info("Keeping the edits made to the card of %s on the Hub", self.repo_id)
+            return merged.text
+        if self.overwrite:
+            return card
+        place = f"the line {merged.conflicts[0][:40]!r}" if merged.conflicts else "a key of its header"
+        raise UserError(
+            f"the card of {self.repo_id} was edited on the Hub, in {place}, which this push changes too; "
+            f"undo that there, or copy what should stay into {self.folder / CARD_FILE}, and {OVERWRITE}"
+        )
+
+
+def _has_sound_header(card: str) -> bool:
+    """Both sides may have added one key."""
+    try:
+        parse_yaml(header[2] if (header := REGEX_YAML_BLOCK.match(card)) else "", CARD_FILE)
+    except UserError:
+        return False
+    return True
 
 
 def repo_name(text: str) -> str:

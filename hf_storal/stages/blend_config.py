@@ -9,7 +9,7 @@ from accelerate import PartialState
 from hf_storal.errors import UserError
 from hf_storal.inference.precision import PRECISIONS
 from hf_storal.stages.blend_fitting import CASCADE_LOSS
-from hf_storal.training.stage_config import option
+from hf_storal.training.stage_config import PRIVATE_HELP, option
 
 
 @dataclass
@@ -24,7 +24,7 @@ class BlendConfig:
     seed: int = option(42, "Only names the stage in a recipe with seeds: fitting draws nothing at random.")
     push_to_hub: bool = option(False, "Upload the blend. Its members must be on the Hub.")
     hub_model_id: str | None = option(None, "The repository; the folder's name by default.")
-    hub_private_repo: bool | None = option(None, "Make a new repository private.")
+    hub_private_repo: bool | None = option(None, PRIVATE_HELP)
     hub_token: str | None = option(None, "A token with write access, instead of the saved one.")
 
     # What every stage is asked.

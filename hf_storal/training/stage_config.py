@@ -51,6 +51,7 @@ AT_LEAST_ONE = (
     "lora_r",
 )
 STATED_IDS = ("pad_token_id", "eos_token_id", "decoder_start_token_id", "first_sentinel")
+PRIVATE_HELP = "A new repository is private unless this is false. If it is true, a public one is refused."
 
 
 def option(default: Any, text: str, choices: Collection[str] = ()) -> Any:
@@ -72,6 +73,7 @@ class StageConfig(TrainingArguments):
         ddp_broadcast_buffers: Off, since the models' buffers are constants.
         bf16: Compute in bfloat16. By default, on a GPU that has it.
         cpu_bf16: Also do so by default on a CPU that has instructions for it.
+        hub_private_repo: For a stage that pushes: a new repository is private unless this is false.
         model_revision: The branch, tag or commit of a model on the Hub.
         max_seq_length: Tokens in a sequence: by default 1,024, or as many as the model takes.
         max_batch_tokens: Tokens in a micro-batch. It changes speed and memory, not the gradient.
@@ -108,6 +110,7 @@ class StageConfig(TrainingArguments):
     )
     bf16: bool | None = option(None, "Compute in bfloat16. By default, on a GPU that has it.")
     cpu_bf16: bool = option(False, "Also use bfloat16 by default on a CPU that has instructions for it.")
+    hub_private_repo: bool | None = option(None, PRIVATE_HELP)
 
     model_revision: str | None = option(None, "The branch, tag or commit of a model on the Hub.")
     max_seq_length: int | None = option(None, "Tokens in a sequence: by default 1,024, or as many as the model takes.")

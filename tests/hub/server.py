@@ -38,6 +38,15 @@ def blob_id(content):
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
+def file_entry(path, content):
+    """Git holds only a pointer to a large file."""
+    entry = {"type": "file", "path": path, "size": len(content), "oid": blob_id(content)}
+    if not path.endswith(LARGE_FILES):
+        return entry
+    oid = hashlib.sha256(content).hexdigest()
+    return entry | {"oid": blob_id(oid.encode()), "lfs": {"oid": oid, "size": len(content), "pointerSize": len(oid)}}
+
+
 @dataclass
 class Repo:
     private: bool = False
@@ -51,20 +60,22 @@ class Repo:
     def entries(self):
         folders = {path[: slash.start()] for path in self.files for slash in re.finditer("/", path)}
         return [{"type": "directory", "path": path, "oid": self.sha} for path in sorted(folders)] + [
-            {"type": "file", "path": path, "size": len(content), "oid": blob_id(content)}
-            for path, content in self.files.items()
+            file_entry(path, content) for path, content in self.files.items()
         ]
 
 
 class LoopbackHub(ThreadingHTTPServer):
-    """`faults` maps a route's name to an HTTP status, or to "drop" for a connection that breaks in mid-request."""
+    """`faults` maps a route's name to an HTTP status, or to "drop" for a connection that breaks in mid-request.
+
+    `before` maps one to a function that runs first, as another user's change would.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos = {"model": {}, "dataset": {}}
         self.models, self.datasets = self.repos.values()
-        self.large_files, self.faults, self.calls = {}, {}, Counter()
+        self.large_files, self.faults, self.before, self.calls = {}, {}, {}, Counter()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def __exit__(self, *details):
@@ -97,6 +108,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, route, arguments):
         self.server.calls[route] += 1
+        self.server.before.pop(route, lambda: None)()
         length, fault = int(self.headers["Content-Length"] or 0), self.server.faults.get(route)
         self.body = self.rfile.read(length // 2 if fault == "drop" else length)
         if fault == "drop":
@@ -155,6 +167,8 @@ class Handler(BaseHTTPRequestHandler):
     def commit(self):
         for operation in map(json.loads, self.body.splitlines()):
             value = operation["value"]
+            if operation["key"] == "header" and value.get("parentCommit", self.repo.sha) != self.repo.sha:
+                return self.fail(412, "A commit has happened since")
             if operation["key"] == "file":
                 self.repo.files[value["path"]] = base64.b64decode(value["content"])
             elif operation["key"] == "lfsFile":
@@ -163,7 +177,7 @@ class Handler(BaseHTTPRequestHandler):
                 del self.repo.files[value["path"]]
         self.repo.commits += 1
         sha = self.repo.sha
-        self.reply({"commitUrl": f"{self.server.url}/{self.repo_id}/commit/{sha}", "commitOid": sha})
+        return self.reply({"commitUrl": f"{self.server.url}/{self.repo_id}/commit/{sha}", "commitOid": sha})
 
     def info(self):
         siblings = [{"rfilename": path} for path in self.repo.files]

@@ -44,7 +44,7 @@ def make_stage(folder, **changes):
         "model.safetensors": "weights " * 1000,
         "spiece.model": "pieces",
         "tokenizer_config.json": "{}",
-        "all_results.json": json.dumps(record.results),
+        "all_results.json": json.dumps(record.results, indent=2, sort_keys=True) + "\n",
     }.items():
         (folder / name).write_text(text)
     write_card(folder, record)

@@ -11,6 +11,7 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.building import build_dataset
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
+from hf_storal.hub.receipts import RECEIPTS_FILE
 from hf_storal.hub.results import result_entries
 from tests.hub.server import Repo
 from tests.hub.stages import OFFICIAL, contents_of, make_record
@@ -53,7 +54,8 @@ def test_a_later_push_removes_the_configs_and_tasks_that_are_gone(hub, folder):
     push_dataset(folder)
     shutil.rmtree(folder)
     build_dataset("storal-en", SourceArguments(sample=True, dataset_config_name="unlabeled"), folder)
-    assert hub.datasets[push_dataset(folder)].files == contents_of(folder)
+    built = contents_of(folder)
+    assert hub.datasets[push_dataset(folder, overwrite=True)].files == built
 
 
 def test_a_public_repository_takes_data_only_when_asked(hub, folder, capsys):
@@ -79,4 +81,4 @@ def test_rows_changed_after_the_build_are_not_published_under_its_card(hub, fold
 def test_the_build_command_pushes_privately(hub, tmp_path):
     assert main(["data", "build", "four-five", "--sample", "--output_dir", str(tmp_path / "out"), "--push_to_hub"]) == 0
     assert hub.datasets["user/four-five"].private
-    assert hub.datasets["user/four-five"].files == contents_of(tmp_path / "out")
+    assert hub.datasets["user/four-five"].files.keys() == contents_of(tmp_path / "out").keys() - {RECEIPTS_FILE}

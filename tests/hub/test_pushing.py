@@ -9,10 +9,11 @@ from huggingface_hub.utils import validate_repo_id
 from hf_storal.cli import main
 from hf_storal.errors import UserError
 from hf_storal.hub.pushing import check_credentials, check_destination, push_stage, stage_repo_id
+from hf_storal.hub.receipts import RECEIPTS_FILE
 from hf_storal.hub.repository import repo_name
 from hf_storal.store.provenance import Provenance
 from tests.hub.server import READ_TOKEN, TOKEN, Repo
-from tests.hub.stages import contents_of, make_run_record, make_stage
+from tests.hub.stages import accuracy, contents_of, make_run_record, make_stage
 
 pytestmark = pytest.mark.usefixtures("hub")
 
@@ -41,7 +42,7 @@ def test_only_the_checkpoint_goes_up_in_one_commit(hub, stage):
     assert push_stage(stage) == "user/my-stage"
     repo = hub.models["user/my-stage"]
     assert repo.files == checkpoint | {"README.md": repo.files["README.md"]}
-    assert (repo.commits, repo.private) == (1, False)
+    assert (repo.commits, repo.private) == (1, True)
 
 
 def test_the_pushed_card_names_the_repository_and_keeps_the_users_additions(hub, stage):
@@ -52,19 +53,79 @@ def test_the_pushed_card_names_the_repository_and_keeps_the_users_additions(hub,
     pushed = hub.models["lab/model"].files["README.md"].decode()
     assert set(pushed.splitlines()) - set(card.splitlines()) == {'checkpoint = "lab/model"'}
     assert pushed.endswith("Thanks to 老师.\n")
-    assert contents_of(stage) == before
+    assert contents_of(stage).items() > before.items()
 
 
-def test_a_later_push_removes_stale_files_and_leaves_the_users_own(hub, stage, tmp_path):
+def test_overwriting_removes_stale_files_and_leaves_the_users_own(hub, stage, tmp_path):
     push_stage(stage, "model")
     repo = hub.models["user/model"]
     own = {"LICENSE": b"mine", "heads.py": b"mine", "pytorch_model.bin": b"mine", ".eval_results/another.yaml": b"[]"}
     repo.files |= own | {"model-00001-of-00002.safetensors": b"old", "vocab.txt": b"old"}
     repo.files |= {"network.py": b"from .older import Layer\n", "older.py": b""}
     later = make_stage(tmp_path / "later", results={})
-    push_stage(later, "model")
-    assert repo.files.keys() == contents_of(later).keys() | own.keys()
+    (later / "model.safetensors").write_text("other weights")
+    push_stage(later, "model", overwrite=True)
+    assert repo.files.keys() == contents_of(later).keys() - {RECEIPTS_FILE} | own.keys()
     assert repo.commits == 2
+
+
+def test_a_later_push_removes_only_what_this_folder_pushed(hub, stage):
+    repo = hub.models[push_stage(stage)]
+    repo.files["chat_template.jinja"] = b"mine"
+    (stage / "spiece.model").unlink()
+    push_stage(stage)
+    assert "spiece.model" not in repo.files and repo.files["chat_template.jinja"] == b"mine"
+
+    (stage / "chat_template.jinja").write_text("another")
+    with pytest.raises(UserError, match="chat_template.jinja was changed"):
+        push_stage(stage)
+
+
+def test_a_push_whose_receipt_is_lost_or_damaged_is_known_by_its_content(hub, tmp_path):
+    stage = make_stage(tmp_path / "own", data=Provenance("stories.csv"))
+    repo = hub.models[push_stage(stage)]
+    pushed = dict(repo.files)
+    for receipt in ("{", '{"format_version": 1, "repositories": {"user/own": {"files": {}, "card": ""}}}'):
+        (stage / RECEIPTS_FILE).write_text(receipt)
+        push_stage(stage)
+        assert repo.files == pushed
+
+
+@pytest.mark.parametrize(("rows", "is_same"), [({"train": 8, "test": 100}, True), ({"test": 100}, False)])
+def test_equal_weights_show_the_same_model_only_if_the_stage_trained_them(hub, tmp_path, rows, is_same):
+    push_stage(make_stage(tmp_path / "a/cpt", rows=rows))
+    scored_again = make_stage(tmp_path / "b/cpt", rows=rows, results=accuracy(0.4))
+    assert main(["push", str(scored_again)]) == (0 if is_same else 1)
+    assert (b"| 40.0 |" in hub.models["user/cpt"].files["README.md"]) == is_same
+
+
+def test_a_model_scored_again_on_other_data_leaves_no_stale_benchmark_result(hub, tmp_path):
+    repo = hub.models[push_stage(make_stage(tmp_path / "a/cpt"))]
+    assert ".eval_results/hf-storal.yaml" in repo.files
+    push_stage(make_stage(tmp_path / "b/cpt", data=Provenance("stories.csv")))
+    assert ".eval_results/hf-storal.yaml" not in repo.files
+
+
+def test_a_record_edited_on_the_hub_is_not_replaced(hub, stage):
+    repo = hub.models[push_stage(stage)]
+    repo.files["stage.json"] = repo.files["stage.json"].replace(b"none stated", b"MIT")
+    with pytest.raises(UserError, match="stage.json was changed there"):
+        push_stage(stage)
+
+
+def test_a_key_that_both_sides_add_to_the_cards_header_is_not_pushed_twice(hub, stage):
+    hub.models["user/new"] = Repo(True, {"README.md": b"---\nlanguage: fr\n---\n"})
+    with pytest.raises(UserError, match="edited on the Hub"):
+        push_stage(stage, "new")
+
+
+def test_a_run_is_checked_whole_before_any_stage_goes_up(hub, tmp_path, cli_error):
+    run = make_run_record(("a", 0), ("b", 0))
+    run.save(tmp_path)
+    for entry in run.stages:
+        make_stage(tmp_path / entry.folder)
+    hub.models["user/paper-b"] = Repo(True, {"stage.json": b"{}"})
+    assert "user/paper-b holds a model" in cli_error("push", tmp_path) and list(hub.models) == ["user/paper-b"]
 
 
 def test_stored_results_on_data_that_is_no_benchmark_are_not_pushed(hub, tmp_path):
@@ -89,9 +150,9 @@ def test_a_private_push_never_lands_in_a_public_repository(hub, stage):
 @pytest.mark.parametrize("name", ["model.safetensors", "model.gguf", "train.csv"])
 def test_a_repository_that_something_else_filled_is_not_replaced(hub, stage, name):
     files = {"README.md": b"theirs", ".gitattributes": b"", "LICENSE": b"theirs"}
-    hub.models["user/theirs"], hub.models["user/new"] = Repo(files={**files, name: b"theirs"}), Repo(files=dict(files))
+    hub.models["user/theirs"], hub.models["user/new"] = Repo(True, {**files, name: b"theirs"}), Repo(True, dict(files))
     with pytest.raises(UserError, match=rf"hf-storal did not push \({name}\)"):
-        push_stage(stage, "theirs")
+        push_stage(stage, "theirs", overwrite=True)
     assert hub.models["user/theirs"].files == {**files, name: b"theirs"}
     assert hub.models[push_stage(stage, "new")].files["LICENSE"] == b"theirs"
 

@@ -180,7 +180,7 @@ def test_a_stage_that_starts_from_a_hub_id_shows_the_whole_chain(pushed):
     rows = [line.split(" | ") for line in table.splitlines() if line[2:3].isdigit()]
     assert [(row[1], row[3].split()[0]) for row in rows] == [
         ("continual", "storal-zh/unlabeled"),
-        ("transfer", "match.jsonl"),
+        ("transfer", "unnamed-data"),
         ("choice", "storal-zh/cpt"),
         ("choice", "storal-zh/pref"),
     ]
@@ -204,7 +204,7 @@ def test_results_reach_the_card_and_the_leaderboard(pushed, capsys):
     [
         (["--hub_token", "hf_wrong"], "rejected the token"),
         (["--hub_token", READ_TOKEN], "read-only"),
-        (["--hub_private_repo"], "is public"),
+        ([], "is public"),
     ],
 )
 def test_a_push_that_cannot_work_stops_before_training(pushed, tiny_t5, tmp_path, capsys, monkeypatch, flags, cause):
