@@ -8,12 +8,13 @@ import torch
 import transformers
 
 from hf_storal import models
-from hf_storal.inference.hub_files import read_optional_json
+from hf_storal.inference.hub_files import Unavailable, read_optional_json, weights_folder
 from hf_storal.inference.merging import changing_apart, check_mergeable, merge_adapters
 from hf_storal.models import ModelError
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 
 ADAPTER_CONFIG = "adapter_config.json"
+ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 BODY = re.compile(r"\.\d+\.|embed|wte|shared")  # unlike a task's head, these must come from the base
 CLASSIFIER = re.compile(r"\.(classifier|score|out_proj)\.weight$")
 EMBEDDINGS = re.compile(r"\.(embed_tokens|word_embeddings|wte|shared)(\.base_layer)?\.weight$")
@@ -39,19 +40,21 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
     class_name = class_name or TASK_CLASSES.get(adapter.get("task_type") or "", "AutoModel")
     model_class = getattr(models, class_name, None) or getattr(transformers, class_name, transformers.AutoModel)
     scoring = read_optional_json(name, "processor_config.json", **hub).get("scoring")
-    options = {"revision": adapter.get("revision"), "token": hub["token"]} | ({"scoring": scoring} if scoring else {})
-    config = PeftConfig.from_pretrained(name, **hub)
+    options = {"scoring": scoring} if scoring else {}
+    folder = weights_folder(name, **hub, names=ADAPTER_WEIGHTS)
+    config = PeftConfig.from_pretrained(folder)
     if config.is_prompt_learning:
         raise ModelError(f"{adapter['peft_type']} adapters can't be merged into a model; LoRA and its like can")
-    weights = load_peft_weights(name, "cpu", **hub)
+    weights = load_peft_weights(folder, "cpu")
     restore_tied_head(config, weights)
     # An adapter's config says neither how many classes it has, nor that tokens were added.
     sizes = {key: len(tensor) for key, tensor in weights.items() if tensor.ndim}
     classes = [size for key, size in sizes.items() if CLASSIFIER.search(key)]
     options |= {"num_labels": classes[0]} if classes and not scoring else {}
     try:
-        model, _, unloaded = load_quietly(model_class.from_pretrained, base, dtype=torch.float32, **options)
-    except OSError as error:
+        base_folder = weights_folder(base, adapter.get("revision"), hub["token"])
+        model, _, unloaded = load_quietly(model_class.from_pretrained, base_folder, dtype=torch.float32, **options)
+    except (OSError, Unavailable) as error:
         raise ModelError(f"{name}: its base model {base} can't be loaded ({str(error).splitlines()[0]})") from error
     refuse_unloaded(base, list(filter(BODY.search, unloaded)))
     for tokens in {size for key, size in sizes.items() if EMBEDDINGS.search(key)} - {
@@ -62,14 +65,14 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
         warnings.filterwarnings("ignore", "Model has `tie_word_embeddings=True`")  # of peft's own merging
         warnings.filterwarnings("error", "Found (missing|unexpected) adapter keys")
         try:
-            adapted = PeftModel.from_pretrained(model, name, config=config, **hub)
+            adapted = PeftModel.from_pretrained(model, folder, config=config)
             check_mergeable(adapted)
             merged = merge_adapters(adapted.base_model)
         except ModelError:
             raise
         except (UserWarning, RuntimeError, ValueError) as error:
             raise ModelError(f"the adapter does not fit its base model {base} ({str(error)[:200]})") from error
-    return with_stored_head(merged, base, options)
+    return with_stored_head(merged, base_folder, options)
 
 
 def restore_tied_head(config: Any, weights: dict[str, torch.Tensor]) -> None:

@@ -14,6 +14,7 @@ from transformers import CONFIG_MAPPING, AutoConfig, GenerationConfig, PreTraine
 
 from hf_storal.inference.adapters import ADAPTER_CONFIG, merged_adapter
 from hf_storal.inference.hub_files import (
+    GENERATION_FILE,
     UNAVAILABLE,
     Unavailable,
     commit_of,
@@ -245,7 +246,7 @@ class Backbone:
                 "call merge_and_unload() first, and train with use_peft"
             )
         if self.loaded is None and model_class.can_generate():
-            optional_file(self.name, "generation_config.json", **self.hub)  # for its end tokens
+            optional_file(self.name, GENERATION_FILE, **self.hub)  # here it must be known
         source = weights_folder(self.name, **self.hub) if self.loaded is None else None
         options |= {} if self.loaded is None else {"state_dict": copy.deepcopy(self.loaded.state_dict())}
         with self._naming_mistakes():

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
 # ValueError is for a name that is no Hub id, or a reply that is no JSON.
 FAILURES = (OSError, HTTPError, ValueError, RevisionResolutionError, CachedRepoTreeNotFoundError)
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+GENERATION_FILE = "generation_config.json"
 TOKENIZER_FILES = (
     "tokenizer_config.json",
     "tokenizer.json",
@@ -97,6 +98,12 @@ def _listing(name: str, commit: str | None, token: str | None) -> list[str]:
     return list_repo_files(name, revision=commit, token=token)  # the cache is read-only, or this says what is wrong
 
 
+def _listed_if_known(name: str, commit: str | None, token: str | None) -> list[str]:
+    with contextlib.suppress(*FAILURES):
+        return _listing(name, commit, token)
+    return []
+
+
 def optional_file(name: str, filename: str, revision: str | None = None, token: str | None = None) -> Path | None:
     if is_folder(name):
         return Path(name, filename) if Path(name, filename).is_file() else None
@@ -127,26 +134,30 @@ def read_optional_json(name: str, filename: str, any_shape: bool = False, **hub:
 def tokenizer_folder(name: str, revision: str | None = None, token: str | None = None) -> str:
     if is_folder(name):
         return name
-    commit, vocabularies = commit_of(name, revision, token), []
-    with contextlib.suppress(*FAILURES):  # a missing vocabulary never goes unnoticed
-        at_top = (file for file in _listing(name, commit, token) if "/" not in file)
-        vocabularies = [file for file in at_top if any(map(Path(file).match, VOCABULARY_PATTERNS))]
+    commit = commit_of(name, revision, token)
+    at_top = (file for file in _listed_if_known(name, commit, token) if "/" not in file)
+    # A missing vocabulary never goes unnoticed.
+    vocabularies = [file for file in at_top if any(map(Path(file).match, VOCABULARY_PATTERNS))]
     return _fetched(name, [*TOKENIZER_FILES, *vocabularies], commit, token)
 
 
-def weights_folder(name: str, revision: str | None = None, token: str | None = None) -> str:
+def weights_folder(
+    name: str, revision: str | None = None, token: str | None = None, names: Sequence[str] = WEIGHTS
+) -> str:
     if is_folder(name):
         return name
     commit = commit_of(name, revision, token)
-    weights = next((file for file in WEIGHTS if optional_file(name, file, commit, token)), None)
+    weights = next((file for file in names if optional_file(name, file, commit, token)), None)
     if weights is None:
         raise ModelError(f"{name}: no weights there, so it is not a model")
     index = read_optional_json(name, weights, revision=commit, token=token) if weights.endswith(".json") else {}
-    return _fetched(name, [weights, *set(index.get("weight_map", {}).values())], commit, token)
+    # It holds a writer's end tokens. A cache that was filled for an encoder may not say whether there is one.
+    generation = [GENERATION_FILE] if GENERATION_FILE in _listed_if_known(name, commit, token) else []
+    return _fetched(name, [weights, *set(index.get("weight_map", {}).values()), *generation], commit, token)
 
 
 def _fetched(name: str, filenames: list[str], commit: str | None, token: str | None) -> str:
-    found = [path for file in ("config.json", *filenames) if (path := optional_file(name, file, commit, token))]
+    found = [path for file in (*filenames, "config.json") if (path := optional_file(name, file, commit, token))]
     if not found:
         raise ModelError(f"{name}: {UNAVAILABLE} (it has no config.json)")
     return str(found[0].parent)

@@ -11,6 +11,7 @@ from hf_storal.inference.fast_pipeline import FastPipeline
 from hf_storal.inference.hub_files import is_cached
 from hf_storal.inference.identity import refuse_changed
 from hf_storal.inference.overlap import Overlap
+from hf_storal.models import MoralChoiceProcessor
 
 logger = logging.getLogger(__name__)
 
@@ -39,12 +40,16 @@ class Members:
             self.opened[key] = Overlap() if member.is_overlap else self._load(member)
         return self.opened[key]
 
-    def _load(self, member: Member) -> FastPipeline:
+    def without_weights(self, member: Member) -> tuple[Backbone, MoralChoiceProcessor]:
         refuse_changed(member)  # a server may ask for it days after the blend was opened
         backbone = Backbone(member.model, member.commit)
         processor = checked_processor(backbone, member.scoring, self.options.get("max_seq_length"))
         if self.prompt and processor.scorer.takes_prompt:
             processor.prompt = self.prompt
+        return backbone, processor
+
+    def _load(self, member: Member) -> FastPipeline:
+        backbone, processor = self.without_weights(member)
         for (model, _), other in self.opened.items():
             # Scorers with no head can read one network, which is most of a blend's memory.
             if model == member.model and can_share(other.model, processor.scorer):

@@ -10,17 +10,14 @@ from hf_storal.store.replacing import naming_failures
 
 ROWS_AT_ONCE = 32
 
-ScoredRow = tuple[list[float], bool]  # its logits, and whether its story was cut
+Logits = list[list[float]]
 
 
-def stored_scores(
-    path: Path,
-    stories: Sequence[str],
-    candidates: Sequence[Sequence[str]],
-    score: Callable[[list[int]], list[ScoredRow]],
-) -> list[ScoredRow]:
+def stored_logits(
+    path: Path, stories: Sequence[str], candidates: Sequence[Sequence[str]], score: Callable[[list[int]], Logits]
+) -> Logits:
     """`score` gets the numbers of the rows that the file lacks. They are added as they come, so a kill loses few."""
-    known: dict[str, ScoredRow] = {}
+    known: dict[str, list[float]] = {}
     for line in path.read_bytes().splitlines() if path.exists() else ():
         with contextlib.suppress(ValueError, TypeError):  # a line that a kill cut short
             known |= json.loads(line)

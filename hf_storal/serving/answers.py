@@ -6,10 +6,11 @@ from typing import Any
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.file_job import Outcome
 from hf_storal.models.lists import list_items
+from hf_storal.models.ranking import Ranking
 from hf_storal.serving import refusals
 from hf_storal.serving.examples import examples
 from hf_storal.serving.refusals import Refusal
-from hf_storal.serving.service import Ranked, Service, check_size
+from hf_storal.serving.service import Service, check_size
 
 CUT = "The story is long, so the model read only part of it. 故事过长，模型只读了一部分。"
 UNSURE = "The model is unsure: another may be right, or none of these. 模型没有把握：也可能是别的，或者都不合适。"
@@ -38,7 +39,8 @@ def written_html(service: Service, story: str) -> str:
     """Where the writer has nothing to offer, or only a retelling, the bank does."""
     try:
         if written := [item for item in service.write(story) if "warning" not in item]:
-            return _bars(written, "moral", "Written by the model, best first. 由模型撰写，最贴切的在前。")
+            cut = _alert(CUT) if written[0]["cut"] else ""
+            return cut + _bars(written, "moral", "Written by the model, best first. 由模型撰写，最贴切的在前。")
         excuse = _alert(NOTHING_WRITTEN)
     except Refusal as refusal:
         if refusal.reason is not refusals.CANNOT_WRITE:
@@ -69,15 +71,15 @@ def _suggested(service: Service, story: str) -> str:
     return _ranking(ranked, story, f"Suggested from a bank of {size:,} morals. 从 {size:,} 条寓意中推荐。")
 
 
-def _ranking(ranked: Ranked, story: str, caption: str) -> str:
-    worded = [item["candidate"] for item in ranked.ranking if any(map(str.isalpha, item["candidate"]))]
+def _ranking(ranking: Ranking, story: str, caption: str) -> str:
+    worded = [item["candidate"] for item in ranking if any(map(str.isalpha, item["candidate"]))]
     notices = {
-        CUT: ranked.was_cut,
+        CUT: ranking[0]["cut"],
         MIXED: len({language_of(text) for text in (story, *worded)}) > 1,
-        UNSURE: ranked.ranking[0].get("unsure"),
+        UNSURE: ranking[0].get("unsure"),
     }
     alerts = "".join(_alert(notice) for notice in notices if notices[notice])
-    return alerts + _bars(ranked.ranking, "candidate", caption) + _own_moral(story)
+    return alerts + _bars(ranking, "candidate", caption) + _own_moral(story)
 
 
 def _own_moral(story: str) -> str:

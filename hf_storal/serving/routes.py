@@ -16,9 +16,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hf_storal.data.files.cells import shorten
 from hf_storal.models.layouts import MAX_CANDIDATES
+from hf_storal.models.ranking import Ranking
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
 from hf_storal.serving.refusals import BUSY, TOO_LARGE, Refusal
-from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Ranked, Service
+from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Service
 from hf_storal.serving.turns import only_while
 
 CUT_HEADER = "X-Story-Cut"
@@ -28,6 +29,7 @@ DESCRIPTION = (
 )
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
+Cut = Annotated[bool | None, Field(description="On the best: whether the model read only part of the story.")]
 TopK = Annotated[int, Field(ge=1, le=MAX_BANK, description="How many to give, at most.")]
 
 
@@ -61,12 +63,14 @@ class Choice(BaseModel):
     score: float
     confidence: float | None = Field(None, description="On a calibrated model's best suggestion.")
     unsure: bool | None = Field(None, description="On a calibrated model's best.")
+    cut: Cut = None
 
 
 class Written(BaseModel):
     moral: str
     score: float = Field(description="Its share among the drafts that were kept.")
     warning: str | None = Field(None, description="Its fault, where every draft had one.")
+    cut: Cut = None
 
 
 class Problem(BaseModel):
@@ -100,8 +104,9 @@ def build_routes(service: Service) -> list[Route]:
     api.exception_handler(Refusal)(refused)
     api.exception_handler(RequestValidationError)(malformed)
     needs = [Depends(BEARER), Depends(watch_client)]
-    common: dict[str, Any] = {"response_model_exclude_unset": True, "dependencies": needs}
-    ranks: dict[str, Any] = common | {"response_model": list[Choice], "responses": {200: {"headers": CUT}} | PROBLEMS}
+    responses = {200: {"headers": CUT}} | PROBLEMS
+    common: dict[str, Any] = {"response_model_exclude_unset": True, "dependencies": needs, "responses": responses}
+    ranks: dict[str, Any] = common | {"response_model": list[Choice]}
 
     @api.post("/v1/pick", operation_id="pick", **ranks)
     def pick(asked: Pick, response: Response) -> Any:
@@ -113,10 +118,10 @@ def build_routes(service: Service) -> list[Route]:
         """The best morals of a bank. Scores are shares of the whole bank."""
         return sent(service.suggest(asked.story, asked.morals, asked.top_k), response)
 
-    @api.post("/v1/write", operation_id="write", response_model=list[Written], responses=PROBLEMS, **common)
-    def write(asked: Write) -> Any:
+    @api.post("/v1/write", operation_id="write", response_model=list[Written], **common)
+    def write(asked: Write, response: Response) -> Any:
         """Write morals, best first, and perhaps none. For a language that the writer lacks, use /v1/suggest."""
-        return service.write(asked.story, asked.seed, asked.top_k)
+        return sent(service.write(asked.story, asked.seed, asked.top_k), response)
 
     @api.get("/healthz", operation_id="health")
     async def health() -> dict[str, str]:
@@ -136,9 +141,10 @@ async def watch_client(request: Request) -> AsyncIterator[None]:
         hung_up.cancel()
 
 
-def sent(ranked: Ranked, response: Response) -> Any:
-    response.headers[CUT_HEADER] = json.dumps(ranked.was_cut)
-    return ranked.ranking
+def sent(ranking: Ranking, response: Response) -> Any:
+    if ranking:
+        response.headers[CUT_HEADER] = json.dumps(ranking[0]["cut"])
+    return ranking
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Response:

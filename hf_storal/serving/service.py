@@ -1,7 +1,6 @@
 """What the page and the routes both ask of the models: checked against the limits, and then in turn."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -25,12 +24,6 @@ SUGGESTIONS = 5
 WRITTEN = 3
 
 
-@dataclass(frozen=True)
-class Ranked:
-    ranking: Ranking
-    was_cut: bool  # the model read only part of the story
-
-
 class Service:
     """Any thread may call it. A method raises `Refusal`, and nothing else that a user could fix.
 
@@ -41,7 +34,7 @@ class Service:
 
     Example:
         ```python
-        Service(load_pipeline()).pick("A hare slept, and lost the race.", ["Keep going.", "Share."]).ranking
+        Service(load_pipeline()).pick("A hare slept, and lost the race.", ["Keep going.", "Share."])
         ```
     """
 
@@ -55,7 +48,7 @@ class Service:
     def bank_for(self, story: str) -> list[str]:
         return self.morals or bundled_morals(language_of(story))
 
-    def pick(self, story: str, candidates: list[str], top_k: int | None = None) -> Ranked:
+    def pick(self, story: str, candidates: list[str], top_k: int | None = None) -> Ranking:
         check_size(story, candidates)
         texts = list(list_items(candidates).values())
         if len(texts) < 2:
@@ -63,20 +56,15 @@ class Service:
         if len(texts) > MAX_CANDIDATES:
             raise Refusal(refusals.TOO_MANY, f"{len(texts)} candidates, and the limit is {MAX_CANDIDATES}")
         row = {"story": story, "candidates": candidates}
-        return self._in_turn(lambda: Ranked(self.pipe(row, top_k=top_k), self.pipe.cuts(story, texts)))
+        return self._in_turn(lambda: self.pipe(row, top_k=top_k))
 
-    def suggest(self, story: str, morals: list[str] | None = None, top_k: int = SUGGESTIONS) -> Ranked:
+    def suggest(self, story: str, morals: list[str] | None = None, top_k: int = SUGGESTIONS) -> Ranking:
         if morals and len(morals) > MAX_BANK:
             raise Refusal(refusals.BANK_TOO_LARGE, f"{len(morals):,} morals, and the limit is {MAX_BANK:,}")
         check_size(story, morals or [])
         if not self.can_suggest:
             raise Refusal(refusals.CANNOT_SUGGEST, "this model can't rank a bank; send candidates to /v1/pick")
-
-        def work() -> Ranked:
-            ranking = self.pipe.suggest(story, morals or self.bank_for(story), top_k)
-            return Ranked(ranking, self.pipe.cuts(story, [ranking[0]["candidate"]]))
-
-        return self._in_turn(work)
+        return self._in_turn(lambda: self.pipe.suggest(story, morals or self.bank_for(story), top_k))
 
     def write(self, story: str, seed: int = 0, top_k: int = WRITTEN) -> list[dict[str, Any]]:
         check_size(story)

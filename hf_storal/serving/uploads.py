@@ -17,6 +17,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import predict_file
 from hf_storal.inference.file_job import Outcome
 from hf_storal.models import ModelError
+from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.serving import refusals
 from hf_storal.serving.limits import MAX_FILE_BYTES, MAX_FILE_ROWS
 from hf_storal.serving.refusals import Refusal, refusal_for
@@ -33,9 +34,10 @@ class TakingTurns:
         self.pipe, self.take = service.pipe, service.turns.take
         self.thresholds = self.pipe.thresholds
 
-    def probabilities(self, stories: Sequence[str], candidates: Sequence[Any], source: str, *_: Any) -> list[Any]:
+    def score(self, stories: Sequence[str], candidates: Sequence[Any], source: str, *_: Any) -> Scored:
         rows = zip(stories, candidates, strict=True)
-        return [self.take(self.pipe.probabilities, [story], [texts], source)[0] for story, texts in rows]
+        scored = [self.take(self.pipe.score, [story], [texts], source) for story, texts in rows]
+        return Scored([row.logits[0] for row in scored], [row.cut[0] for row in scored])
 
     def suggest(self, *args: Any) -> Any:
         return self.take(self.pipe.suggest, *args)

@@ -32,7 +32,7 @@ def test_predictions_keep_the_files_order_and_agree_with_evaluate(tiny_t5, cli, 
 def test_output_replaces_no_input_and_no_other_file(tiny_t5, cli_error, rows, tmp_path):
     (tmp_path / "link.jsonl").symlink_to(rows)
     assert "is an input" in cli_error("predict", tiny_t5, rows, "--output", tmp_path / "link.jsonl")
-    assert "holds no predictions" in cli_error("evaluate", tiny_t5, rows, "--output", tiny_t5 / "config.json")
+    assert "not known to be hf-storal's" in cli_error("evaluate", tiny_t5, rows, "--output", tiny_t5 / "config.json")
     assert read_jsonl(rows) == ROWS
 
 

@@ -121,10 +121,11 @@ def test_tables_are_written_as_text_and_only_our_own_are_replaced(tmp_path):
     assert r"=1+1 \& 100\%\_\textbackslash{}input\{x\}" in latex and r"\toprule" in latex
     assert escape_latex("[a]\n^^5c --") == r"{[}a{]} \textasciicircum{}\textasciicircum{}5c -{}-"
     (tmp_path / "report-results.tex").write_text("mine")
+    delete_report(tmp_path)
+    assert [path.read_text() for path in tmp_path.rglob("report*")] == ["mine"]
+    (tmp_path / "report.md").write_text("mine")
     with pytest.raises(UserError, match="did not write"):
         write_report(tmp_path)
-    delete_report(tmp_path)
-    assert [path.name for path in tmp_path.glob("report*")] == ["report-results.tex"]
 
 
 def test_a_gap_that_rounds_to_nothing_has_no_minus_but_its_bounds_keep_theirs():

@@ -11,10 +11,13 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.building import build_dataset
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
-from hf_storal.hub.receipts import RECEIPTS_FILE
 from hf_storal.hub.results import result_entries
 from tests.hub.server import Repo
 from tests.hub.stages import OFFICIAL, contents_of, make_record
+
+
+def visible(files):
+    return {name: content for name, content in files.items() if not name.startswith(".hf-storal")}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +33,7 @@ def folder(built_once, tmp_path):
 
 
 def test_a_data_set_goes_up_privately_and_loads_by_id(hub, folder):
-    built = contents_of(folder)
+    built = visible(contents_of(folder))
     (folder / "notes.txt").write_text("private")
     assert push_dataset(folder) == "user/storal-en"
     repo = hub.datasets["user/storal-en"]
@@ -54,7 +57,7 @@ def test_a_later_push_removes_the_configs_and_tasks_that_are_gone(hub, folder):
     push_dataset(folder)
     shutil.rmtree(folder)
     build_dataset("storal-en", SourceArguments(sample=True, dataset_config_name="unlabeled"), folder)
-    built = contents_of(folder)
+    built = visible(contents_of(folder))
     assert hub.datasets[push_dataset(folder, overwrite=True)].files == built
 
 
@@ -81,4 +84,4 @@ def test_rows_changed_after_the_build_are_not_published_under_its_card(hub, fold
 def test_the_build_command_pushes_privately(hub, tmp_path):
     assert main(["data", "build", "four-five", "--sample", "--output_dir", str(tmp_path / "out"), "--push_to_hub"]) == 0
     assert hub.datasets["user/four-five"].private
-    assert hub.datasets["user/four-five"].files.keys() == contents_of(tmp_path / "out").keys() - {RECEIPTS_FILE}
+    assert hub.datasets["user/four-five"].files.keys() == visible(contents_of(tmp_path / "out")).keys()

@@ -19,13 +19,13 @@ import tokenizers
 import torch
 import transformers as tf
 import yaml
+from hf_storal.inference.journal import Journal
 
 import hf_storal
 from hf_storal import ChoiceTrainer, load_pipeline
 from hf_storal.cli import main
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.journal import Journal
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import defaults_of
 from tests import tiny_models

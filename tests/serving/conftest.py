@@ -17,8 +17,9 @@ def writer(story, seed, top_k):
     if is_chinese(story):
         raise CannotWrite("input, row 1: it does not write Chinese")
     if "retold" in story:
-        return [{"moral": story, "score": 1.0, "warning": "it only retells the story"}]
-    return [{"moral": f"<b>Moral</b> {seed + at}.", "score": 0.5**at} for at in (1, 2)][:top_k]
+        return [{"moral": story, "score": 1.0, "warning": "it only retells the story", "cut": False}]
+    drafts = [{"moral": f"<b>Moral</b> {seed + at}.", "score": 0.5**at} for at in (1, 2)]
+    return [drafts[0] | {"cut": len(story) > 10_000}, drafts[1]][:top_k]
 
 
 @pytest.fixture(scope="session")

@@ -174,7 +174,7 @@ def test_a_file_keeps_its_columns_and_names_its_bad_rows(english, tmp_path):
 
 def test_stories_alone_get_the_servers_bank(english, tmp_path):
     output, _ = answered(english, tmp_path, "tales.jsonl", f'{{"story": "{STORY}"}}')
-    assert english.suggest(STORY).ranking[0]["candidate"] in output.read_text()
+    assert english.suggest(STORY)[0]["candidate"] in output.read_text()
 
 
 @pytest.mark.parametrize(

@@ -39,9 +39,11 @@ def test_the_routes_give_the_pipelines_lists(client, pipe):
     assert "retells" in post(client, "/v1/write", {"story": "A tale retold."}).json()[0]["warning"]
 
 
-def test_a_header_says_whether_the_story_was_cut(client):
-    for story, was_cut in ((STORY, "false"), ("a " * 20_000, "true")):
-        assert post(client, "/v1/pick", PICK | {"story": story}).headers["X-Story-Cut"] == was_cut
+def test_an_answer_and_its_header_say_whether_the_story_was_cut(client):
+    for story, was_cut in ((STORY, False), ("a " * 20_000, True)):
+        for route, body in (("pick", PICK), ("suggest", {}), ("write", {})):
+            reply = post(client, f"/v1/{route}", body | {"story": story})
+            assert (reply.json()[0]["cut"], reply.headers["X-Story-Cut"]) == (was_cut, str(was_cut).lower())
 
 
 def test_the_description_has_our_routes_alone_and_its_examples_work(client):

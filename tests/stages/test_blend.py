@@ -185,6 +185,7 @@ def test_the_qwen_preset_runs_on_a_tiny_model_of_its_architecture(tiny_gpt2, tmp
         "candidate": row["candidates"][logits.argmax()],
         "index": logits.argmax(),
         "score": pytest.approx(float(logits.softmax(0).max()), abs=1e-4),
+        "cut": False,
     }
 
 

@@ -15,7 +15,7 @@ from hf_storal.inference.identity import model_digest
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE, VECTORS_FILE, RetrievalIndex
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.stages.options import Stage
-from hf_storal.store.inventory import read_inventory
+from hf_storal.store.inventory import INVENTORY_FILE, read_inventory
 from hf_storal.store.records import StageRecord
 from hf_storal.training.retrieving import default_retriever
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
@@ -139,7 +139,7 @@ def test_banks_and_blends_use_the_index_and_the_control_does_not(trained, bare, 
 
 
 def test_the_index_is_part_of_the_checkpoint_and_its_card_says_so(trained, bare, tiny_bert):
-    assert set(INDEX_FILES) <= read_inventory(trained).keys()
+    assert set(INDEX_FILES) <= read_inventory(trained / INVENTORY_FILE).keys()
     card = (trained / "README.md").read_text()
     assert "holds training text (12 rows)" in card and "retriever unnamed-model" in card
     assert str(tiny_bert.parent) not in card + (trained / "stage.json").read_text()

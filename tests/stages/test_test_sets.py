@@ -134,7 +134,9 @@ def test_a_blend_scores_every_test_set(files, cli, tmp_path):
 
 
 def test_a_column_that_groups_the_rows_is_not_called_unread(tiny_bert, stage, files, cli, caplog):
-    folder = stage("choice", tiny_bert, "c", "--test_file", files["test"], "--group_by", "Genre")
+    folder = stage(
+        "choice", tiny_bert, "c", "--test_file", files["test"], "--group_by", "Genre", "--scoring", "embedding"
+    )
     cli("evaluate", folder, files["hard"], "--group_by", "genre")
     assert "is not read" not in caplog.text
     cli("evaluate", folder, files["hard"])

@@ -91,7 +91,7 @@ def _find(place: Path, language: str) -> dict[str, Path]:
         path for path in data_files(inner if inner.is_dir() else place) if not path.name.startswith(other_language)
     ]
     kind = next((task for task, folder in upstream.items() if place.absolute().name == folder), "any")
-    return found | (_roles("pairs", [path for path in loose if split_of(path)]) if found else _roles(kind, loose))
+    return (_roles("pairs", [path for path in loose if split_of(path)]) if found else _roles(kind, loose)) | found
 
 
 def _roles(kind: str, paths: list[Path]) -> dict[str, Path]:

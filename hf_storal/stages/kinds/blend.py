@@ -20,7 +20,7 @@ from hf_storal.inference.identity import commits_behind, content_digest, identit
 from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
 from hf_storal.inference.precision import settle_precision
-from hf_storal.inference.score_store import ScoredRow, stored_scores
+from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
@@ -32,8 +32,6 @@ from hf_storal.training.progress import progress_bar
 
 MIN_ROWS = 5
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
-
-Logits = tuple[np.ndarray, np.ndarray]  # as `padded` gives them
 
 
 class Scores:
@@ -47,32 +45,36 @@ class Scores:
         self.loaded = Members(precision=self.precision)
         self.loaded.announce(members)
 
-    def of(self, rows: Dataset, source: str, with_story: bool = True) -> tuple[Logits, np.ndarray]:
-        """Their logits, and [members, rows] of whether they read only part of the story."""
+    def of(self, rows: Dataset, source: str, with_story: bool = True) -> tuple[np.ndarray, np.ndarray]:
         stories, candidates = rows["story"][:] if with_story else [""] * len(rows), rows["candidates"][:]
-        scored = [self._of_member(member, stories, candidates, source) for member in self.members]
-        logits = padded([[own for own, _ in member] for member in scored])
+        logits = padded([self._of_member(member, stories, candidates, source) for member in self.members])
         if not np.isfinite(logits[0]).all():
             raise UserError(f"{source}: a member's scores are not numbers; it overflowed, or its training diverged")
-        return logits, np.array([[was_cut for _, was_cut in member] for member in scored])
+        return logits
 
-    def _of_member(self, member: Member, stories: list[str], candidates: list[Any], source: str) -> list[ScoredRow]:
+    def cut(self, rows: Dataset) -> np.ndarray:
+        """[members, rows]: whether it reads only part of the story. Like cached scores, this needs no weights."""
+        cut = np.zeros((len(self.members), len(rows)), dtype=bool)
+        for at, member in enumerate(self.members):
+            if not member.is_overlap:
+                _, processor = self.loaded.without_weights(member)
+                cut[at] = [processor.encode([row["story"]], [row["candidates"]])[1][0] for row in rows]
+        return cut
+
+    def _of_member(self, member: Member, stories: list[str], candidates: list[list[str]], source: str) -> Logits:
         with progress_bar(member.describe(), len(stories)) as bar:
 
-            def score(rows: list[int]) -> list[ScoredRow]:
+            def score(rows: list[int]) -> Logits:
                 texts = [stories[row] for row in rows], [candidates[row] for row in rows]
                 with numbered_as(rows):
-                    scored = self.loaded.open(member).score(*texts, source, bar.update)
-                return [(logits.tolist(), bool(was_cut)) for logits, was_cut in zip(*scored, strict=True)]
+                    return [each.tolist() for each in self.loaded.open(member).logits(*texts, source, bar.update)]
 
             if not self.folder or member.is_overlap:
                 return score(list(range(len(stories))))
             commits = commits_behind([member]).values()
-            key = digest_texts(
-                identity_of(member), *commits, member.scoring or "", self.precision, version("hf-storal")
-            )
+            key = digest_texts(identity_of(member), *commits, member.scoring or "", self.precision)
             name = f"{Path(member.model).name}-{member.scoring or 'own'}-{key}.jsonl"
-            return stored_scores(self.folder / name, stories, candidates, score)
+            return stored_logits(self.folder / name, stories, candidates, score)
 
 
 def as_it_is_now(member: Member, commits: dict[str, str]) -> Member:
@@ -173,8 +175,7 @@ class BlendKind(StageKind):
         members, validation = self.members(config), data.splits["validation"]
         commits = commits_behind(members)
         scores = Scores([as_it_is_now(member, commits) for member in members], config)
-        scored = {split: scores.of(rows, sources[split]) for split, rows in data.splits.items()}
-        logits = {split: own for split, (own, _) in scored.items()}
+        logits = {split: scores.of(rows, sources[split]) for split, rows in data.splits.items()}
         weights = fit_weights(*logits["validation"], np.array(validation["label"][:])).round(4)
         if not weights.any():
             raise UserError("no member does better than chance on the validation rows, so there is nothing to blend")
@@ -187,9 +188,9 @@ class BlendKind(StageKind):
         for split, rows in data.splits.items():
             blind = None
             if is_test(split) and "label" in rows.column_names:
-                blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False)[0])[0].tolist()
+                blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False))[0].tolist()
             found, is_settled = cascaded(cascade, weights, *logits[split])
-            cut = cut_by_those_asked(scored[split][1], weights, cascade, is_settled)
+            cut = cut_by_those_asked(scores.cut(rows), weights, cascade, is_settled)
             thresholds = [cascade.threshold if cascade else threshold] * len(rows)
             metrics, predictions = score_split(rows, found.tolist(), blind, thresholds, cut.tolist())
             if cascade and metrics:

@@ -48,7 +48,7 @@ def test_a_failed_write_of_a_download_keeps_no_part_of_it(upstream):
 
 
 def test_a_first_build_that_was_killed_can_be_run_again():
-    write("out/default/.train.parquet.0a1b2c3d.partial", "half")
+    write("out/.hf-storal.partial/default/train.parquet", "half")
     build_dataset("four-five", SAMPLE, "out")
 
 

@@ -37,14 +37,12 @@ def test_a_retold_test_story_is_left_out_whatever_the_source(hub):
 
 def test_a_copy_of_the_training_file_leaves_nothing_but_the_file_itself_is_not_held_out():
     train = write("a.jsonl", TEST)
-    assert len(texts(train_file=train, validation_file=train)) == 3
+    assert len(texts(train_file=train, validation_file=train, text_column="story")) == 3
     with pytest.raises(UserError, match="every training text"):
         texts(train_file=train, validation_file=write("b.jsonl", TEST))
 
 
-def test_lone_pairs_without_a_task_are_warned_about(caplog):
+def test_lone_pairs_give_the_same_texts_with_a_task_or_without():
     path = write("a.jsonl", pairs())
-    texts(train_file=path, task="cpt")
-    assert "add --task" not in caplog.text
-    assert len(texts(train_file=path)) == 40
-    assert "a.jsonl: training on every story" in caplog.text
+    assert texts(train_file=path) == texts(train_file=path, task="cpt")
+    assert (len(texts(train_file=path)), len(texts(train_file=path, text_column="story"))) == (30, 40)
