@@ -35,7 +35,7 @@ def test_the_routes_give_the_pipelines_lists(client, pipe):
     own = {"story": STORY, "morals": MORALS, "top_k": 2}
     assert post(client, "/v1/suggest", own).json() == pipe.suggest(STORY, MORALS, 2)
     written = post(client, "/v1/write", {"story": STORY, "seed": 6, "top_k": 1})
-    assert written.json() == [{"moral": "<b>Moral</b> 7.", "score": 0.5}]
+    assert written.json() == [{"moral": "<b>Moral</b> 7.", "score": 0.5, "cut": False}]
     assert "retells" in post(client, "/v1/write", {"story": "A tale retold."}).json()[0]["warning"]
 
 

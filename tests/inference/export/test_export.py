@@ -192,7 +192,7 @@ def test_the_app_serves_it(embedder, tiny_bert):
         Service(load_pipeline(each, "embedding", max_seq_length=LENGTH), BANK) for each in (embedder, tiny_bert)
     ]
     for ask in (lambda service: service.pick(FOX, BANK[:3]), lambda service: service.suggest(FOX)):
-        found, wanted = ({item["index"]: item["score"] for item in ask(service).ranking} for service in services)
+        found, wanted = ({item["index"]: item["score"] for item in ask(service)} for service in services)
         assert found == pytest.approx(wanted, abs=1e-4)
 
 
