@@ -4,6 +4,8 @@ import json
 import logging
 from pathlib import Path
 
+from hf_storal.cli.piped import reading_pipes
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
@@ -47,4 +49,5 @@ def main(argv: list[str]) -> None:
     parser.add_argument("a", metavar="PREDICTIONS_A", help="a labelled file from `predict`, or a stage's folder")
     parser.add_argument("b", metavar="PREDICTIONS_B", help="another model's, on the same rows in any order")
     args = parser.parse_args(argv)
-    print(json.dumps(compare_files(*prediction_files([Path(args.a), Path(args.b)]))))
+    with reading_pipes(args, ReadOptions(), "a", "b"):
+        print(json.dumps(compare_files(*prediction_files([Path(args.a), Path(args.b)]))))

@@ -5,6 +5,7 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
+from hf_storal.cli.piped import reading_pipes
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.building import BUILDERS, build_dataset
 from hf_storal.data.builders.card import describe_counts
@@ -50,9 +51,9 @@ def check(argv: list[str]) -> None:
     parser.add_argument("test_file", metavar="TEST_FILE")
     args = parser.parse_args(argv)
     options = _filled(ReadOptions, args)
-    print(
-        json.dumps(check_files(args.train_file, args.test_file, **options.read_options()), ensure_ascii=False, indent=2)
-    )
+    with reading_pipes(args, options, "train_file", "test_file"):
+        found = check_files(args.train_file, args.test_file, **options.read_options())
+    print(json.dumps(found, ensure_ascii=False, indent=2))
 
 
 def _filled(dataclass: Any, args: Namespace) -> Any:

@@ -91,7 +91,11 @@ class Repository:
 
     def _checked_receipt(self, remote: Remote, contents: Mapping[str, Content]) -> Receipt | None:
         """None for a repository that is empty, or is another folder's and is to be overwritten."""
-        is_filled = self.layout.record_file in remote.files
+        stored = read_receipt(self.folder, self.repo_id)
+        # Its record may have been deleted on the Hub.
+        is_filled = self.layout.record_file in remote.files or bool(
+            stored and stored.files.keys() & remote.files.keys()
+        )
         if not is_filled and (foreign := remote.files.keys() - STARTER_FILES):
             raise UserError(
                 f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
@@ -117,7 +121,7 @@ class Repository:
 
     def _receipt(self, remote: Remote) -> Receipt | None:
         record_file, stored = self.layout.record_file, read_receipt(self.folder, self.repo_id)
-        if stored and stored.files.get(record_file) == remote.blob_id(record_file):
+        if stored and (record_file not in remote.files or stored.files.get(record_file) == remote.blob_id(record_file)):
             return stored
         # An earlier release pushed it, or a copy of this folder did, or a push was cut off after its commit.
         if found := self.layout.recognise(self.folder, remote, bool(stored)):

@@ -30,6 +30,7 @@ UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
 # ValueError is for a name that is no Hub id, or a reply that is no JSON.
 FAILURES = (OSError, HTTPError, ValueError, RevisionResolutionError, CachedRepoTreeNotFoundError)
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
+FIRST_FILES = ["config.json", "adapter_config.json", "blend.json"]  # every model has one, which is read first
 GENERATION_FILE = "generation_config.json"
 TOKENIZER_FILES = (
     "tokenizer_config.json",
@@ -88,20 +89,20 @@ def is_cached(name: str, filename: str, revision: str | None = None) -> bool:
     return False
 
 
+def cached_listing(name: str, commit: str | None) -> dict[str, str]:
+    """Each file's id, by its path. Empty if the cache has no list of that commit."""
+    with contextlib.suppress(*FAILURES):
+        return {file.path: file.blob_id for file in get_cached_repo_tree(name, revision=commit)}
+    return {}
+
+
 def _listing(name: str, commit: str | None, token: str | None) -> list[str]:
     """Asked for once, and then cached, so that what a model lacks is known without the network too."""
-    with contextlib.suppress(*FAILURES):
-        return [file.path for file in get_cached_repo_tree(name, revision=commit)]
-    with contextlib.suppress(*FAILURES):
-        snapshot_download(name, revision=commit, token=token, allow_patterns=[])
-        return [file.path for file in get_cached_repo_tree(name, revision=commit)]
-    return list_repo_files(name, revision=commit, token=token)  # the cache is read-only, or this says what is wrong
-
-
-def _listed_if_known(name: str, commit: str | None, token: str | None) -> list[str]:
-    with contextlib.suppress(*FAILURES):
-        return _listing(name, commit, token)
-    return []
+    if not cached_listing(name, commit):
+        with contextlib.suppress(*FAILURES):
+            snapshot_download(name, revision=commit, token=token, allow_patterns=FIRST_FILES)
+    # The second is for a cache that is read-only, or else says what is wrong.
+    return list(cached_listing(name, commit) or list_repo_files(name, revision=commit, token=token))
 
 
 def optional_file(name: str, filename: str, revision: str | None = None, token: str | None = None) -> Path | None:
@@ -135,8 +136,10 @@ def tokenizer_folder(name: str, revision: str | None = None, token: str | None =
     if is_folder(name):
         return name
     commit = commit_of(name, revision, token)
-    at_top = (file for file in _listed_if_known(name, commit, token) if "/" not in file)
-    # A missing vocabulary never goes unnoticed.
+    if not optional_file(name, "tokenizer.json", commit, token):
+        with contextlib.suppress(*FAILURES):  # a missing vocabulary never goes unnoticed
+            _listing(name, commit, token)
+    at_top = (file for file in cached_listing(name, commit) if "/" not in file)
     vocabularies = [file for file in at_top if any(map(Path(file).match, VOCABULARY_PATTERNS))]
     return _fetched(name, [*TOKENIZER_FILES, *vocabularies], commit, token)
 
@@ -152,7 +155,7 @@ def weights_folder(
         raise ModelError(f"{name}: no weights there, so it is not a model")
     index = read_optional_json(name, weights, revision=commit, token=token) if weights.endswith(".json") else {}
     # It holds a writer's end tokens. A cache that was filled for an encoder may not say whether there is one.
-    generation = [GENERATION_FILE] if GENERATION_FILE in _listed_if_known(name, commit, token) else []
+    generation = [GENERATION_FILE] if GENERATION_FILE in cached_listing(name, commit) else []
     return _fetched(name, [weights, *set(index.get("weight_map", {}).values()), *generation], commit, token)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hf_storal.errors import UserError
 from hf_storal.inference.adapters import ADAPTER_CONFIG
 from hf_storal.inference.blend import Blend, Member
-from hf_storal.inference.hub_files import Unavailable, commit_of, read_optional_json
+from hf_storal.inference.hub_files import Unavailable, cached_listing, commit_of, read_optional_json
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.models.ranking import digest_texts
 from hf_storal.store.claim import CLAIM_FILE, Claim
@@ -85,6 +85,16 @@ def commits_behind(members: Iterable[Member], token: str | None = None) -> dict[
             base = adapter.get("base_model_name_or_path"), adapter.get("revision")
             waiting += [base] if base[0] and base not in waiting else []
     return commits
+
+
+def commit_contents(commits: dict[str, str]) -> dict[str, str]:
+    """A digest of the model's own files in each commit that the cache lists. A change to its card leaves it alone."""
+    patterns, contents = (*MODEL_PATTERNS, *SENTENCE_FILES, "*token*"), {}
+    for name, commit in commits.items():
+        if listing := cached_listing(name, commit):
+            own = sorted((path, blob) for path, blob in listing.items() if any(map(Path(path).match, patterns)))
+            contents[name] = digest_values(own)
+    return contents
 
 
 def refuse_changed(member: Member) -> None:

@@ -58,7 +58,7 @@ def _blends_and_members(model: str | None) -> tuple[list[Blend], list[Member]]:
 def pipeline_identity(model: str | None, **settings: Any) -> str:
     """It changes whenever the answers of that model, with these settings, would."""
     blends, members = _blends_and_members(model)
-    commits = [commits_behind(members)]
+    commits = [commits_behind(member for member in members if not member.commit)]
     return digest_values([settings, *map(Blend.as_fields, blends), *map(identity_of, members), *filter(None, commits)])
 
 

@@ -35,6 +35,11 @@ class Overrides:
     data_dirs: dict[str, str] = field(default_factory=dict)  # by data set
     seeds: list[int] | None = None
 
+    @property
+    def keys(self) -> frozenset[str]:
+        sources = ["data_dir", "sample", "transfer_tasks"] if self.data_dirs else []
+        return frozenset([*self.everywhere, *(key for _, key, _ in self.by_stage), *sources])
+
 
 @dataclass(frozen=True)
 class Step:
@@ -113,7 +118,9 @@ def load_recipe(source: str | Path, output_dir: str | Path | None = None, overri
     with blaming(source):
         refuse_unknown(content, RECIPE_KEYS)
         stages = read_stages(content, path.parent, overrides)
-        steps = plan(stages, overrides.seeds or content.get("seeds"), folder)
+        steps = plan(
+            stages, overrides.seeds or content.get("seeds"), folder, overrides.keys if path.parent == BUNDLED else None
+        )
         examples = read_examples(content.get("examples") or [], stages)
     return Recipe(
         path.stem, str(content.get("description", "")), str(content.get("citation", "")), folder, steps, examples
@@ -254,7 +261,7 @@ def in_order(stages: dict[str, dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(ancestor for name in stages for ancestor in lineage(name)))
 
 
-def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[Step]:
+def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path, chosen: frozenset[str] | None) -> list[Step]:
     if seeds is not None and not (isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds)):
         raise UserError("seeds must be a list of whole numbers, such as [1, 2, 3]")
     too_many = UserError(f"a run has at most {MAX_STAGES:,} stages, counting each seed and each cell of a grid")
@@ -275,7 +282,7 @@ def plan(stages: dict[str, dict[str, Any]], seeds: Any, folder: Path) -> list[St
             with blaming(f"stage {name}"):
                 settings, members = with_member_folders(cell, cells, at_seed)
                 step = make_step(name, settings, seed, at_seed.get(settings.get("parent", "")), folder)
-                at_seed[name] = replace(step, members=members)
+                at_seed[name] = replace(step, stage=replace(step.stage, chosen=chosen), members=members)
         steps += at_seed.values()
     if len({step.entry.folder.casefold() for step in steps}) < len(steps):
         raise UserError("two stages would share a folder; seeds, and names apart from their case, must differ")

@@ -3,6 +3,7 @@
 import contextlib
 import gc
 import logging
+from dataclasses import replace
 
 from accelerate import PartialState
 
@@ -33,7 +34,7 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
         return stage
     owner = namespace or check_credentials(stage.config.hub_token)
     repo_id = stage_repo_id(owner, recipe.record(recipe.steps), step.entry)
-    return Stage(stage.kind, stage.options | {"hub_model_id": repo_id})
+    return replace(stage, options=stage.options | {"hub_model_id": repo_id})
 
 
 def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows) -> list[tuple[Stage, StageData]]:

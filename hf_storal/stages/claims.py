@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hf_storal.data.loading import StageData
 from hf_storal.inference.blend import Member
-from hf_storal.inference.identity import content_digest, model_digest
+from hf_storal.inference.identity import commit_contents, content_digest, model_digest
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import DATA_KEYS, Stage
 from hf_storal.store.claim import CLAIM_FILE, Claim
@@ -14,6 +14,7 @@ from hf_storal.store.inventory import fingerprint
 from hf_storal.store.records import FURTHER_TEST
 
 SCORING_FLAGS = ("test_file", "group_by")
+MODEL_FLAGS = ("model_name_or_path", "members", "retriever")
 FILE_FLAGS = ("train_file", "validation_file", "antonyms", "transfer_tasks", "dataset_name", "data_dir")
 
 
@@ -33,6 +34,7 @@ def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Clai
         follows_extra_ids=True,
         values=values,
         commits=stage.commits,
+        contents=commit_contents(stage.commits),
         judges=stage.judges,
     )
     if data is None:
@@ -44,7 +46,7 @@ def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Clai
         training=digest_values([data.training_digest, data.provenance.origin]),
         tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
         columns=data.columns_digest,
-        requests=list(filter(None, [request_of(stage)])),
+        requests=[request_of(stage)],
     )
 
 
@@ -55,12 +57,15 @@ def identity_of_start(stage: Stage) -> str:
 
 
 def request_of(stage: Stage) -> str:
-    """Empty where a stage before it does not say what was asked of it."""
-    starts = [_request_behind(member) for member in KINDS[stage.kind].starts(stage.model, stage.config)]
-    flags = {key: value for key, value in stage.options.items() if key in DATA_KEYS and key not in SCORING_FLAGS}
+    """A retriever's folder counts among the starts, by what was asked of it."""
+    given = {key: value for key, value in stage.options.items() if stage.chosen is None or key in stage.chosen}
+    flags = {key: value for key, value in given.items() if key in DATA_KEYS and key not in SCORING_FLAGS}
     for key in flags.keys() & FILE_FLAGS:
         flags[key] = list(map(_supplied, flags[key] if isinstance(flags[key], list) else [flags[key]]))
-    return digest_values([stage.kind, stage.settings, flags, starts]) if all(starts) else ""
+    settings = {key: value for key, value in stage.settings.items() if key in given and key != "retriever"}
+    names_models = bool(given.keys() & MODEL_FLAGS)
+    starts = [each for each in KINDS[stage.kind].starts(stage.model, stage.config) if each.is_local or names_models]
+    return digest_values([stage.kind, settings, flags, list(map(_request_behind, starts))])
 
 
 def _supplied(name: str) -> str:
@@ -72,5 +77,4 @@ def _request_behind(member: Member) -> str:
     if not member.is_local:
         return member.describe()
     claim = Claim.load(Path(member.model, CLAIM_FILE))
-    request = next(iter(claim.requests), "") if claim else content_digest(member.model)
-    return request and f"{request}:{member.scoring}"
+    return f"{claim.first_request if claim else content_digest(member.model)}:{member.scoring}"

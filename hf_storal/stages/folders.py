@@ -115,7 +115,9 @@ class StageFolder:
     def replacing(self, claim: Claim) -> Iterator[Path]:
         """A folder for a whole new result."""
         stored = self.claim
-        is_unasked = bool(stored and self.is_finished and stored.changes(claim) and not stored.user_changed(claim))
+        is_unasked = False
+        if stored and self.is_finished and not stored.user_changed(claim):
+            is_unasked, claim = bool(stored.changes(claim)), claim.after(stored)
         with self.output.writing(spare=is_unasked) as scratch:
             yield scratch
             claim.save(scratch / CLAIM_FILE)

@@ -105,7 +105,9 @@ def describe(
 
 
 def judges_commits(stage: Stage) -> dict[str, str]:
-    return commits_behind(member for name in KINDS[stage.kind].judges(stage.config) for member in members_of(name))
+    members = [member for name in KINDS[stage.kind].judges(stage.config) for member in members_of(name)]
+    pinned = {member.model: member.commit for member in members if member.commit}
+    return pinned | commits_behind(member for member in members if not member.commit)
 
 
 def rescored(

@@ -78,6 +78,7 @@ class Stage:
     Args:
         kind: A name in `KINDS`.
         options: The settings that differ from the defaults, by their flags' names.
+        chosen: The names of those that the user gave, if the others come from a bundled recipe.
 
     Example:
         ```python
@@ -88,6 +89,7 @@ class Stage:
 
     kind: str
     options: dict[str, Any]
+    chosen: frozenset[str] | None = None
 
     @classmethod
     def parse(cls, kind: str, settings: Mapping[str, Any], flags: list[str] | None = None) -> "Stage":

@@ -72,11 +72,14 @@ def check_settings(stage: Stage) -> None:
 
 
 def check_data(stage: Stage, data: StageData) -> None:
-    folder = folder_of(stage)
     KINDS[stage.kind].check(stage.config, data)
     check_columns(data.group_by, data.own_columns.values())
     if stage.data.group_by and not data.group_by and data.kind != "text":  # a recipe may give it to every stage
         logger.warning("group_by has no effect in a %s stage; it is for choice and blend stages", stage.kind)
+    refuse_untraining(folder_of(stage), data)
+
+
+def refuse_untraining(folder: StageFolder, data: StageData) -> None:
     if "train" not in data.splits and holds_trained_model(folder):
         evaluate = "" if data.kind == "generation" else f"use `hf-storal evaluate {folder.path} FILE`, "
         raise UserError(
@@ -115,6 +118,7 @@ def run_stage(stage: Stage, data: StageData | None = None, patience: float = 0) 
     data = data or check_stage(stage)
     folder, processes = folder_of(stage), PartialState()
     with locked(folder.output, patience):
+        refuse_untraining(folder, data)  # again, as a result may have moved in with the lock
         claim = claim_of(stage, data, folder.claim)
         status = folder.status(claim)
         processes.wait_for_everyone()

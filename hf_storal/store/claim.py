@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+from hf_storal.store.digests import digest_values
 from hf_storal.store.records import reading_record, write_record
 
 CLAIM_FILE = ".hf-storal.json"
@@ -30,9 +31,10 @@ class Claim:
     columns: str = ""  # the user's own, which the predictions carry
     values: dict[str, Any] = field(default_factory=dict)  # every setting, given or not
     commits: dict[str, str] = field(default_factory=dict)  # of the Hub models that the weights depend on
+    contents: dict[str, str] = field(default_factory=dict)  # of those commits, less cards and the like
     judges: dict[str, str] = field(default_factory=dict)  # the identity of each model that only the scores depend on
     # Digests of what the user supplied, to this stage and those before it: flags and bytes, not our reading of them.
-    # The first made these weights, and the others were found to ask for the same.
+    # All of them are taken to ask for the same model.
     requests: list[str] = field(default_factory=list)
 
     @classmethod
@@ -51,15 +53,26 @@ class Claim:
         same = {
             "settings": agree(self.values, wanted.values) and (is_comparable or self.settings == wanted.settings),
             "data": self.data == wanted.data or (self.training or self.data) == wanted.training,
-            "starting model": self.model == wanted.model and agree(self.commits, wanted.commits),
+            "starting model": self.model == wanted.model and self._has_commits_of(wanted),
         }
         return [name for name, is_same in same.items() if not is_same]
 
+    def _has_commits_of(self, wanted: "Claim") -> bool:
+        moved = (name for name, commit in self.commits.items() if wanted.commits.get(name, commit) != commit)
+        return all(name in self.contents and self.contents[name] == wanted.contents.get(name) for name in moved)
+
     def user_changed(self, wanted: "Claim") -> bool:
         """Whether the user surely asks for another model. If not, a release or the Hub may have made the difference."""
-        if self.requests and wanted.requests:
-            return wanted.requests[0] not in self.requests
-        return self.settings != wanted.settings
+        return bool(self.requests and wanted.requests) and wanted.requests[0] not in self.requests
+
+    @property
+    def first_request(self) -> str:
+        """What later stages know it by. It lasts until the user asks for another model."""
+        return self.requests[0] if self.requests else digest_values([self.settings, self.model])
+
+    def after(self, earlier: "Claim") -> "Claim":
+        """As the claim of a result that takes an earlier one's place, though the user may have changed nothing."""
+        return replace(self, requests=list(dict.fromkeys([earlier.first_request, *earlier.requests, *self.requests])))
 
     def scores_as(self, wanted: "Claim") -> bool:
         has_columns = self.columns == wanted.columns or not self.training
@@ -69,5 +82,4 @@ class Claim:
     def scored_as(self, wanted: "Claim") -> "Claim":
         """With results on the wanted rows. How it was trained stays as it was claimed."""
         names = ("data", "training", "tests", "columns", "judges")
-        requests = list(dict.fromkeys([*self.requests, *wanted.requests]))
-        return replace(self, requests=requests, **{name: getattr(wanted, name) for name in names})
+        return replace(self, requests=wanted.after(self).requests, **{name: getattr(wanted, name) for name in names})

@@ -12,7 +12,7 @@ from hf_storal import load_pipeline
 from hf_storal.inference import loading
 from tests.hub.client import use_loopback_hub
 from tests.hub.server import Handler, Repo
-from tests.rows import choice_rows
+from tests.rows import choice_rows, write_jsonl
 from tests.safety.stages import choice, files_of
 
 NAME = "lab/model"
@@ -98,6 +98,13 @@ def test_a_blend_keeps_its_members_commit_and_needs_no_network_once_cached(hub, 
     assert json.loads((folder / "stage.json").read_text())["commits"] == {NAME: commit}
 
 
+def test_a_long_job_asks_nothing_of_the_hub_for_a_member_that_it_does_not_use(hub, cli, tmp_path):
+    members = [{"model": "overlap"}, {"model": NAME, "weight": 0, "commit": "a" * 40}]
+    (tmp_path / "blend.json").write_text(json.dumps({"format_version": 1, "members": members}))
+    cli("predict", tmp_path, write_jsonl(tmp_path / "many.jsonl", choice_rows(70)), "--output", tmp_path / "out.jsonl")
+    assert not hub.calls
+
+
 def test_cached_scores_are_of_one_commit(hub, embedder, rows, cli, tmp_path):
     def scores(name, *flags):
         members = ["--members", NAME, "overlap", "--validation_file", rows]
@@ -119,6 +126,9 @@ def test_a_stage_records_its_start_and_is_set_aside_when_that_changes(
     cli(*command)
     before = files_of(folder)
     assert json.loads(before["stage.json"]).get("commits") == {NAME: commit}
+    hub.models[NAME].files["README.md"] = b"A new card."
+    cli(*command)
+    assert "already finished" in cli.stderr
     publish(hub, tiny_roberta)
     cli(*command, "--model_revision", commit)
     assert "already finished" in cli.stderr

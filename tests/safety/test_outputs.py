@@ -157,6 +157,15 @@ def test_a_mistake_in_stdin_names_it(text, cause, words, cli_error, monkeypatch)
     assert cli_error("evaluate" if not text else "predict", words, "-").startswith(f"hf-storal: error: {cause}")
 
 
+def test_so_it_is_for_comparing_and_checking(words, rows, cli, tmp_path, monkeypatch):
+    picks = tmp_path / "picks.jsonl"
+    cli("predict", words, rows, "--output", picks)
+    pipe_in(monkeypatch, picks.read_text("utf-8"))
+    assert cli("compare", "-", picks) == cli("compare", picks, picks)
+    pipe_in(monkeypatch, rows.read_text("utf-8"))
+    assert json.loads(cli("data", "check", rows, "-"))["overlap"] == 12
+
+
 def test_a_reader_that_has_had_enough_is_no_error(words, rows, capsys, monkeypatch):
     reader, writer = os.pipe()
     os.close(reader)

@@ -146,6 +146,13 @@ def test_a_folder_pushes_again_after_moving_and_retraining(hub, cli, home, cpt):
     assert not [path for path in repo.files if KEPT_AT_HOME.fullmatch(path)]
 
 
+def test_a_folder_pushes_again_after_its_record_was_deleted_on_the_hub(hub, cli, cpt):
+    repo = hub.models[cli("push", cpt).strip()]
+    del repo.files["stage.json"]
+    cli("push", cpt)
+    assert "stage.json" in repo.files
+
+
 def test_the_last_releases_repository_takes_its_folder_trained_again(hub, cli, home, stored):
     repo = hub.models["user/cpt"] = pushed_by_last_release(stored, "user/cpt", private=True)
     cli(*command(home, stored, "--seed", 1, "--push_to_hub"))

@@ -13,6 +13,7 @@ from hf_storal import ChoiceConfig, ChoiceTrainer, UserError, export_onnx
 from hf_storal.cli import main
 from hf_storal.data.files import choices
 from hf_storal.inference.export import exporting
+from hf_storal.recipes import recipe
 from hf_storal.stages import options
 from tests.rows import assert_same_weights, choice_rows, write_jsonl
 from tests.safety.stages import choice, files_of, stopping_at
@@ -85,6 +86,7 @@ def test_a_new_result_that_was_cut_short_as_it_moved_in_is_finished_without_trai
         patch.setattr(os, "replace", dying)
         assert main(changed) == 130
     monkeypatch.setattr(ChoiceTrainer, "train", None)
+    assert main([*changed, "--num_train_epochs", "0"]) == 1
     cli(*changed)
     assert files_of(folder).keys() == before.keys()
     assert files_of(folder)["model.safetensors"] != before["model.safetensors"]
@@ -110,10 +112,51 @@ def test_so_are_the_stages_after_it_which_the_users_own_change_replaces(tiny_ber
     write_jsonl(rows, choice_rows(7))
     cli(*run)
     assert "already finished" not in cli.stderr and not list(tmp_path.glob("run/*/set-aside"))
+    rows.write_bytes(rows.read_bytes().replace(b"\n", b"\r\n"))
+    cli(*run)
+    assert cli.stderr.count("already finished") == 2
     before = {name: files_of(tmp_path / "run" / name) for name in stages}
     other_reading()
     cli(*run)
     assert {name: files_of(tmp_path / "run" / name / "set-aside/1") for name in stages} == before
+
+
+def test_so_is_one_whose_retriever_was(folder, command, tiny_gpt2, cli, tmp_path, other_reading):
+    pairs = [{"source": row["story"], "target": "Be kind."} for row in choice_rows(4)]
+    later = ["generation", "--model_name_or_path", tiny_gpt2, "--output_dir", tmp_path / "later", "--max_steps", 1]
+    data = write_jsonl(tmp_path / "pairs.jsonl", pairs)
+    later += ["--train_file", data, "--validation_file", data, "--max_target_length", 4]
+    later += ["--retrieve", 1, "--retriever", folder]
+    cli(*later)
+    before = files_of(tmp_path / "later")
+    other_reading()
+    cli(*command)
+    cli(*later)
+    assert files_of(tmp_path / "later/set-aside/1") == before
+
+
+def test_a_change_to_a_bundled_recipe_is_not_the_users(tiny_bert, rows, cli, tmp_path, monkeypatch):
+    def run(weight_decay, *flags):
+        stage = {"kind": "choice", "model_name_or_path": str(tiny_bert), "train_file": str(rows), "max_steps": 1}
+        (tmp_path / "ours.yaml").write_text(yaml.safe_dump({"stages": {"a": stage | {"weight_decay": weight_decay}}}))
+        cli("run", "ours", "--output_dir", tmp_path / "run", *flags)
+        return files_of(tmp_path / "run/a")
+
+    monkeypatch.setattr(recipe, "BUNDLED", tmp_path)
+    before = run(0.1)
+    run(0.2)
+    run(0.2, "--learning_rate", 0.1)
+    assert list(map(files_of, tmp_path.glob("run/a/set-aside/*"))) == [before]
+
+
+def test_a_claim_that_does_not_say_what_was_asked_costs_no_weights(folder, command, cli):
+    claim = json.loads((folder / ".hf-storal.json").read_text())
+    new_keys = ("values", "commits", "contents", "judges", "requests")
+    (folder / ".hf-storal.json").write_text(json.dumps({key: claim[key] for key in claim if key not in new_keys}))
+    before = files_of(folder)
+    for seed in (1, 2):
+        cli(*command, "--seed", seed)
+    assert list(map(files_of, folder.glob("set-aside/*"))) == [before]
 
 
 def test_a_changed_default_is_noticed_and_giving_the_old_one_keeps_the_stage(folder, command, cli, monkeypatch):

@@ -8,6 +8,7 @@ from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.text.words import normalize
 
 # The one column of a file that is only lines of text. It is worded for the message about a missing column.
+REMEMBERED_CHARACTERS = 200
 PLAIN_TEXT = "lines of text with no header"
 
 # Where a file has several names of one role, the earliest wins.
@@ -68,8 +69,12 @@ _KNOWN = frozenset().union(
 )
 
 
-@lru_cache(maxsize=1024)
 def column_key(header: str) -> str:
+    return _remembered_key(header) if len(header) <= REMEMBERED_CHARACTERS else _remembered_key.__wrapped__(header)
+
+
+@lru_cache(maxsize=1024)
+def _remembered_key(header: str) -> str:
     return normalize(header) or header.strip()
 
 

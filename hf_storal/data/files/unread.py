@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -55,13 +55,13 @@ def naming_unread(
                     unread[key] = header
     headers = sorted(header for key, header in unread.items() if key not in read)
     if headers and not Path(name).is_relative_to(str(_BUNDLED)):
-        _warn_once(name, tuple(headers))
+        listed = ", ".join(repr(shorten(header)) for header in headers[:12]) + (", ..." if len(headers) > 12 else "")
+        _warn_once(name, f"{'column' if len(headers) == 1 else 'columns'} {listed}")
 
 
-@cache  # a command may read one file several times
-def _warn_once(name: str, headers: tuple[str, ...]) -> None:
-    listed = ", ".join(repr(shorten(header)) for header in headers[:12]) + (", ..." if len(headers) > 12 else "")
-    logger.warning("%s: the text in %s %s is not read", name, "column" if len(headers) == 1 else "columns", listed)
+@lru_cache(maxsize=256)  # a command may read one file several times
+def _warn_once(name: str, columns: str) -> None:
+    logger.warning("%s: the text in %s is not read", name, columns)
 
 
 def _has_text(value: Any, depth: int = 4) -> bool:
