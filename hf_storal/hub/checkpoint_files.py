@@ -13,19 +13,19 @@ from hf_storal.errors import UserError
 from hf_storal.hub.remote import Remote
 from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.inference.blend import BLEND_FILE, Blend
+from hf_storal.inference.hub_files import GENERATION_FILE
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.inventory import INVENTORY_FILE, read_inventory
-from hf_storal.store.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
+from hf_storal.store.records import ALL_RESULTS_FILE, CARD_FILE, STAGE_FILE, StageRecord, reading_record
 
 logger = logging.getLogger(__name__)
 
 WEIGHTS = re.compile(r"model(-\d+-of-\d+)?\.safetensors")
 CONFIG_FILES = ("config.json", "processor_config.json", "preprocessor_config.json", "tokenizer_config.json")
-ALL_RESULTS_FILE = "all_results.json"
 NAMED_FILES = (
     *CONFIG_FILES,
-    "generation_config.json",
+    GENERATION_FILE,
     "model.safetensors.index.json",
     "tokenizer.json",
     "chat_template.jinja",

@@ -12,13 +12,14 @@ from transformers.convert_slow_tokenizer import import_protobuf
 
 from hf_storal.errors import UserError
 from hf_storal.hub.cards import read_card, render_card, render_results
-from hf_storal.hub.checkpoint_files import ALL_RESULTS_FILE, CONFIG_FILES, read_config
+from hf_storal.hub.checkpoint_files import CONFIG_FILES, read_config
 from hf_storal.hub.markdown import one_line
 from hf_storal.hub.merging import merge
 from hf_storal.hub.public_record import public_label, public_record, recorded_names
 from hf_storal.hub.remote import Content
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.store.records import FORMAT_VERSION, STAGE_FILE, StageRecord
+from hf_storal.inference.hub_files import GENERATION_FILE
+from hf_storal.store.records import ALL_RESULTS_FILE, STAGE_FILE, StageRecord, record_text
 
 # Such as `_name_or_path` and `special_tokens_map_file`, which come with a base model and which loading sets anew.
 PATH_KEY = re.compile(r".*_(file|path|dir)")
@@ -29,7 +30,7 @@ def public_files(files: Mapping[str, Path], record: StageRecord) -> dict[str, Co
     """All but the card, which `public_card` gives."""
     contents: dict[str, Content] = dict(files)
     for name, path in files.items():
-        if name in (*CONFIG_FILES, "generation_config.json"):
+        if name in (*CONFIG_FILES, GENERATION_FILE):
             contents[name] = _public_config(path, record)
         elif name.endswith(".model"):
             contents[name] = _public_pieces(path)
@@ -43,8 +44,8 @@ def public_files(files: Mapping[str, Path], record: StageRecord) -> dict[str, Co
 def files_of_record(record: StageRecord) -> dict[str, bytes]:
     """The result file is empty for data that is no benchmark."""
     return {
-        STAGE_FILE: _as_json({"format_version": FORMAT_VERSION, **asdict(record)}),
-        ALL_RESULTS_FILE: (json.dumps(record.results, indent=2, sort_keys=True) + "\n").encode(),
+        STAGE_FILE: record_text(asdict(record)).encode(),
+        ALL_RESULTS_FILE: record.results_text().encode(),
         RESULTS_FILE: render_results(record).encode(),
     }
 

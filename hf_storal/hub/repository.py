@@ -100,7 +100,7 @@ class Repository:
             raise UserError(
                 f"{self.repo_id} holds files that hf-storal did not push ({min(foreign)}); choose another name"
             )
-        receipt = self._receipt(remote) if is_filled else None
+        receipt = self._receipt(remote, stored) if is_filled else None
         if is_filled and not receipt and not self.overwrite:
             raise UserError(
                 f"{self.repo_id} holds a {self.layout.repo_type} that {self.folder} did not push, or its "
@@ -119,8 +119,8 @@ class Repository:
             )
         return receipt
 
-    def _receipt(self, remote: Remote) -> Receipt | None:
-        record_file, stored = self.layout.record_file, read_receipt(self.folder, self.repo_id)
+    def _receipt(self, remote: Remote, stored: Receipt | None) -> Receipt | None:
+        record_file = self.layout.record_file
         if stored and (record_file not in remote.files or stored.files.get(record_file) == remote.blob_id(record_file)):
             return stored
         # An earlier release pushed it, or a copy of this folder did, or a push was cut off after its commit.

@@ -245,10 +245,12 @@ class Backbone:
                 f"its adapters are on a {type(self.loaded).__name__}, and this needs another head; "
                 "call merge_and_unload() first, and train with use_peft"
             )
-        if self.loaded is None and model_class.can_generate():
-            optional_file(self.name, GENERATION_FILE, **self.hub)  # here it must be known
-        source = weights_folder(self.name, **self.hub) if self.loaded is None else None
-        options |= {} if self.loaded is None else {"state_dict": copy.deepcopy(self.loaded.state_dict())}
+        if self.loaded is None:
+            if model_class.can_generate():
+                optional_file(self.name, GENERATION_FILE, **self.hub)  # here it must be known
+            source = weights_folder(self.name, **self.hub)
+        else:
+            source, options["state_dict"] = None, copy.deepcopy(self.loaded.state_dict())
         with self._naming_mistakes():
             # Float32 whatever was stored: training needs it, and T5 overflows in fp16.
             loaded = model_class.from_pretrained(source, dtype=torch.float32, **options)

@@ -135,12 +135,12 @@ class FileJob:
         if not (self.output and self.rank == 0):
             yield None
             return
-        job = [self.WHAT, self.rows.digest, model_id, self.settings(), self.rows_at_once, version("hf-storal")]
-        journal = Journal(self.output, digest_values(job), self.adopt)
         with self.output.locked():
             if not (model_id and self.can_resume):
                 yield None
                 return
+            job = [self.WHAT, self.rows.digest, model_id, self.settings(), self.rows_at_once, version("hf-storal")]
+            journal = Journal(self.output, digest_values(job), self.adopt)
             journal.resume(self._trial(), in_batches(self.rows, self.rows_at_once))
             yield journal
             journal.delete()

@@ -24,13 +24,13 @@ from hf_storal.stages.outputs import (
 from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.damage import damaged_files
 from hf_storal.store.output_folder import OutputFolder
-from hf_storal.store.records import RUN_FILE, STAGE_FILE
+from hf_storal.store.records import ALL_RESULTS_FILE, RUN_FILE, STAGE_FILE
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
 
 logger = logging.getLogger(__name__)
 
 NEXT_CLAIM_FILE = ".hf-storal-next.json"  # of the training that is to replace a finished result
-REMADE_FILES = (*PREDICTION_FILES, DIGESTS_FILE, "all_results.json")  # with no training
+REMADE_FILES = (*PREDICTION_FILES, DIGESTS_FILE, ALL_RESULTS_FILE)  # with no training
 
 
 @contextlib.contextmanager

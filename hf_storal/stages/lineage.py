@@ -66,6 +66,10 @@ def public_name(model: str) -> str:
     return f"{member.describe()} ({pipeline_identity(member.model)[:8]})" if member.is_local else model
 
 
+def public_names(settings: dict[str, Any]) -> dict[str, str]:
+    return {key: public_name(settings[key]) for key in MODEL_SETTINGS if settings.get(key)}
+
+
 def data_options(stage: Stage) -> dict[str, Any]:
     return {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
 
@@ -84,7 +88,7 @@ def describe(
     settings |= {"first_sentinel": trainer.layouts.first_sentinel} if trainer.layouts.first_sentinel else {}
     settings = {key: value for key, value in settings.items() if key not in RETRIEVAL_SETTINGS}
     settings |= index_settings(trainer.index)
-    settings |= {key: public_name(settings[key]) for key in MODEL_SETTINGS if settings.get(key)}
+    settings |= public_names(settings)
     return StageRecord(
         kind=stage.kind,
         method=trainer.method,
@@ -117,12 +121,11 @@ def rescored(
     remade = ("test", "dropped_", *(["eval_"] if "validation" in data.splits else []))
     kept = {k: v for k, v in record.results.items() if not k.startswith(remade) or k == "eval_loss_before"}
     settings = {key: value for key, value in record.settings.items() if key not in RECORDED_DATA_OPTIONS}
-    judges = {key: public_name(stage.options[key]) for key in MODEL_SETTINGS if stage.options.get(key)}
     return replace(
         record,
         data=data.provenance,
         rows={split: len(rows) for split, rows in data.splits.items()},
-        settings=settings | data_options(stage) | judges,
+        settings=settings | data_options(stage) | public_names(stage.options),
         results=kept | results,
         warnings=[*overlap_warnings(data, digests), *(text for text in record.warnings if not text.endswith(SEEN))],
         commits=record.commits | judges_commits(stage),

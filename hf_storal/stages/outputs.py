@@ -1,11 +1,10 @@
-"""The names of a stage's files."""
+"""A stage's folder as an output, and the names of its files."""
 
 import contextlib
 import re
 from pathlib import Path
 
-from hf_storal.errors import UserError
-from hf_storal.hub.checkpoint_files import model_code
+from hf_storal.hub.checkpoint_files import code_names
 from hf_storal.store import older
 from hf_storal.store.inventory import Files, fingerprints
 from hf_storal.store.output_folder import OutputFolder
@@ -34,7 +33,8 @@ def stage_output(folder: Path) -> OutputFolder:
 
 
 def _stored_without_inventory(folder: Path) -> Files:
-    with contextlib.suppress(UserError, OSError):  # what can't be shown to be ours stays
-        code = [path.name for path in model_code(folder)] if (folder / STAGE_FILE).exists() else []
-        return older.stage_files(folder) | fingerprints(folder, code)
-    return older.stage_files(folder)
+    files = older.stage_files(folder)
+    if (folder / STAGE_FILE).exists():
+        with contextlib.suppress(OSError):  # a config may name code in a subfolder, which no stage wrote
+            files |= fingerprints(folder, code_names(folder))
+    return files

@@ -27,7 +27,7 @@ from hf_storal.stages.results import final_results
 from hf_storal.stages.trackers import log_test_figures, place_events
 from hf_storal.store.claim import Claim
 from hf_storal.store.damage import damaged_files
-from hf_storal.store.records import STAGE_FILE, StageRecord, is_test
+from hf_storal.store.records import ALL_RESULTS_FILE, STAGE_FILE, StageRecord, is_test
 from hf_storal.store.replacing import write_text
 from hf_storal.training.resuming import last_complete_checkpoint, seconds_before
 from hf_storal.training.starting import open_backbone
@@ -153,7 +153,7 @@ def make_and_save(stage: Stage, data: StageData, claim: Claim) -> None:
 
 
 def write_results(folder: Path, record: StageRecord) -> None:
-    write_text(folder / "all_results.json", json.dumps(record.results, indent=2, sort_keys=True) + "\n")
+    write_text(folder / ALL_RESULTS_FILE, record.results_text())
 
 
 def write_records(folder: Path, record: StageRecord) -> None:

@@ -11,6 +11,7 @@ from hf_storal.errors import UserError
 from hf_storal.store.records import reading_record, write_record
 
 INVENTORY_FILE = ".hf-storal-files.json"
+UNKNOWN = ""  # as a fingerprint: the file was ours, and may have been edited since
 REMEMBERED_FROM_BYTES = 1 << 24  # a smaller file is read again, since a coarse clock can hide a quick edit
 
 Files = dict[str, str]  # each one's fingerprint, by its path in the folder

@@ -8,10 +8,8 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from hf_storal.errors import UserError
-from hf_storal.store.inventory import Files, fingerprints
+from hf_storal.store.inventory import UNKNOWN, Files, fingerprints
 from hf_storal.store.records import CARD_FILE, STAGE_FILE, StageRecord, reading_record
-
-UNKNOWN = ""  # as a fingerprint: the file was ours, and may have been edited since
 
 STAGE_PATTERNS = (
     STAGE_FILE,

@@ -11,6 +11,7 @@ from pathlib import Path
 from hf_storal.errors import UserError
 from hf_storal.store.inventory import (
     INVENTORY_FILE,
+    UNKNOWN,
     Files,
     fingerprints,
     is_as_written,
@@ -119,13 +120,13 @@ class OutputFolder:
         scratch, old = self._scratch, self.written()
         new = fingerprints(scratch, itertools.filterfalse(is_bookkeeping, files_in(scratch)))
         kept = {name: written for name, written in old.items() if keeps(name) and name not in new}
-        outgoing = {name: old.get(name, "") for name in [*old, *new] if name not in kept}
+        outgoing = {name: old.get(name, UNKNOWN) for name in [*old, *new] if name not in kept}
         for name in filter(lambda name: (self.path / name).is_file(), new):
             shutil.copymode(self.path / name, scratch / name)
             if is_as_written(self.path / name, new[name]):  # whoever wrote it, nothing is lost
                 outgoing[name] = new[name]
         write_inventory(scratch / self._own(INVENTORY_FILE), kept | new)
-        write_inventory(scratch / OUTGOING_FILE, dict.fromkeys(outgoing, "") if spare else outgoing)
+        write_inventory(scratch / OUTGOING_FILE, dict.fromkeys(outgoing, UNKNOWN) if spare else outgoing)
 
     def _move_in(self) -> None:
         """Any step may be cut short, and the next holder of the lock goes on from there."""

@@ -14,6 +14,7 @@ from hf_storal.store.replacing import write_text
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
 RUN_FILE = "run.json"
+ALL_RESULTS_FILE = "all_results.json"
 CARD_FILE = "README.md"
 # How a stage's results are keyed: a split's prefix, an underscore, and a metric or control.
 SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
@@ -36,7 +37,7 @@ def group_key(metric: str, column: str, value: str) -> str:
 
 @dataclass
 class StageRecord:
-    """How one checkpoint was made. It is pushed with the checkpoint, so it holds no token, path or row."""
+    """How one checkpoint was made. It holds no token, path or row; `public_record` gives what is pushed."""
 
     kind: str  # continual, transfer or choice
     method: str  # the objective, the scoring, or "classification"
@@ -75,6 +76,9 @@ class StageRecord:
 
     def save(self, folder: str | Path) -> None:
         write_record(Path(folder) / STAGE_FILE, asdict(self))
+
+    def results_text(self) -> str:
+        return json.dumps(self.results, indent=2, sort_keys=True) + "\n"
 
 
 @dataclass
@@ -131,6 +135,10 @@ def reading_record(path: Path) -> Iterator[dict[str, Any]]:
         raise UserError(f"{path.parent}: {path.name} is not as hf-storal wrote it ({error!r})") from None
 
 
+def record_text(fields: dict[str, Any]) -> str:
+    return json.dumps({"format_version": FORMAT_VERSION, **fields}, ensure_ascii=False, indent=2) + "\n"
+
+
 def write_record(path: Path, fields: dict[str, Any]) -> None:
     """Write whole or not at all, because a record's presence marks work as done."""
-    write_text(path, json.dumps({"format_version": FORMAT_VERSION, **fields}, ensure_ascii=False, indent=2) + "\n")
+    write_text(path, record_text(fields))

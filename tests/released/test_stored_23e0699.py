@@ -1,7 +1,6 @@
 """What 23e0699 stored opens, resumes and scores as it did then. That release made the archive itself."""
 
 import json
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -25,16 +24,6 @@ def unpacked(tmp_path_factory):
     with tarfile.open(ARCHIVE) as archive:
         archive.extractall(folder, filter="data")
     return folder
-
-
-@pytest.fixture
-def stored(unpacked, monkeypatch):
-    monkeypatch.chdir(unpacked)
-
-
-@pytest.fixture
-def copied(unpacked, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / "copy"))
 
 
 def columns():

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import shutil
 import tarfile
 from pathlib import Path
 
@@ -29,16 +28,6 @@ def unpacked(tmp_path_factory):
     models = {f"{path.parent.name}/{path.name}": path for path in folder.glob("hub/*/*")}
     with use_stand_in_hub(tmp_path_factory.mktemp("hf_home"), models):
         yield folder
-
-
-@pytest.fixture
-def stored(unpacked, monkeypatch):
-    monkeypatch.chdir(unpacked)
-
-
-@pytest.fixture
-def copied(unpacked, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(unpacked, tmp_path / "copy"))
 
 
 def read_json(path):

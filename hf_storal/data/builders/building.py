@@ -25,8 +25,7 @@ from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.tasks.pair_tasks import TooFewPairs
 from hf_storal.errors import UserError
-from hf_storal.store.inventory import Files
-from hf_storal.store.older import UNKNOWN
+from hf_storal.store.inventory import UNKNOWN, Files
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import CARD_FILE
 from hf_storal.store.replacing import naming_failures, write_text

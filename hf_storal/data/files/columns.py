@@ -7,8 +7,8 @@ from functools import lru_cache
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.text.words import normalize
 
+REMEMBERED_CHARACTERS = 200  # a longer header is not cached, so that long texts are not kept alive
 # The one column of a file that is only lines of text. It is worded for the message about a missing column.
-REMEMBERED_CHARACTERS = 200
 PLAIN_TEXT = "lines of text with no header"
 
 # Where a file has several names of one role, the earliest wins.

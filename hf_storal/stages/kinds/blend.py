@@ -1,6 +1,6 @@
 """Several models' scores, weighted and calibrated on validation rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -52,13 +52,14 @@ class Scores:
             raise UserError(f"{source}: a member's scores are not numbers; it overflowed, or its training diverged")
         return logits
 
-    def cut(self, rows: Dataset) -> np.ndarray:
-        """[members, rows]: whether it reads only part of the story. Like cached scores, this needs no weights."""
-        cut = np.zeros((len(self.members), len(rows)), dtype=bool)
+    def cut(self, splits: Mapping[str, Dataset]) -> dict[str, np.ndarray]:
+        """By split, [members, rows]: whether part of the story goes unread. Like cached scores, it needs no weights."""
+        cut = {split: np.zeros((len(self.members), len(rows)), dtype=bool) for split, rows in splits.items()}
         for at, member in enumerate(self.members):
             if not member.is_overlap:
                 _, processor = self.loaded.without_weights(member)
-                cut[at] = [processor.encode([row["story"]], [row["candidates"]])[1][0] for row in rows]
+                for split, rows in splits.items():
+                    _, cut[split][at] = processor.encode(rows["story"][:], rows["candidates"][:])
         return cut
 
     def _of_member(self, member: Member, stories: list[str], candidates: list[list[str]], source: str) -> Logits:
@@ -185,12 +186,13 @@ class BlendKind(StageKind):
         cheap = [Member.parse((config.members or [])[number - 1]) for number in config.cheap_members or []]
         is_cheap = [member in cheap for member in members]
         cascade = fit_cascade(is_cheap, weights, *logits["validation"], validation, config) if cheap else None
+        cut_by_members = scores.cut(data.splits)
         for split, rows in data.splits.items():
             blind = None
             if is_test(split) and "label" in rows.column_names:
                 blind = cascaded(cascade, weights, *scores.of(rows, sources[split], with_story=False))[0].tolist()
             found, is_settled = cascaded(cascade, weights, *logits[split])
-            cut = cut_by_those_asked(scores.cut(rows), weights, cascade, is_settled)
+            cut = cut_by_those_asked(cut_by_members[split], weights, cascade, is_settled)
             thresholds = [cascade.threshold if cascade else threshold] * len(rows)
             metrics, predictions = score_split(rows, found.tolist(), blind, thresholds, cut.tolist())
             if cascade and metrics:
