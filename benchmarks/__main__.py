@@ -11,7 +11,7 @@ import signal
 import subprocess
 import sys
 
-from hf_storal.inference.precision import cpu_has_bfloat16
+from hf_storal.inference.engine.precision import cpu_has_bfloat16
 
 MARKER_SETTINGS = ("ours", "padded", "one-row", "ours-bf16", "one-row-bf16")
 SUITE = {

@@ -17,7 +17,7 @@ from datasets import Dataset
 from benchmarks.stock import stock_trainer
 from hf_storal import ChoiceConfig, ChoiceTrainer, load_pipeline
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.batching import collate
 from hf_storal.training.labelled import choice_examples

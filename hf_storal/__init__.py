@@ -9,7 +9,7 @@ from hf_storal.registration import register_with_transformers
 
 if TYPE_CHECKING:
     from hf_storal.inference.export.exporting import export_onnx as export_onnx
-    from hf_storal.inference.loading import load_pipeline as load_pipeline
+    from hf_storal.inference.open import load_pipeline as load_pipeline
     from hf_storal.inference.writer import load_writer as load_writer
     from hf_storal.models import CausalLMForMoralChoice as CausalLMForMoralChoice
     from hf_storal.models import EncoderForMoralChoice as EncoderForMoralChoice
@@ -27,7 +27,7 @@ _LAZY = {
     "Scorer": "models",
     "T5ForMoralChoice": "models",
     "export_onnx": "inference.export.exporting",
-    "load_pipeline": "inference.loading",
+    "load_pipeline": "inference.open",
     "predict_file": "evaluation.predicting",
     "load_writer": "inference.writer",
     "MoralWritingPipeline": "inference.writer",

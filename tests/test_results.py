@@ -20,7 +20,7 @@ from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.cards import render_card
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.written_results import PAIRED_SCORES
-from hf_storal.inference.loading import bundled_blends
+from hf_storal.inference.open import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.store.records import StageRecord
 

@@ -10,10 +10,10 @@ from benchmarks.inference.measuring import counting_operations, drawn, heading, 
 from benchmarks.inference.peers import Harness, SentenceTransformers
 from hf_storal import load_pipeline
 from hf_storal.data.bundled import bundled_morals, fable_morals
-from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
+from hf_storal.inference.engine.precision import cpu_has_bfloat16, settle_precision
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import cpu_has_bfloat16, settle_precision
+from hf_storal.inference.pickers.blend_record import Blend, Member
 
 PROFILED_ROWS, BANK_STORIES = 8, 5
 TARGETS = {"float32": 4, "int8": 7, "bfloat16": 7}  # times the float32 harness

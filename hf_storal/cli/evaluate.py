@@ -11,16 +11,16 @@ from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
 from hf_storal.data.files.unread import wanting
 from hf_storal.data.files.writers import write_rows
-from hf_storal.data.text.overlap import count_seen
-from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
 from hf_storal.evaluation.groups import check_columns, group_metrics, with_own_columns
 from hf_storal.evaluation.predictions import Row, row_id
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.inference.loading import members_of
+from hf_storal.inference.open import members_of
 from hf_storal.stages.overlaps import stored_digests
+from hf_storal.text.duplicates import count_seen
+from hf_storal.text.words import normalize
 from hf_storal.training.progress import progress_bar
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
 
 from hf_storal.inference.file_job import ON_ERROR, FileJob
-from hf_storal.inference.loading import pipeline_identity
+from hf_storal.inference.open import pipeline_identity
 from hf_storal.parsing import Parser
 from hf_storal.training.progress import progress_bar
 

@@ -14,8 +14,8 @@ from hf_storal.data.files.writers import checked_output
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import SUGGESTIONS
 from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.inference.loading import load_pipeline, preset_names
-from hf_storal.inference.precision import PRECISIONS
+from hf_storal.inference.engine.precision import PRECISIONS
+from hf_storal.inference.open import load_pipeline, preset_names
 from hf_storal.models import SCORERS, MoralChoicePipeline
 from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.parsing import Parser

@@ -6,10 +6,10 @@ from typing import Any
 from hf_storal.cli.file_jobs import add_job_options, run_job
 from hf_storal.cli.scoring import read_options, reading_inputs
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, WRITER_COMMIT
-from hf_storal.inference.loading import pipeline_identity
-from hf_storal.inference.precision import PRECISIONS
+from hf_storal.inference.engine.precision import PRECISIONS
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import pipeline_identity
 from hf_storal.inference.writer import MoralWritingPipeline, load_writer
 from hf_storal.inference.writer.job import WritingJob
 from hf_storal.inference.writer.tasks import TASKS, Writing

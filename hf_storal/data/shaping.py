@@ -12,8 +12,8 @@ from hf_storal.data.tasks import ablations
 from hf_storal.data.tasks.generation import build_generation
 from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
-from hf_storal.data.text.sentences import join_sentences
 from hf_storal.errors import UserError
+from hf_storal.text.sentences import join_sentences
 
 logger = logging.getLogger(__name__)
 

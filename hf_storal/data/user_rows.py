@@ -27,10 +27,10 @@ from hf_storal.data.files.reading import (
 )
 from hf_storal.data.tasks.cpt_and_pref import split_pairs
 from hf_storal.data.tasks.held_out import without_held_out
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
 from hf_storal.store.provenance import Provenance
+from hf_storal.text.words import detect_language
 
 _STORY_KINDS = ("pair", "choice")
 _SPLIT_NAMES = {

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from hf_storal.inference.overlap import terms as terms_of
+from hf_storal.inference.pickers.shared_words import terms as terms_of
 from hf_storal.models.ranking import pick
 
 

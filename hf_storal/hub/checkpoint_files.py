@@ -12,8 +12,8 @@ from transformers.dynamic_module_utils import get_relative_import_files
 from hf_storal.errors import UserError
 from hf_storal.hub.remote import Remote
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inference.blend import BLEND_FILE, Blend
-from hf_storal.inference.hub_files import GENERATION_FILE
+from hf_storal.inference.loading.hub_files import GENERATION_FILE
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.inventory import INVENTORY_FILE, read_inventory

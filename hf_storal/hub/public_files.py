@@ -18,7 +18,7 @@ from hf_storal.hub.merging import merge
 from hf_storal.hub.public_record import public_label, public_record, recorded_names
 from hf_storal.hub.remote import Content
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inference.hub_files import GENERATION_FILE
+from hf_storal.inference.loading.hub_files import GENERATION_FILE
 from hf_storal.store.records import ALL_RESULTS_FILE, STAGE_FILE, StageRecord, record_text
 
 # Such as `_name_or_path` and `special_tokens_map_file`, which come with a base model and which loading sets anew.

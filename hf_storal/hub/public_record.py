@@ -12,7 +12,7 @@ from hf_storal.data.arguments import TASKS
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.hub.usage import SEVERAL
-from hf_storal.inference.blend import OVERLAP, Blend
+from hf_storal.inference.pickers.blend_record import OVERLAP, Blend
 from hf_storal.models import SCORERS
 from hf_storal.store.provenance import Provenance
 from hf_storal.store.records import FURTHER_TEST, StageRecord, group_key

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hf_storal.inference.blend import OVERLAP
+from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 
 WRITING_CONTROLS = ("nearest", "fixed")

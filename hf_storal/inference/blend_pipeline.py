@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from hf_storal.data.bundled import fable_morals
-from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.cascade import Cascade
+from hf_storal.inference.engine.memory import forget_rows
 from hf_storal.inference.members import Members
-from hf_storal.inference.memory import forget_rows
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.models.processing_moral_choice import clean_row
@@ -101,7 +101,7 @@ class BlendPipeline(MoralChoicePipeline):
             weighed = [(member, weight) for member, weight in zip(members, weights, strict=True) if weight]
             new = list(dict.fromkeys(member for member, _ in weighed if member not in scores))
             self.members.announce(new)
-            advance = in_shares(on_rows_done, sum(not member.is_overlap for member in new))  # it takes no time
+            advance = in_shares(on_rows_done, sum(not member.is_registered for member in new))  # it takes no time
             for member in new:
                 with numbered_as(list(own)):
                     scored = self.members.open(member).score(*zip(*own.values(), strict=True), source, advance)
@@ -149,7 +149,7 @@ class BlendPipeline(MoralChoicePipeline):
         return rankings
 
     def cuts(self, story: str, candidates: list[str]) -> bool:
-        members = (member for member in self._active(language_of(story)) if not member.is_overlap)
+        members = (member for member in self._active(language_of(story)) if not member.is_registered)
         return any(self.members.open(member).cuts(story, candidates) for member in members)
 
     @property
@@ -200,8 +200,8 @@ class BlendPipeline(MoralChoicePipeline):
     def _quick_members(self, language: str) -> list[Member]:
         """Or, where shared words would be the only one, all whose scores suit a bank."""
         members = list(filter(self._compares, self._active(language)))
-        quick = [m for m in members if m.is_overlap or self.members.open(m).processor.scorer.is_quick_on_banks]
-        return quick if any(not member.is_overlap for member in quick) else members
+        quick = [m for m in members if m.is_registered or self.members.open(m).processor.scorer.is_quick_on_banks]
+        return quick if any(not member.is_registered for member in quick) else members
 
 
 def chance_that_one_fits(bank: Tensor, background: Tensor) -> float:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
+from hf_storal.inference.engine.token_tree import TokenTree
 from hf_storal.inference.likelihood_reader import Continuation, PackedReader
-from hf_storal.inference.token_tree import TokenTree
 
 ATTENTION = "storal_tree"
 # Those in which tokens meet only through plain attention, and whose logits are their head's output as it is.

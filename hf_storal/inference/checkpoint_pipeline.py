@@ -1,10 +1,10 @@
 """The pipeline of one network."""
 
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.engine.precision import device_for, use_precision
+from hf_storal.inference.engine.speed import speed_up
 from hf_storal.inference.fast_pipeline import FastPipeline
-from hf_storal.inference.precision import device_for, use_precision
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
-from hf_storal.inference.speed import speed_up
 from hf_storal.models import ModelError, MoralChoiceProcessor
 
 PLAIN_SCORING = "likelihood"

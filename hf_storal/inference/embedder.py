@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.speed import speed_up
+from hf_storal.inference.engine.speed import speed_up
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models.batching import collate
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
 from hf_storal.models.scorer_embedding import Embedding, story_vectors

@@ -16,7 +16,7 @@ from hf_storal.data.files.checked_rows import CheckedRows, InputRow
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
-from hf_storal.inference.memory import forget_rows
+from hf_storal.inference.engine.memory import forget_rows
 from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.models.texts import is_chinese

@@ -6,9 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from hf_storal.errors import UserError
-from hf_storal.inference.adapters import ADAPTER_CONFIG
-from hf_storal.inference.blend import Blend, Member
-from hf_storal.inference.hub_files import Unavailable, cached_listing, commit_of, read_optional_json
+from hf_storal.inference.loading.adapters import ADAPTER_CONFIG
+from hf_storal.inference.loading.hub_files import Unavailable, cached_listing, commit_of, read_optional_json
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.models.ranking import digest_texts
 from hf_storal.store.claim import CLAIM_FILE, Claim
@@ -76,7 +76,7 @@ def members_identity(members: Iterable[Member]) -> str:
 def commits_behind(members: Iterable[Member], token: str | None = None) -> dict[str, str]:
     """Of those on the Hub, and of adapters' bases there. One that can't be looked up is left out."""
     commits: dict[str, str] = {}
-    waiting = [(member.model, member.commit) for member in members if not member.is_overlap]
+    waiting = [(member.model, member.commit) for member in members if not member.is_registered]
     for name, revision in waiting:
         with contextlib.suppress(Unavailable):  # loading the model reports this
             if commit := commit_of(name, revision, token):

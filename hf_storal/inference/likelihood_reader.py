@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_storal.inference.int8_linear import Int8Product
+from hf_storal.inference.engine.int8_linear import Int8Product
+from hf_storal.inference.engine.token_tree import Tokens
 from hf_storal.inference.reader import Reader, in_turn
-from hf_storal.inference.token_tree import Tokens
 from hf_storal.models import FAMILIES
 from hf_storal.models.batching import CPU_BATCH_TOKENS, collate, group_by_tokens
 from hf_storal.models.layouts import end_to_end, sequence

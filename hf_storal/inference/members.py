@@ -4,13 +4,13 @@ import copy
 import logging
 from typing import Any
 
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import Member
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
 from hf_storal.inference.fast_pipeline import FastPipeline
-from hf_storal.inference.hub_files import is_cached
 from hf_storal.inference.identity import refuse_changed
-from hf_storal.inference.overlap import Overlap
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import is_cached
+from hf_storal.inference.pickers.blend_record import Member
+from hf_storal.inference.pickers.shared_words import Overlap
 from hf_storal.models import MoralChoiceProcessor
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class Members:
         """Say what will be downloaded, before any of it is."""
         members = [member for member in members if member.model not in self.announced]
         self.announced.update(member.model for member in members)
-        on_hub = [member for member in members if not (member.is_local or member.is_overlap)]
+        on_hub = [member for member in members if not (member.is_local or member.is_registered)]
         sizes = {m.model: m.megabytes for m in on_hub if not is_cached(m.model, "config.json", m.commit)}
         if sizes:
             names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())
@@ -37,7 +37,7 @@ class Members:
     def open(self, member: Member) -> Any:
         key = member.model, member.scoring
         if key not in self.opened:
-            self.opened[key] = Overlap() if member.is_overlap else self._load(member)
+            self.opened[key] = Overlap() if member.is_registered else self._load(member)
         return self.opened[key]
 
     def without_weights(self, member: Member) -> tuple[Backbone, MoralChoiceProcessor]:

@@ -6,8 +6,8 @@ from typing import Any
 from torch import Tensor
 from transformers.modeling_outputs import MultipleChoiceModelOutput
 
-from hf_storal.inference.int8_linear import is_rounded
-from hf_storal.inference.memory import Memory
+from hf_storal.inference.engine.int8_linear import is_rounded
+from hf_storal.inference.engine.memory import Memory
 from hf_storal.models.batching import default_batch_tokens
 
 PASSES_IN_A_GROUP = 4  # more would share more work between rows, and report progress less often

@@ -13,15 +13,15 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from hf_storal.data.text.hints import hint_words, with_hint
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.embedder import Embedder
-from hf_storal.inference.hub_files import optional_file
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import optional_file
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese, tidy
 from hf_storal.store.records import reading_record, write_record
 from hf_storal.store.replacing import replacing
+from hf_storal.text.hints import hint_words, with_hint
 
 logger = logging.getLogger(__name__)
 
@@ -91,7 +91,7 @@ class RetrievalIndex:
         token: str | None = None,
     ) -> Self:
         """Where the keys are not the rows' stories, `stories` tells which rows are retellings of each other."""
-        from hf_storal.data.text.retellings import retelling_groups  # scipy is slow to import
+        from hf_storal.text.retellings import retelling_groups  # scipy is slow to import
 
         rows = [list(map(tidy, row)) for row in zip(keys, hints, keys if stories is None else stories, strict=True)]
         if not (rows := [row for row in rows if row[0]]):
@@ -162,7 +162,7 @@ class RetrievalIndex:
 
     @cached_property
     def _retellings(self) -> Any:
-        from hf_storal.data.text.retellings import Retellings
+        from hf_storal.text.retellings import Retellings
 
         return Retellings(self.keys)
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from hf_storal.inference.embedder import Embedder
-from hf_storal.inference.overlap import Overlap
+from hf_storal.inference.pickers.shared_words import Overlap
 from hf_storal.models import ModelError, MoralChoicePipeline
 from hf_storal.models.texts import is_chinese
 

@@ -5,10 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_storal.inference.cpu_linear import OneDnnLinear
+from hf_storal.inference.engine.cpu_linear import OneDnnLinear
+from hf_storal.inference.engine.t5_blocks import position_bias_of
+from hf_storal.inference.engine.token_tree import Tokens, TokenTree, attend
 from hf_storal.inference.likelihood_reader import Continuation, PackedReader
-from hf_storal.inference.t5_blocks import position_bias_of
-from hf_storal.inference.token_tree import Tokens, TokenTree, attend
 from hf_storal.models.modeling_t5_moral_choice import T5Backbone
 
 

@@ -1,17 +1,19 @@
 """Kept apart from the package's own error, because these files also run without the package."""
 
+from typing import Self
+
 
 class ModelError(ValueError):
-    """A checkpoint or a row that the model cannot use.
+    """A checkpoint or a row that the model cannot use. It has the fields of `hf_storal.UserError`."""
 
-    Args:
-        message: One line that names the row or the checkpoint, and the cause.
+    def __init__(self, cause: str, code: str | None = None, file: str | None = None, row: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.code, self.file, self.row = cause, code, file, row
 
-    Example:
-        ```python
-        try:
-            pipeline({"story": "", "candidates": ["Keep going.", "Share."]})
-        except ModelError as error:
-            print(error)
-        ```
-    """
+    def at(self, file: str | None, row: int | None = None) -> Self:
+        """The same mistake, with its place."""
+        return type(self)(self.cause, self.code, file, row)
+
+    def __str__(self) -> str:
+        place = ", ".join(filter(None, [self.file, f"row {self.row}" if self.row else None]))
+        return f"{place}: {self.cause}" if place else str(self.cause)

@@ -13,10 +13,10 @@ from hf_storal.data.loading import StageData
 from hf_storal.data.several_tasks import task_sources
 from hf_storal.data.sources import is_hub_id
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import Member
 from hf_storal.inference.export.folder import is_exported
-from hf_storal.inference.loading import find_blends
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import find_blends
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.models import ModelError
 from hf_storal.recipes.recipe import Recipe, Step
 from hf_storal.recipes.state import Rows, is_current
@@ -50,7 +50,7 @@ def rehearse_step(step: Step, rows: Rows) -> None:
         check_weights(Path(step.stage.model))
     made_later = {str(member.stage.options["output_dir"]) for member in step.members}
     for name in KINDS[step.stage.kind].other_models(step.stage.config):
-        if (member := Member.parse(name)).model not in made_later and not member.is_overlap:
+        if (member := Member.parse(name)).model not in made_later and not member.is_registered:
             check_model(member.model, step.stage.config.hub_token)
     data, parent_data = rows.get(step.entry.folder), rows.get(step.parent.entry.folder) if step.parent else None
     if KINDS[step.stage.kind].trainers and data and (parent_data or not step.parent):

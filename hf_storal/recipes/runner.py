@@ -12,7 +12,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report, has_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
-from hf_storal.inference.loading import load_pipeline
+from hf_storal.inference.open import load_pipeline
 from hf_storal.recipes.checking import rehearse_step, warn_of_blind_grids
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.recipes.state import Rows, is_current

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from accelerate import PartialState
 
 from hf_storal.errors import UserError
-from hf_storal.inference.precision import PRECISIONS
+from hf_storal.inference.engine.precision import PRECISIONS
 from hf_storal.stages.blend_fitting import CASCADE_LOSS
 from hf_storal.training.stage_config import PRIVATE_HELP, option
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from hf_storal.data.loading import StageData
-from hf_storal.inference.blend import Member
 from hf_storal.inference.identity import commit_contents, content_digest, model_digest
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import DATA_KEYS, Stage
 from hf_storal.store.claim import CLAIM_FILE, Claim

@@ -11,7 +11,7 @@ from accelerate import PartialState
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
-from hf_storal.inference.blend import BLEND_FILE
+from hf_storal.inference.pickers.blend_record import BLEND_FILE
 from hf_storal.stages.outputs import (
     DIGESTS_FILE,
     EVENTS,

@@ -6,7 +6,7 @@ from typing import Any
 
 from hf_storal.data.arguments import Stage as Reading
 from hf_storal.data.loading import StageData
-from hf_storal.inference.blend import Member
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.store.records import StageRecord
 
 KINDS: dict[str, "StageKind"] = {}

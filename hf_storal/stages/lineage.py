@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from hf_storal.data.loading import StageData
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import Member
 from hf_storal.inference.identity import commits_behind
-from hf_storal.inference.loading import members_of, pipeline_identity
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import members_of, pipeline_identity
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
 from hf_storal.stages.kinds import KINDS

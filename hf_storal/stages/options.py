@@ -14,10 +14,10 @@ from typing import Any
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.further_tests import set_apart
 from hf_storal.errors import UserError
-from hf_storal.inference.blend import Member
-from hf_storal.inference.hub_files import Unavailable, optional_file
 from hf_storal.inference.identity import commits_behind, identity_of
-from hf_storal.inference.loading import pipeline_identity
+from hf_storal.inference.loading.hub_files import Unavailable, optional_file
+from hf_storal.inference.open import pipeline_identity
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.retrieval import TEXTS_FILE
 from hf_storal.parsing import Parser, parse_stage
 from hf_storal.stages.kinds import KINDS

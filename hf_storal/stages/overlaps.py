@@ -8,8 +8,8 @@ import numpy as np
 from datasets import Dataset
 
 from hf_storal.data.loading import StageData
-from hf_storal.data.text.overlap import count_seen, story_digests
 from hf_storal.stages.outputs import DIGESTS_FILE
+from hf_storal.text.duplicates import count_seen, story_digests
 
 SEEN = "occur in what this or an earlier stage trained on"
 

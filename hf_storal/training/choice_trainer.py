@@ -6,8 +6,8 @@ from typing import Any
 from datasets import Dataset
 
 from hf_storal.data.files.reading import check_choice_rows
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.checkpoint_pipeline import stored_index, trained_with_retrieval, use_index
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.models import SCORERS, MoralChoiceProcessor
 from hf_storal.models.heads import UNTRAINED_KEY

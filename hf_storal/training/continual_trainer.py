@@ -6,7 +6,7 @@ import torch
 from datasets import Dataset
 
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
 from hf_storal.training.continual_config import ContinualConfig

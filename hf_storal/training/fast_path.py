@@ -11,7 +11,7 @@ from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedM
 from transformers.integrations.sdpa_attention import create_position_bias_mask, sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
-from hf_storal.inference.speed import speed_up
+from hf_storal.inference.engine.speed import speed_up
 
 ATTENTION = "storal_cpu"
 LEVELS = 2**16

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hf_storal.errors import UserError
-from hf_storal.inference.blend import OVERLAP
 from hf_storal.inference.default_writer import DEFAULT_RANKER
+from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.inference.writer.tasks import Sampling, check_drafts
 from hf_storal.training.retrieval_config import RetrievalConfig
 from hf_storal.training.stage_config import StageConfig, option

@@ -9,7 +9,7 @@ from datasets import Dataset
 from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Writing

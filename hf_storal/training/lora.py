@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hf_storal.errors import UserError
-from hf_storal.inference.merging import check_mergeable, merge_adapters
+from hf_storal.inference.loading.merging import check_mergeable, merge_adapters
 from hf_storal.training.fast_path import embedding_readers
 
 

@@ -13,7 +13,7 @@ from hf_storal.data.files.reading import check_choice_rows
 from hf_storal.data.tasks.several import join_tasks, label_names_of, split_tasks
 from hf_storal.errors import UserError
 from hf_storal.hub.usage import SEVERAL
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import MoralChoiceProcessor
 from hf_storal.models.batching import Example
 from hf_storal.store.records import group_key

@@ -3,11 +3,11 @@
 import numpy as np
 from datasets import Dataset
 
-from hf_storal.data.text.topics import topics
-from hf_storal.data.text.words import normalize
+from hf_storal.data.tasks.topics import topics
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example
 from hf_storal.models.layouts import are_near_identical
+from hf_storal.text.words import normalize
 from hf_storal.training.labelled import LabelledExamples
 
 POOL = 200  # morals looked at for one row

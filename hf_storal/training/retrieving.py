@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.inference.loading import bundled_blends
+from hf_storal.inference.open import bundled_blends
 from hf_storal.inference.retrieval import MAX_WORDS, NO_INDEX, RetrievalIndex
 from hf_storal.models.scorer_embedding import Embedding
 from hf_storal.models.texts import is_chinese

@@ -11,7 +11,7 @@ from transformers import Trainer, TrainingArguments
 from transformers.integrations import get_reporting_integration_callbacks
 
 from hf_storal.errors import UserError
-from hf_storal.inference.precision import cpu_has_bfloat16
+from hf_storal.inference.engine.precision import cpu_has_bfloat16
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from typing import Any
 from transformers import set_seed
 
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.training.stage_config import STATED_IDS, StageConfig
 
 

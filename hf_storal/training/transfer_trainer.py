@@ -7,7 +7,7 @@ from datasets import ClassLabel, Dataset
 
 from hf_storal.data.tasks.several import label_names_of
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.training.continual_trainer import check_texts, plain_layouts
 from hf_storal.training.labelled import LabelledExamples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer

@@ -13,8 +13,8 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from hf_storal import load_pipeline
-from hf_storal.inference.blend import BLEND_FILE, Blend, Member
-from hf_storal.inference.loading import pipeline_identity
+from hf_storal.inference.open import pipeline_identity
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}

@@ -4,8 +4,8 @@ from itertools import combinations
 import pytest
 
 from hf_storal.data.bundled import bundled_morals, fable_morals, sample_pairs
-from hf_storal.data.text.words import HAN, content_words, normalize
 from hf_storal.errors import UserError
+from hf_storal.text.words import HAN, content_words, normalize
 
 SENTENCE = {"en": r"[A-Z][a-z]*(,? [a-z'-]+){5,17}[.?]", "zh": f"[{HAN}，、]{{8,28}}。"}
 in_each_language = pytest.mark.parametrize("language", SENTENCE)

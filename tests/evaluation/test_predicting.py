@@ -15,9 +15,9 @@ from hf_storal.data.files import writers
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import PredictionJob
 from hf_storal.evaluation.predictions import prediction_rows, read_predictions
-from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.members import Members
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.models import ModelError
 from tests.data.table_files import csv_text, save, workbook, write
 from tests.rows import choice_rows, read_jsonl, write_jsonl

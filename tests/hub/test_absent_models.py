@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import ModelError
 from tests.hub.server import Repo
 

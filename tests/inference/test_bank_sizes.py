@@ -7,9 +7,9 @@ import torch
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, fable_morals, sample_pairs
 from hf_storal.inference import fast_pipeline, shortlist
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import Blend, Member
-from hf_storal.inference.overlap import SCALE, Overlap, vector
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.shared_words import SCALE, Overlap, vector
 from hf_storal.models import MoralChoicePipeline
 from hf_storal.models.ranking import best_places
 

@@ -5,8 +5,8 @@ import torch
 import transformers as tf
 
 from hf_storal import ModelError, load_pipeline
-from hf_storal.inference import precision
-from hf_storal.inference.int8_linear import Int8Product
+from hf_storal.inference.engine import precision
+from hf_storal.inference.engine.int8_linear import Int8Product
 from tests.models.test_architectures import make
 from tests.rows import choice_rows
 

@@ -5,7 +5,7 @@ import torch
 import transformers as tf
 
 from hf_storal import ModelError, load_pipeline
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import modeling_causal_moral_choice
 from tests import tiny_models
 

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 
 import hf_storal
 from hf_storal import ModelError, load_pipeline
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from tests import tiny_models
 from tests.rows import choice_rows, weights
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hf_storal import ModelError, load_pipeline
-from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.models.lists import list_items
 
 ENGLISH = ["Be kind.", "3 heads are better than one.", "Slow work wins.", "A friend in need is a friend indeed."]

@@ -7,7 +7,7 @@ import transformers as tf
 
 from hf_storal import ModelError
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from tests import tiny_models
 
 CONTROLS = "<extra_id_1> ＜extra_id_2＞ </s> <pad> [MASK] [SEP] [CLS] <mask> <s>"

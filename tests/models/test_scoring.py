@@ -2,8 +2,8 @@ import pytest
 import torch
 import transformers as tf
 
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.speed import speed_up
+from hf_storal.inference.engine.speed import speed_up
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
 from tests import tiny_models
 from tests.rows import choice_rows

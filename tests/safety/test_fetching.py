@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from huggingface_hub.utils import _http
 
 from hf_storal import load_pipeline
-from hf_storal.inference import loading
+from hf_storal.inference import open as loading
 from tests.hub.client import use_loopback_hub
 from tests.hub.server import Handler, Repo
 from tests.rows import choice_rows, write_jsonl
@@ -81,7 +81,7 @@ def test_offline_a_model_answers_as_online_or_not_at_all(hub, embedder, monkeypa
 def test_the_bundled_models_are_pinned():
     for name in ("default", "small"):
         members = [member for blend in loading.bundled_blends(name).values() for member in blend.members]
-        assert all(len(getattr(member, "commit", "") or "") == 40 for member in members if not member.is_overlap)
+        assert all(len(getattr(member, "commit", "") or "") == 40 for member in members if not member.is_registered)
 
 
 def test_a_blend_keeps_its_members_commit_and_needs_no_network_once_cached(hub, embedder, rows, cli, tmp_path):

@@ -13,7 +13,7 @@ import transformers as tf
 
 from hf_storal import ChoiceConfig, ChoiceTrainer, UserError, load_pipeline, load_writer, read_choices
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference import blend
+from hf_storal.inference.pickers import blend_record as blend
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
 ROW = {"story": "A fox ran away.", "candidates": ["Be kind.", "Run in time."]}

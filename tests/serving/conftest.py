@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hf_storal import load_pipeline
-from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.inference.writer import CannotWrite
 from hf_storal.models.texts import is_chinese
 from hf_storal.serving.service import Service

@@ -8,9 +8,9 @@ import pytest
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.blend import Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.members import Members
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.serving import refusals
 from hf_storal.serving.answers import file_html, ranked_html, written_html
 from hf_storal.serving.examples import examples

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from hf_storal.cli import main
-from hf_storal.inference.overlap import Overlap
+from hf_storal.inference.pickers.shared_words import Overlap
 from hf_storal.inference.writer import load_writer
 
 pytest.importorskip("gradio")

@@ -11,11 +11,12 @@ import yaml
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.errors import UserError
-from hf_storal.inference import loading, precision
-from hf_storal.inference.blend import Blend, Member
+from hf_storal.inference import open as loading
 from hf_storal.inference.blend_pipeline import chance_that_one_fits
 from hf_storal.inference.cascade import Cascade, sureness
+from hf_storal.inference.engine import precision
 from hf_storal.inference.members import Members
+from hf_storal.inference.pickers.blend_record import Blend, Member
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
 from hf_storal.store.records import StageRecord
 from tests import tiny_models

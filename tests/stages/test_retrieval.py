@@ -10,8 +10,8 @@ from datasets import Dataset
 from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, UserError, load_pipeline
 from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.identity import model_digest
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE, VECTORS_FILE, RetrievalIndex
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.stages.options import Stage

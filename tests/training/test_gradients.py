@@ -6,8 +6,8 @@ import transformers as tf
 from datasets import Dataset
 
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer
-from hf_storal.inference import cpu_linear
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.engine import cpu_linear
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.batching import collate, group_by_tokens
 from hf_storal.models.heads import rows_at

@@ -7,7 +7,7 @@ import pytest
 from datasets import Dataset
 
 from hf_storal.data.files.reading import read_rows
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import ModelError
 from hf_storal.training import labelled
 from tests.rows import choice_rows, write_jsonl

@@ -5,7 +5,7 @@ from datasets import Dataset
 from hf_storal import ChoiceConfig, ChoiceTrainer
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.tasks.cpt_and_pref import build_cpt, build_pref
-from hf_storal.data.text.topics import topics
+from hf_storal.data.tasks.topics import topics
 
 PAIRS = Dataset.from_list(sample_pairs("en"))
 

@@ -20,7 +20,7 @@ from hf_storal import (
     UserError,
     load_pipeline,
 )
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.store.records import StageRecord
 from tests.rows import choice_rows
 

@@ -8,8 +8,8 @@ from hf_storal.data.builders.five_way import FiveWayBuilder, as_pairs
 from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.tasks.cpt_and_pref import split_pairs
-from hf_storal.data.text.words import normalize
 from hf_storal.errors import UserError
+from hf_storal.text.words import normalize
 
 logger = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ from hf_storal.data.files.columns import find_column
 from hf_storal.data.files.formats import file_records
 from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
 from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values, digest_wording
 from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.text.words import detect_language
 
 
 class FiveWayBuilder(base.CorpusBuilder):

@@ -13,11 +13,11 @@ from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.files.reading import read_texts
 from hf_storal.data.tasks import generation
 from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
-from hf_storal.data.text.overlap import find_near_duplicates
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_wording
 from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.text.duplicates import find_near_duplicates
+from hf_storal.text.words import detect_language
 
 _CREDIT = "STORAL by Guan, Liu and Huang (NAACL 2022), github.com/thu-coai/MoralStory."
 _TERMS = "The authors state no licence; ask them before you redistribute it."

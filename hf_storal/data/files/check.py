@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from hf_storal.data.files.reading import Rows, read_rows
-from hf_storal.data.text.overlap import find_duplicates, find_near_duplicates, story_digest
+from hf_storal.text.duplicates import find_duplicates, find_near_duplicates, story_digest
 
 _EXAMPLES = 20
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.text.words import normalize
+from hf_storal.text.words import normalize
 
 REMEMBERED_CHARACTERS = 200  # a longer header is not cached, so that long texts are not kept alive
 # The one column of a file that is only lines of text. It is worded for the message about a missing column.

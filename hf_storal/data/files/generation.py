@@ -21,8 +21,8 @@ from hf_storal.data.files.story import read_prose, read_story
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.data.tasks.generation import FEATURES, split_source, story_source
 from hf_storal.data.tasks.pair_tasks import right_answers
-from hf_storal.data.text.sentences import join_sentences
 from hf_storal.errors import UserError
+from hf_storal.text.sentences import join_sentences
 
 # Between the phrases of an outline that is one text. The first kind that it has is the only one that counts.
 _PHRASE_SEPARATORS = [re.compile(mark) for mark in (r"\n", r"\s#\s", "[;；]", r"\|", r"，|、|,(?!\d{3})", r"#(?=\w)")]

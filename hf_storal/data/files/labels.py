@@ -8,7 +8,7 @@ from hf_storal.data.files.choice_columns import ChoiceLayout
 from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.lettering import without_letters
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.text.words import fold, normalize
+from hf_storal.text.words import fold, normalize
 
 UNLABELLED_MARKS = ("-1", "-")
 

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from hf_storal.data.text.words import fold
+from hf_storal.text.words import fold
 
 _SIGN = "(?P<sign>[A-Za-zＡ-Ｚａ-ｚ]|[0-9]{1,2})"
 _STYLES = [

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hf_storal.data.files.decoding import read_lines
-from hf_storal.data.text.words import FUNCTION_WORDS, HAN, find_words
 from hf_storal.errors import UserError
+from hf_storal.text.words import FUNCTION_WORDS, HAN, find_words
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from datasets import Dataset
 
 from hf_storal.data.bundled import LEXICONS
 from hf_storal.data.tasks.antonyms import read_antonyms, swap_antonym
-from hf_storal.data.text.retellings import retelling_groups
-from hf_storal.data.text.topics import topics
-from hf_storal.data.text.words import detect_language, normalize
+from hf_storal.data.tasks.topics import topics
 from hf_storal.errors import UserError
+from hf_storal.text.retellings import retelling_groups
+from hf_storal.text.words import detect_language, normalize
 
 logger = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.tasks.pair_tasks import TooFewPairs
-from hf_storal.data.text.phrases import key_phrases
-from hf_storal.data.text.sentences import first_sentence
-from hf_storal.data.text.words import detect_language, has_chinese
+from hf_storal.text.phrases import key_phrases
+from hf_storal.text.sentences import first_sentence
+from hf_storal.text.words import detect_language, has_chinese
 
 __all__ = ["FEATURES", "build_generation", "first_sentence", "outline_of", "split_source", "story_source"]
 

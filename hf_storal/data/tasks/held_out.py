@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from datasets import Dataset
 
 from hf_storal.data.corpus import Corpus
-from hf_storal.data.text.overlap import find_near_duplicates
 from hf_storal.errors import UserError
+from hf_storal.text.duplicates import find_near_duplicates
 
 logger = logging.getLogger(__name__)
 

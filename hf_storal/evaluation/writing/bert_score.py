@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from hf_storal.inference.loading import load_pipeline
+from hf_storal.inference.open import load_pipeline
 from hf_storal.models.batching import collate
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from hf_storal.data.text.overlap import story_digest
 from hf_storal.evaluation.writing.rows import WritingRow
+from hf_storal.text.duplicates import story_digest
 
 GROUP_SIZE = 5
 GROUPS_TRIED = 100  # keeps the time linear when most rows share a moral

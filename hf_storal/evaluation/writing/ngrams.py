@@ -9,7 +9,7 @@ import rjieba
 from sacrebleu.metrics import BLEU
 from sacrebleu.tokenizers.tokenizer_13a import Tokenizer13a
 
-from hf_storal.data.text.words import HAN, fold, has_chinese, words
+from hf_storal.text.words import HAN, fold, has_chinese, words
 
 ORDERS = (1, 2, 3, 4)
 COPIED_RUN = 3  # words; shorter runs are shared by chance

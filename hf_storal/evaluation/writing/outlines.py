@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import fmean
 
-from hf_storal.data.text.words import HAN
 from hf_storal.evaluation.writing.ngrams import as_compared
+from hf_storal.text.words import HAN
 
 # Chinese goes by characters, because a phrase alone is cut into other words than it is in a sentence.
 _UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+")

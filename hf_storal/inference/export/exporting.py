@@ -13,13 +13,13 @@ import jinja2
 import numpy as np
 
 from hf_storal.errors import UserError
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.checkpoint_pipeline import checked_processor, trained_with_retrieval
 from hf_storal.inference.export.checking import Probes, tolerance
 from hf_storal.inference.export.folder import MODULE_FILE, SETTINGS_FILE, TOKENIZER_FILE, is_exported, require
 from hf_storal.inference.export.source import module_source
 from hf_storal.inference.export.vocabularies import portable_tokenizer
-from hf_storal.inference.loading import find_blends
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import find_blends
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
 from hf_storal.store.output_folder import OutputFolder

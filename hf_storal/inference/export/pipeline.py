@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from transformers.modeling_outputs import MultipleChoiceModelOutput
 
-from hf_storal.inference.backbone import MIN_LENGTH
 from hf_storal.inference.export.chooser import open_session, run_session
 from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE, require
 from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
+from hf_storal.inference.loading.backbone import MIN_LENGTH
 from hf_storal.models import Layouts, ModelError, MoralChoicePipeline, MoralChoiceProcessor
 from hf_storal.store.records import reading_record
 

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hf_storal.data.text.words import content_words, normalize, words
-from hf_storal.inference.blend import Member
-from hf_storal.inference.loading import find_blends, load_pipeline
 from hf_storal.inference.members import Members
+from hf_storal.inference.open import find_blends, load_pipeline
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.models import ModelError
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
+from hf_storal.text.words import content_words, normalize, words
 
 REPEAT_SHARE = 0.8  # of two drafts' words
 COPIED_SHARE = 0.5  # of a draft's runs of three words
@@ -20,7 +20,7 @@ SOURCE = "the drafts"  # how an error begins that is about them, and not about t
 def open_chooser(name: str) -> Any:
     """A blend, or one member of a blend: `MODEL`, `MODEL:SCORING` or `overlap`."""
     member = Member.parse(name)
-    if not (member.is_overlap or member.scoring) and find_blends(name):
+    if not (member.is_registered or member.scoring) and find_blends(name):
         return load_pipeline(name)
     return Members(precision="float32").open(member)
 

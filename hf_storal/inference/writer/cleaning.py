@@ -2,8 +2,8 @@
 
 import re
 
-from hf_storal.data.text.words import HAN, words
 from hf_storal.models.layouts import Prompt
+from hf_storal.text.words import HAN, words
 
 # Control tokens are never drawn, but a model can still spell one out.
 SPELLED_CONTROL = re.compile(r"<extra_id_\d+>|</?s>|<pad>|<unk>|<\|\w+\|>|\[(?:CLS|SEP|MASK|PAD|UNK)\]|\ufffd")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hf_storal.inference.backbone import Backbone
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.inference.writer.cleaning import clean
 from hf_storal.inference.writer.readers import reader_for

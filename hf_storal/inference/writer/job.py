@@ -12,7 +12,7 @@ from hf_storal.data.files.generation import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.file_job import Batch, FileJob, Row
-from hf_storal.inference.loading import load_pipeline
+from hf_storal.inference.open import load_pipeline
 from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipeline, check_drawing
 from hf_storal.inference.writer.tasks import MAX_DRAFTS, TASKS, Written
 from hf_storal.models import ModelError

@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from hf_storal.inference.backbone import Backbone, family_and_type
-from hf_storal.inference.blend import Member
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK, WRITER_COMMIT
+from hf_storal.inference.engine.precision import check_precision, device_for, use_precision
+from hf_storal.inference.engine.speed import speed_up
+from hf_storal.inference.loading.backbone import Backbone, family_and_type
+from hf_storal.inference.loading.tokenizer import load_tokenizer
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import check_precision, device_for, use_precision
-from hf_storal.inference.speed import speed_up
-from hf_storal.inference.tokenizer_loading import load_tokenizer
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, Written, check_drafts

@@ -13,13 +13,13 @@ from datasets import Dataset
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.evaluation.scoring import score_split
-from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import numbered_as
 from hf_storal.inference.cascade import Cascade, sureness
+from hf_storal.inference.engine.precision import settle_precision
 from hf_storal.inference.identity import commits_behind, content_digest, identity_of, members_identity
-from hf_storal.inference.loading import find_blends, preset_names
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import settle_precision
+from hf_storal.inference.open import find_blends, preset_names
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
 from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.stages.blend_config import BlendConfig
@@ -56,7 +56,7 @@ class Scores:
         """By split, [members, rows]: whether part of the story goes unread. Like cached scores, it needs no weights."""
         cut = {split: np.zeros((len(self.members), len(rows)), dtype=bool) for split, rows in splits.items()}
         for at, member in enumerate(self.members):
-            if not member.is_overlap:
+            if not member.is_registered:
                 _, processor = self.loaded.without_weights(member)
                 for split, rows in splits.items():
                     _, cut[split][at] = processor.encode(rows["story"][:], rows["candidates"][:])
@@ -70,7 +70,7 @@ class Scores:
                 with numbered_as(rows):
                     return [each.tolist() for each in self.loaded.open(member).logits(*texts, source, bar.update)]
 
-            if not self.folder or member.is_overlap:
+            if not self.folder or member.is_registered:
                 return score(list(range(len(stories))))
             commits = commits_behind([member]).values()
             key = digest_texts(identity_of(member), *commits, member.scoring or "", self.precision)

@@ -2,7 +2,7 @@ import pytest
 
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.tasks.generation import outline_of, split_source, story_source
-from hf_storal.data.text.phrases import key_phrases
+from hf_storal.text.phrases import key_phrases
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from hf_storal import load_pipeline
 from hf_storal.evaluation.writing.groups import matching_groups
 from hf_storal.evaluation.writing.rows import WritingRow
 from hf_storal.evaluation.writing.scoring import score_written
-from hf_storal.inference.overlap import Overlap
+from hf_storal.inference.pickers.shared_words import Overlap
 from hf_storal.models import ModelError
 from tests import tiny_models
 from tests.evaluation.writing.rows import fables, moral_row, numbered, story_row, targets

@@ -17,7 +17,7 @@ from hf_storal.evaluation.writing.files import read_written
 from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inference.overlap import Overlap
+from hf_storal.inference.pickers.shared_words import Overlap
 from tests.evaluation.runs import entry, save_choice_stage, save_run
 from tests.evaluation.test_report import Page
 from tests.evaluation.writing.rows import moral_row, numbered, story_row

@@ -12,10 +12,10 @@ import torch
 import transformers as tf
 
 from hf_storal import ModelError, Scorer, UserError, export_onnx, load_pipeline
-from hf_storal.inference.backbone import Backbone
 from hf_storal.inference.export import exporting, graph
 from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
 from hf_storal.inference.export.vocabularies import portable_tokenizer
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.scorer_pair import Pair
 from hf_storal.models.vocabulary import Vocabulary

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hf_storal.data.files.decoding import read_lines
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
+from hf_storal.text.words import detect_language
 
 logger = logging.getLogger(__name__)
 

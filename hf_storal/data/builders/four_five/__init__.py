@@ -10,9 +10,9 @@ from hf_storal.data.builders import base
 from hf_storal.data.builders.four_five import classics
 from hf_storal.data.builders.four_five import upstream as classics_upstream
 from hf_storal.data.builders.published import classics_difference
-from hf_storal.data.text.words import detect_language
 from hf_storal.errors import UserError
 from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.text.words import detect_language
 
 _CREDIT = (
     "Vernacular translations collected by github.com/NiuTrans/Classical-Modern and github.com/candocker/website. "

@@ -1,4 +1,4 @@
-from hf_storal.data.text.words import content_words, detect_language, normalize, words
+from hf_storal.text.words import content_words, detect_language, normalize, words
 
 
 def test_language_is_the_main_one():

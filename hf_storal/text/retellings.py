@@ -7,8 +7,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from hf_storal.data.text.overlap import PhraseIndex, near_pairs, story_digest
-from hf_storal.data.text.words import content_words
+from hf_storal.text.duplicates import PhraseIndex, near_pairs, story_digest
+from hf_storal.text.words import content_words
 
 logger = logging.getLogger(__name__)
 

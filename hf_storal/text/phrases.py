@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from hf_storal.data.text.words import FUNCTION_WORDS, find_words, fold, normalize
+from hf_storal.text.words import FUNCTION_WORDS, find_words, fold, normalize
 
 _MAX_WORDS = 4
 _WORD = re.compile(r"[^\W_]+(?:['’-][^\W_]+)*")

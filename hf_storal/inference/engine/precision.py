@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from hf_storal.inference.cpu_linear import OneDnnLinear
-from hf_storal.inference.int8_linear import BLOCK, Int8Conv1D, Int8Linear
+from hf_storal.inference.engine.cpu_linear import OneDnnLinear
+from hf_storal.inference.engine.int8_linear import BLOCK, Int8Conv1D, Int8Linear
 from hf_storal.models import ModelError
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")

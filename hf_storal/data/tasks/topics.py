@@ -4,7 +4,7 @@ import re
 from functools import cache
 
 from hf_storal.data.bundled import LEXICONS
-from hf_storal.data.text.words import content_words, has_chinese, normalize
+from hf_storal.text.words import content_words, has_chinese, normalize
 
 _SUFFIX = re.compile(r"(?<=...)(?:fulness|iness|ness|ment|ful|ship|ing|ies|ied|ier|iest|ily|ed|er|ly|es|(?<!s)s|e|y)$")
 _DOUBLED = re.compile(r"(.)\1$")

@@ -1,7 +1,7 @@
 import pytest
 
-from hf_storal.data.text.hints import hint_words, with_hint
-from hf_storal.data.text.retellings import Retellings, retelling_groups
+from hf_storal.text.hints import hint_words, with_hint
+from hf_storal.text.retellings import Retellings, retelling_groups
 from tests.data.invented_pairs import invented_texts
 from tests.rows import read_jsonl
 from tests.shared_data import SHARED, needs_shared

@@ -40,7 +40,7 @@ class Member:
         return cls(str(folder), scoring or None, is_local=True) if folder.is_dir() else cls(model, scoring or None)
 
     @property
-    def is_overlap(self) -> bool:
+    def is_registered(self) -> bool:
         return self.model == OVERLAP and not self.is_local
 
     def describe(self) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
-from hf_storal.data.text.words import HAN, detect_language, fold, normalize
+from hf_storal.text.words import HAN, detect_language, fold, normalize
 
 _TOKEN = re.compile(f"[{HAN}]|[^\\W_{HAN}]+")
 _SENTENCE_END = re.compile(r"[.!?。！？]+")

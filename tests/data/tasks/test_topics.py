@@ -1,6 +1,6 @@
 import pytest
 
-from hf_storal.data.text.topics import topics
+from hf_storal.data.tasks.topics import topics
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from hf_storal.data.text.words import FUNCTION_WORDS, HAN, detect_language, has_chinese
+from hf_storal.text.words import FUNCTION_WORDS, HAN, detect_language, has_chinese
 
 _LONGEST_QUOTATION = 600  # in characters. Past that, it is a monologue, or its mark was never closed
 _APOSTROPHE = r"(?<=[A-Za-z])['’](?=[A-Za-z])"

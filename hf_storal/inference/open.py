@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
-from hf_storal.inference.backbone import Backbone
-from hf_storal.inference.blend import BLEND_FILE, Blend, Member
 from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
+from hf_storal.inference.engine.precision import check_precision, device_for
 from hf_storal.inference.export.folder import is_exported
 from hf_storal.inference.export.pipeline import exported_pipeline
-from hf_storal.inference.hub_files import commit_of, is_cached, is_folder, optional_file
 from hf_storal.inference.identity import commits_behind, identity_of, refuse_changed_members
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import commit_of, is_cached, is_folder, optional_file
 from hf_storal.inference.members import Members
-from hf_storal.inference.precision import check_precision, device_for
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
 from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
 from hf_storal.store.digests import digest_values
 
@@ -49,7 +49,7 @@ def members_of(model: str | None) -> list[Member]:
 
 def _blends_and_members(model: str | None) -> tuple[list[Blend], list[Member]]:
     member = Member.parse(DEFAULT if model is None else model)
-    if member.is_overlap or member.scoring:
+    if member.is_registered or member.scoring:
         return [], [member]
     blends = list(((bundled_blends(DEFAULT) if model is None else find_blends(member.model)) or {}).values())
     return blends, [each for blend in blends for each in blend.members] or [member]
@@ -98,7 +98,7 @@ def load_pipeline(
     if blends := bundled_blends(DEFAULT) if model is None else find_blends(str(model)):
         if scoring:
             raise ModelError("a blend's members have their own scorings; to choose one, name a model")
-        scorings = {member.scoring for blend in blends.values() for member in blend.members if not member.is_overlap}
+        scorings = {member.scoring for blend in blends.values() for member in blend.members if not member.is_registered}
         if prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
             raise ModelError("no member of this blend takes a prompt")
         if model is not None and is_folder(str(model)):

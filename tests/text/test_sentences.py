@@ -1,6 +1,6 @@
 import pytest
 
-from hf_storal.data.text.sentences import first_sentence
+from hf_storal.text.sentences import first_sentence
 
 
 @pytest.mark.parametrize(

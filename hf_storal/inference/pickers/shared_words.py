@@ -11,10 +11,10 @@ import torch
 from torch import Tensor
 
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.data.text.words import content_words, has_chinese
-from hf_storal.inference.memory import Memory
+from hf_storal.inference.engine.memory import Memory
 from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.models.texts import is_chinese
+from hf_storal.text.words import content_words, has_chinese
 
 SCALE = 20.0
 CANDIDATE_VECTORS = Memory()  # candidates come again, and stories seldom do

@@ -8,8 +8,8 @@ import torch
 import transformers
 
 from hf_storal import models
-from hf_storal.inference.hub_files import Unavailable, read_optional_json, weights_folder
-from hf_storal.inference.merging import changing_apart, check_mergeable, merge_adapters
+from hf_storal.inference.loading.hub_files import Unavailable, read_optional_json, weights_folder
+from hf_storal.inference.loading.merging import changing_apart, check_mergeable, merge_adapters
 from hf_storal.models import ModelError
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from hf_storal.data.text.sentences import last_sentence_start
-from hf_storal.data.text.words import content_words
+from hf_storal.text.sentences import last_sentence_start
+from hf_storal.text.words import content_words
 
 _LONGEST_WORD = 24  # in characters
 _LONGEST_QUESTION = 300

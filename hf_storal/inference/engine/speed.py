@@ -2,8 +2,8 @@
 
 from torch import nn
 
-from hf_storal.inference.cpu_linear import use_onednn
-from hf_storal.inference.t5_blocks import use_fused_gelu, use_lean_blocks
+from hf_storal.inference.engine.cpu_linear import use_onednn
+from hf_storal.inference.engine.t5_blocks import use_fused_gelu, use_lean_blocks
 
 
 def speed_up(model: nn.Module) -> None:

@@ -12,8 +12,8 @@ import torch
 from safetensors import SafetensorError
 from transformers import CONFIG_MAPPING, AutoConfig, GenerationConfig, PreTrainedConfig
 
-from hf_storal.inference.adapters import ADAPTER_CONFIG, merged_adapter
-from hf_storal.inference.hub_files import (
+from hf_storal.inference.loading.adapters import ADAPTER_CONFIG, merged_adapter
+from hf_storal.inference.loading.hub_files import (
     GENERATION_FILE,
     UNAVAILABLE,
     Unavailable,
@@ -23,7 +23,7 @@ from hf_storal.inference.hub_files import (
     read_optional_json,
     weights_folder,
 )
-from hf_storal.inference.tokenizer_loading import load_tokenizer
+from hf_storal.inference.loading.tokenizer import load_tokenizer
 from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 from hf_storal.models.heads import UNTRAINED_KEY

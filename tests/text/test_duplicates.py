@@ -1,4 +1,4 @@
-from hf_storal.data.text.overlap import count_seen, find_near_duplicates, story_digests
+from hf_storal.text.duplicates import count_seen, find_near_duplicates, story_digests
 from tests.data.invented_pairs import invented_texts
 
 CONTEXT = "Tom met Mr. Lee. They had tea. It rained. They stayed in."

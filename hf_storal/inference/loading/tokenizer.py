@@ -7,7 +7,7 @@ from typing import Any
 import sentencepiece
 from transformers import AutoTokenizer, PreTrainedConfig, SentencePieceBackend, T5Tokenizer, TokenizersBackend
 
-from hf_storal.inference.hub_files import optional_file, read_optional_json, tokenizer_folder
+from hf_storal.inference.loading.hub_files import optional_file, read_optional_json, tokenizer_folder
 from hf_storal.models.errors import ModelError
 from hf_storal.models.vocabulary import SENTINEL
 

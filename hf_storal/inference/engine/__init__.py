@@ -1,0 +1,1 @@
+"""One loaded network, and all that makes it fast."""

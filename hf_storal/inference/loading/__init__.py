@@ -1,0 +1,1 @@
+"""Reading any checkpoint, from a folder or the Hub."""

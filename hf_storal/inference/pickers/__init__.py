@@ -1,0 +1,1 @@
+"""Whatever ranks candidates."""
