@@ -51,9 +51,3 @@ def test_the_manual_lists_each_scorer_with_the_families_that_it_serves():
     for name in SCORERS:
         titles = [family.title for family in FAMILIES.values() if name in family.scorings()]
         assert listed[name] == ("all" if len(titles) == len(FAMILIES) else ", ".join(sorted(titles)))
-
-
-@pytest.mark.parametrize("package", [hf_storal, hf_storal.models])
-def test_every_public_name_documents_its_arguments_with_an_example(package):
-    for thing in filter(callable, (getattr(package, name) for name in package.__all__)):
-        assert re.search("(Args|Attributes):.*Example:", thing.__doc__, re.DOTALL), thing

@@ -66,8 +66,8 @@ class Record:
                 cells[key] = value
         return cls(where, tuple(headers), cells, given=tuple(given))
 
-    def error(self, cause: str) -> UserError:
-        return UserError(f"{self.where}: {cause}")
+    def error(self, cause: str, code: str | None = None) -> UserError:
+        return UserError(cause, code, self.where)
 
     def listed_headers(self) -> str:
         return ", ".join(shorten(header) for header in self.headers[:12]) or "none"
@@ -92,7 +92,7 @@ class Record:
         """The text of a cell that must not be empty."""
         text = self.as_text(self.cells.get(key), key)
         if not text:
-            raise self.error(f"empty {what} (column {self.header(key)!r})")
+            raise self.error(f"empty {what} (column {self.header(key)!r})", f"empty_{what}")
         return text
 
     def label(self, key: str | None) -> str:

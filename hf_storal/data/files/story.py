@@ -42,7 +42,7 @@ def read_prose(record: Record, key: str, what: str) -> str:
     """A cell that must not be empty, with its paragraphs joined and its HTML removed."""
     text = _prose(record, key)
     if not text:
-        raise record.error(f"empty {what} (column {record.header(key)!r})")
+        raise record.error(f"empty {what} (column {record.header(key)!r})", f"empty_{what}")
     return text
 
 
