@@ -9,9 +9,9 @@ import sys
 from pathlib import Path
 
 from benchmarks.results_chart import CHART, ROOT, headline_chart
-from hf_storal.evaluation.predictions import read_predictions, write_predictions
+from hf_storal.evaluation.predictions import WRITTEN_KEYS, write_predictions
+from hf_storal.evaluation.results import SplitResult
 from hf_storal.evaluation.summary import summarize
-from hf_storal.evaluation.writing import files as written
 from hf_storal.hub.cards import render_card
 from hf_storal.hub.public_record import public_record
 from hf_storal.store.records import RUN_FILE, STAGE_FILE
@@ -23,9 +23,8 @@ def keep_stage(source: Path, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
     shutil.copy(source / STAGE_FILE, target)
     for path in source.glob("*_predictions.jsonl"):
-        is_written = written.holds_written(path)
-        rows = written.read_written(path) if is_written else read_predictions(path)
-        keys = written.KEYS_WITHOUT_TEXT if is_written else KEYS_WITHOUT_TEXT
+        result = SplitResult.read(path)
+        rows, keys = result.predictions, WRITTEN_KEYS if result.writes else KEYS_WITHOUT_TEXT
         write_predictions(target / path.name, [{key: row[key] for key in keys if key in row} for row in rows])
 
 

@@ -13,13 +13,12 @@ from benchmarks import cascade
 from benchmarks.results_chart import CHART, headline_chart
 from hf_storal.evaluation.cells import STORYLESS
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.evaluation.predictions import read_predictions, read_written
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.summary import difference_between, summarize
-from hf_storal.evaluation.writing.files import read_written
 from hf_storal.hub.cards import render_card
+from hf_storal.hub.figures import PAIRED_SCORES
 from hf_storal.hub.public_record import public_record
-from hf_storal.hub.written_results import PAIRED_SCORES
 from hf_storal.inference.open import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.store.records import StageRecord

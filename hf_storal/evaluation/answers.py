@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hf_storal.evaluation.cells import interval_text, p_text
 from hf_storal.evaluation.standings import Standings, ignores_story, score_of
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.hub.written_results import SCORE_LABELS
+from hf_storal.hub.figures import SCORE_LABELS
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Row
-from hf_storal.evaluation.statistics import wilson_interval
+from hf_storal.evaluation.predictions import Prediction
+from hf_storal.evaluation.statistics import subset_metrics
 
 BINS = 10
 PERCENTAGES_ANSWERED = (25, 50, 75)
@@ -16,7 +16,7 @@ PERCENTAGES_ANSWERED = (25, 50, 75)
 Floats = NDArray[np.float64]
 
 
-def calibration_metrics(rows: Sequence[Row]) -> dict[str, float]:
+def calibration_metrics(rows: Sequence[Prediction]) -> dict[str, float]:
     """From labelled prediction rows. The `answered` figures are there only if some row has `unsure`."""
     confidences, right = outcomes(rows)
     metrics = {"calibration_error": calibration_error(confidences, right)}
@@ -24,11 +24,13 @@ def calibration_metrics(rows: Sequence[Row]) -> dict[str, float]:
     for percentage in PERCENTAGES_ANSWERED:
         metrics[f"accuracy_at_{percentage}"] = accuracies[math.ceil(len(rows) * percentage / 100) - 1]
     if any("unsure" in row for row in rows):
-        metrics |= _answered([hit for row, hit in zip(rows, right, strict=True) if not row.get("unsure")], len(rows))
+        answered = [hit for row, hit in zip(rows, right, strict=True) if not row.get("unsure")]
+        metrics["answered"] = len(answered) / len(rows)
+        metrics |= subset_metrics("answered", answered)
     return metrics
 
 
-def outcomes(rows: Sequence[Row]) -> tuple[list[float], list[bool]]:
+def outcomes(rows: Sequence[Prediction]) -> tuple[list[float], list[bool]]:
     """Each row's confidence, and whether it is right. From `probabilities`, as older files have no `confidence`."""
     confidences = [row["probabilities"][row["prediction"]] for row in rows]
     return confidences, [row["prediction"] == row["label"] for row in rows]
@@ -55,12 +57,3 @@ def _most_confident_first(confidences: Sequence[float], right: Sequence[bool]) -
     levels, level_of_row, counts = np.unique(np.asarray(confidences, float), return_inverse=True, return_counts=True)
     accuracies = np.bincount(level_of_row, weights=np.asarray(right, float)) / counts
     return levels.repeat(counts)[::-1], accuracies.repeat(counts)[::-1]
-
-
-def _answered(right: list[bool], total: int) -> dict[str, float]:
-    metrics = {"answered": len(right) / total}
-    if right:
-        accuracy = sum(right) / len(right)
-        low, high = wilson_interval(accuracy, len(right))
-        metrics |= {"answered_accuracy": accuracy, "answered_ci_low": low, "answered_ci_high": high}
-    return metrics | {"answered_n": len(right)}

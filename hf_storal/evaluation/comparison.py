@@ -9,10 +9,9 @@ from statistics import fmean
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Row, predictions_path, read_predictions
+from hf_storal.evaluation.predictions import Prediction, holds_written, predictions_path, read_predictions, read_written
 from hf_storal.evaluation.statistics import mean_difference, paired_difference
-from hf_storal.evaluation.writing.files import holds_written, read_written
-from hf_storal.hub.written_results import HEADLINE, MEASURED_BY, SCORE_LABELS, measuring_model
+from hf_storal.hub.figures import HEADLINE, MEASURED_BY, SCORE_LABELS, measuring_model
 from hf_storal.store.records import STAGE_FILE, StageRecord
 
 logger = logging.getLogger(__name__)
@@ -22,7 +21,7 @@ logger = logging.getLogger(__name__)
 class PairedScores:
     """The rows of several files of written text, in one shared order. Repeats of a row pair up in file order."""
 
-    files: list[list[Row]]
+    files: list[list[Prediction]]
 
     @classmethod
     def read(cls, paths: Sequence[str | Path]) -> "PairedScores":
@@ -109,11 +108,11 @@ def _record_of(path: str | Path) -> StageRecord | None:
     )
 
 
-def _question(row: Row) -> tuple[str, int]:
+def _question(row: Prediction) -> tuple[str, int]:
     return str(row["id"]), row["label"]
 
 
-def _read_labelled(path: str | Path) -> list[Row]:
+def _read_labelled(path: str | Path) -> list[Prediction]:
     rows = read_predictions(path)
     for number, row in enumerate(rows, start=1):
         if row.get("label") is None:
@@ -121,7 +120,7 @@ def _read_labelled(path: str | Path) -> list[Row]:
     return rows
 
 
-def _require_same_ids(path_a: str | Path, a: list[Row], path_b: str | Path, b: list[Row]) -> None:
+def _require_same_ids(path_a: str | Path, a: list[Prediction], path_b: str | Path, b: list[Prediction]) -> None:
     ids_a, ids_b = (Counter(str(row["id"]) for row in rows) for rows in (a, b))
     if ids_a != ids_b:
         only_a, only_b = ids_a - ids_b, ids_b - ids_a
@@ -131,7 +130,7 @@ def _require_same_ids(path_a: str | Path, a: list[Row], path_b: str | Path, b: l
         )
 
 
-def _require_same_rows(path_a: str | Path, a: list[Row], path_b: str | Path, b: list[Row]) -> None:
+def _require_same_rows(path_a: str | Path, a: list[Prediction], path_b: str | Path, b: list[Prediction]) -> None:
     _require_same_ids(path_a, a, path_b, b)
     for row_a, row_b in zip(a, b, strict=True):
         if row_a["label"] != row_b["label"]:

@@ -8,7 +8,7 @@ from typing import Any
 from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import OWN_KEY, Row
+from hf_storal.evaluation.predictions import OWN_KEY, Prediction
 from hf_storal.evaluation.statistics import accuracy_with_interval
 from hf_storal.store.records import group_key
 
@@ -18,10 +18,10 @@ BLANK = "(blank)"
 _WRITTEN_KEY = re.compile(r"task|source|target|scores|(nearest_|fixed_)?output")
 
 
-def with_own_columns(predictions: Sequence[Row], cells: Sequence[Mapping[str, Any]] | None) -> list[Row]:
+def with_own_columns(predictions: Sequence[Prediction], cells: Sequence[Mapping[str, Any]] | None) -> list[Prediction]:
     """The user's come first, as with `predict --keep`."""
 
-    def name_in(row: Row, name: str) -> str:
+    def name_in(row: Prediction, name: str) -> str:
         is_ours = OWN_KEY.fullmatch(name) or ("scores" in row and _WRITTEN_KEY.fullmatch(name))
         return USERS_PREFIX + name if is_ours or name.startswith((OWN_PREFIX, USERS_PREFIX)) else name
 
@@ -31,7 +31,7 @@ def with_own_columns(predictions: Sequence[Row], cells: Sequence[Mapping[str, An
     ]
 
 
-def own_columns_of(prediction: Row) -> Row:
+def own_columns_of(prediction: Prediction) -> Prediction:
     return {name.removeprefix(USERS_PREFIX): value for name, value in prediction.items() if not OWN_KEY.fullmatch(name)}
 
 
@@ -63,9 +63,9 @@ def check_columns(columns: Iterable[str], files: Iterable[Sequence[Mapping[str, 
             )
 
 
-def by_group(predictions: Sequence[Row], column: str) -> dict[str, list[Row]]:
+def by_group(predictions: Sequence[Prediction], column: str) -> dict[str, list[Prediction]]:
     """The labelled rows, by their value in one of the user's columns."""
-    groups: dict[str, list[Row]] = {}
+    groups: dict[str, list[Prediction]] = {}
     values = group_values(list(map(own_columns_of, predictions)), column) or []
     for value, row in zip(values, predictions, strict=False):
         if row.get("label") is not None:
@@ -73,7 +73,7 @@ def by_group(predictions: Sequence[Row], column: str) -> dict[str, list[Row]]:
     return dict(sorted(groups.items()))
 
 
-def group_metrics(predictions: Sequence[Row], columns: Iterable[str]) -> dict[str, float]:
+def group_metrics(predictions: Sequence[Prediction], columns: Iterable[str]) -> dict[str, float]:
     return {
         group_key(name, column, value): figure
         for column in columns

@@ -2,13 +2,13 @@
 
 import heapq
 
-from hf_storal.evaluation.predictions import Row, read_predictions
+from hf_storal.evaluation.predictions import Prediction, read_predictions
 from hf_storal.evaluation.summary import StageSummary
 
 MISTAKES_SHOWN = 5
 
 
-def confident_mistakes(stage: StageSummary) -> list[Row]:
+def confident_mistakes(stage: StageSummary) -> list[Prediction]:
     """From the stage's first finished seed, most confident first."""
     paths = stage.prediction_files(stage.split)
     rows = read_predictions(paths[0]) if paths and not stage.writes else []

@@ -13,8 +13,10 @@ from hf_storal.errors import UserError
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.store.replacing import replacing
 
-Row = dict[str, Any]
+Prediction = dict[str, Any]
+Row = Prediction
 
+WRITTEN_KEYS = ("id", "task", "scores")  # which every row of written text has, even with its text taken out
 OWN_KEY = re.compile(
     rf"({OWN_PREFIX})*"
     r"(id|row|story|candidates?|(\w+_)?prediction|probabilities|confidence|unsure|cut"
@@ -32,7 +34,7 @@ def prediction_rows(
     probabilities: Sequence[Sequence[float]],
     thresholds: Sequence[float | None] | None = None,
     cut: Sequence[bool] | None = None,
-) -> list[Row]:
+) -> list[Prediction]:
     """`thresholds` has, for each row, the confidence below which it is `unsure`, or None for no such flag."""
     if thresholds is None:
         thresholds = [None] * len(probabilities)
@@ -66,13 +68,13 @@ def predictions_path(stage_folder: Path, split: str | None) -> Path:
     return stage_folder / f"{split}_predictions.jsonl"
 
 
-def write_predictions(path: str | Path, rows: Iterable[Row]) -> None:
+def write_predictions(path: str | Path, rows: Iterable[Prediction]) -> None:
     """As one of a folder's files."""
     with replacing(path) as partial, partial.open("wb") as file:
         write_to(file, Path(path), rows, [])
 
 
-def read_predictions(path: str | Path) -> list[Row]:
+def read_predictions(path: str | Path) -> list[Prediction]:
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -85,7 +87,7 @@ def read_predictions(path: str | Path) -> list[Row]:
     return rows
 
 
-def _parse_prediction(line: str, place: str) -> Row:
+def _parse_prediction(line: str, place: str) -> Prediction:
     try:
         row = json.loads(line)
     except json.JSONDecodeError as error:
@@ -100,6 +102,46 @@ def _parse_prediction(line: str, place: str) -> Row:
         if index is not None and (type(index) is not int or index < 0):
             raise UserError(f"{place}: {key} {index!r} is not a candidate's index (a whole number from 0)")
     return row
+
+
+def holds_written(path: str | Path) -> bool:
+    """By its first row. A pipe is not looked into, as that would use it up."""
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        row = _parse_written(next(filter(bytes.strip, file), b""))
+    return row.keys() >= set(WRITTEN_KEYS) and "prediction" not in row
+
+
+def read_written(path: str | Path) -> list[Prediction]:
+    rows = []
+    for number, line in enumerate(Path(path).read_bytes().split(b"\n"), start=1):
+        if line.strip():
+            rows.append(_parse_written(line))
+            if not _is_scored(rows[-1]):
+                raise UserError(
+                    f"{path}, line {number}: needs an 'id', a 'task' and 'scores' in a line of UTF-8 JSON, "
+                    "as a generation stage writes them"
+                )
+    if not rows:
+        raise UserError(f"{path}: no predictions in this file")
+    return rows
+
+
+def _parse_written(line: bytes) -> Prediction:
+    try:
+        row = json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return {}
+    return row if isinstance(row, dict) else {}
+
+
+def _is_scored(row: Prediction) -> bool:
+    scores = row.get("scores")
+    numbers = isinstance(scores, dict) and all(
+        type(value) in (int, float) and abs(value) < 1e9 for value in scores.values()
+    )
+    return numbers and isinstance(row.get("id"), str) and isinstance(row.get("task"), str)
 
 
 def write_answers(path: str | Path, story_ids: Iterable[str], predictions: Iterable[int]) -> None:

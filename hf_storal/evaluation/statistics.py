@@ -45,12 +45,20 @@ def corrected(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
 
 
 def accuracy_with_interval(predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-    n = len(references)
-    if not n:
+    return accuracy_metrics([picked == label for picked, label in zip(predictions, references, strict=True)])
+
+
+def accuracy_metrics(right: Sequence[bool] | np.ndarray) -> dict[str, float]:
+    if not (n := len(right)):
         raise UserError("no labelled rows to measure accuracy on")
-    accuracy = int(sum(picked == label for picked, label in zip(predictions, references, strict=True))) / n
+    accuracy = int(sum(right)) / n
     low, high = wilson_interval(accuracy, n)
     return {"accuracy": accuracy, "ci_low": low, "ci_high": high, "n": n}
+
+
+def subset_metrics(name: str, right: Sequence[bool] | np.ndarray) -> dict[str, float]:
+    """Of some of a split's rows, which may be none."""
+    return {f"{name}_{key}": value for key, value in (accuracy_metrics(right) if len(right) else {"n": 0}).items()}
 
 
 def wilson_interval(accuracy: float, n: int) -> tuple[float, float]:

@@ -7,10 +7,9 @@ from statistics import fmean, stdev
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import paired_outcomes
-from hf_storal.evaluation.predictions import Row, predictions_path, read_predictions
+from hf_storal.evaluation.predictions import Prediction, predictions_path, read_predictions, read_written
 from hf_storal.evaluation.statistics import Difference, paired_difference
-from hf_storal.evaluation.writing.files import read_written
-from hf_storal.hub.written_results import HEADLINE
+from hf_storal.hub.figures import HEADLINE
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
 
@@ -108,7 +107,7 @@ class StageSummary:
         paths = [predictions_path(run.folder, split) for run in self.runs]
         return paths if all(path.is_file() for path in paths) else []
 
-    def first_predictions(self, split: str | None) -> list[Row] | None:
+    def first_predictions(self, split: str | None) -> list[Prediction] | None:
         """The first seed's, if every seed has them."""
         paths = self.prediction_files(split)
         return (read_written if self.writes else read_predictions)(paths[0]) if paths else None

@@ -9,8 +9,8 @@ from hf_storal.evaluation.details import group_table
 from hf_storal.evaluation.standings import standings_of
 from hf_storal.evaluation.summary import summarize
 from hf_storal.evaluation.writing.cells import gain_table, score_table
+from hf_storal.hub.figures import PAIRED_SCORES
 from hf_storal.hub.markdown import one_line
-from hf_storal.hub.written_results import PAIRED_SCORES
 
 
 def results_table(run_dir: str | Path) -> str:

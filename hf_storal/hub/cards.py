@@ -10,6 +10,7 @@ import yaml
 from huggingface_hub import ModelCardData, eval_result_entries_to_yaml
 
 from hf_storal.errors import UserError
+from hf_storal.hub.figures import SCORE_LABELS, is_written_metric, written_splits
 from hf_storal.hub.markdown import escape, one_line
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.results import (
@@ -20,7 +21,6 @@ from hf_storal.hub.results import (
     scores_of,
 )
 from hf_storal.hub.usage import task_of, usage_example
-from hf_storal.hub.written_results import SCORE_LABELS, is_written_metric, written_splits
 from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, StageRecord
 from hf_storal.store.replacing import write_text
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from huggingface_hub import EvalResult, EvalResultEntry
 
+from hf_storal.hub.figures import SCORE_LABELS, written_splits
 from hf_storal.hub.markdown import one_line
-from hf_storal.hub.written_results import SCORE_LABELS, written_splits
 from hf_storal.store.provenance import Provenance
 from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 

@@ -10,9 +10,9 @@ from huggingface_hub.errors import HFValidationError, RepositoryNotFoundError
 
 from hf_storal.errors import UserError
 from hf_storal.hub.access import connect, hub_errors
+from hf_storal.hub.figures import written_splits
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.results import scores_of
-from hf_storal.hub.written_results import written_splits
 from hf_storal.parsing import parse_yaml
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord

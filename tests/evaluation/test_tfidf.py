@@ -1,6 +1,6 @@
 import pytest
 
-from hf_storal.evaluation.tfidf import tfidf_predictions
+from hf_storal.evaluation.choices import tfidf_predictions
 
 
 def test_picks_the_candidate_that_shares_words():

@@ -21,7 +21,7 @@ from hf_storal.evaluation.comparison import PairedScores, measured_apart
 from hf_storal.evaluation.standings import Standings
 from hf_storal.evaluation.statistics import Difference, corrected, mean_difference
 from hf_storal.evaluation.summary import RunSummary, StageSummary, paired_files
-from hf_storal.hub.written_results import (
+from hf_storal.hub.figures import (
     HEADLINE,
     MEASURED_BY,
     PAIRED_SCORES,

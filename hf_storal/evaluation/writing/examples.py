@@ -3,10 +3,9 @@
 import random
 from dataclasses import dataclass
 
-from hf_storal.evaluation.predictions import Row
+from hf_storal.evaluation.predictions import Prediction, read_written
 from hf_storal.evaluation.summary import StageSummary
-from hf_storal.evaluation.writing.files import read_written
-from hf_storal.hub.written_results import WRITING_CONTROLS, score_key
+from hf_storal.hub.figures import WRITING_CONTROLS, score_key
 
 EXAMPLES_SHOWN = 10
 
@@ -19,7 +18,7 @@ class Example:
 
 def drawn_examples(stages: list[StageSummary]) -> list[Example]:
     """From each stage's first finished seed. Stages that were scored on the same rows stand together."""
-    by_rows: dict[tuple[str, ...], list[tuple[str, dict[str, Row]]]] = {}
+    by_rows: dict[tuple[str, ...], list[tuple[str, dict[str, Prediction]]]] = {}
     for stage in stages:
         paths = stage.prediction_files(stage.split)
         # A kept result has no text to show.
@@ -32,7 +31,7 @@ def drawn_examples(stages: list[StageSummary]) -> list[Example]:
     ]
 
 
-def _example(rows: list[tuple[str, Row]]) -> Example:
+def _example(rows: list[tuple[str, Prediction]]) -> Example:
     first = rows[0][1]
     controls = dict.fromkeys(
         (f"{control} (control)", row[key])

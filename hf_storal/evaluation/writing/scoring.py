@@ -6,18 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from hf_storal.evaluation.predictions import Row
-from hf_storal.evaluation.statistics import bootstrap_interval, mean_difference
+from hf_storal.evaluation.predictions import Prediction
+from hf_storal.evaluation.results import SplitResult, Values
 from hf_storal.evaluation.writing import ngrams, outlines
 from hf_storal.evaluation.writing.bert_score import BertScore
 from hf_storal.evaluation.writing.controls import control_outputs
 from hf_storal.evaluation.writing.matching import matching
 from hf_storal.evaluation.writing.rows import WritingRow
-from hf_storal.hub.written_results import PAIRED_SCORES, WRITING_CONTROLS, gain_key, score_key
+from hf_storal.hub.figures import PAIRED_SCORES, score_key
 
 MODEL = ""  # beside the controls' names
-
-Scores = dict[str, np.ndarray]  # by name, a value for each row; NaN where a row has none
 
 
 def score_written(
@@ -27,7 +25,7 @@ def score_written(
     *,
     judge: Any = None,
     bert_score: str | None = None,
-) -> tuple[dict[str, float], list[Row]]:
+) -> tuple[dict[str, float], list[Prediction]]:
     """The metrics, and prediction rows that carry their text, the controls' and their own scores.
 
     Args:
@@ -36,35 +34,43 @@ def score_written(
         train_rows: Where the two controls find their texts. Without them there are no controls.
         judge: The choice model of `matching`, such as `load_pipeline` gives. Without one there is no such score.
         bert_score: A folder or Hub id, of the model of `bert_score`. Without one there is no such score.
-
-    Example:
-        ```python
-        story, moral = "A hare slept, and lost the race.", "Slow and steady wins."
-        rows = [{"source": story, "target": moral, "story": story, "moral": moral}]
-        metrics, predictions = score_written(rows, ["Steady wins."])
-        ```
     """
+    result = written_result(rows, outputs, train_rows, judge=judge, bert_score=bert_score)
+    return result.metrics, result.predictions
+
+
+def written_result(
+    rows: Iterable[Mapping[str, Any]],
+    outputs: Sequence[str],
+    train_rows: Iterable[Mapping[str, Any]] | None = None,
+    *,
+    judge: Any = None,
+    bert_score: str | None = None,
+) -> SplitResult:
+    """`score_written`, with each row's values."""
     scored, known = ([WritingRow.of(row) for row in group or ()] for group in (rows, train_rows))
     if len(outputs) != len(scored):
         raise ValueError(f"{len(outputs)} outputs for {len(scored)} rows")
     if not scored:
-        return {}, []
+        return SplitResult()
     written = {MODEL: list(outputs)} | (control_outputs(scored, known) if known else {})
-    scores = {writer: _text_scores(scored, texts) for writer, texts in written.items()}
-    metrics: dict[str, float] = {"n": len(scored)}
+    scores, chance = {writer: _text_scores(scored, texts) for writer, texts in written.items()}, None
     if judge is not None:
-        credits, metrics["matching_chance"] = matching(scored, written, judge)
+        credits, chance = matching(scored, written, judge)
         for writer in written:
             scores[writer]["matching"] = credits[writer]
     if bert_score:
-        for writer, values in BertScore(bert_score)([row.target for row in scored], written).items():
-            scores[writer]["bert_score"] = np.array(values)
-    for writer, texts in written.items():
-        metrics |= _means(writer, scores[writer] | _distinct_scores(texts))
-    return metrics | _gains(scores), _predictions(scored, written, scores)
+        for writer, f1 in BertScore(bert_score)([row.target for row in scored], written).items():
+            scores[writer]["bert_score"] = np.array(f1)
+    values = {
+        score_key(name, writer): own
+        for writer, texts in written.items()
+        for name, own in (scores[writer] | _distinct_scores(texts)).items()
+    }
+    return SplitResult.of_written(_predictions(scored, written, scores), values, chance)
 
 
-def _text_scores(rows: Sequence[WritingRow], outputs: Sequence[str]) -> Scores:
+def _text_scores(rows: Sequence[WritingRow], outputs: Sequence[str]) -> Values:
     by_row = [_row_scores(row, output) for row, output in zip(rows, outputs, strict=True)]
     return {name: np.array([scores[name] for scores in by_row], dtype=float) for name in by_row[0]}
 
@@ -81,35 +87,14 @@ def _row_scores(row: WritingRow, output: str) -> dict[str, float]:
     return scores
 
 
-def _distinct_scores(outputs: Sequence[str]) -> Scores:
+def _distinct_scores(outputs: Sequence[str]) -> Values:
     tokens = [ngrams.tokens(output) for output in outputs]
     return {f"distinct_{n}": ngrams.distinct(tokens, n) for n in ngrams.ORDERS}
 
 
-def _means(writer: str, scores: Scores) -> dict[str, float]:
-    metrics: dict[str, float] = {}
-    for name, values in scores.items():
-        if known := values[~np.isnan(values)].tolist():
-            figures = [math.fsum(known) / len(known), *bootstrap_interval(known)]
-            figures = np.clip(figures, 0, None if name == "length" else 1).round(12).tolist()
-            key = score_key(name, writer)
-            metrics |= dict(zip([key, f"{key}_ci_low", f"{key}_ci_high"], figures, strict=True))
-    return metrics
-
-
-def _gains(scores: Mapping[str, Scores]) -> dict[str, float]:
-    metrics = {}
-    for control in filter(scores.__contains__, WRITING_CONTROLS):
-        for name in filter(scores[MODEL].__contains__, PAIRED_SCORES):
-            gain, key = mean_difference([scores[MODEL][name]], [scores[control][name]]), gain_key(name, control)
-            metrics[key] = gain.value
-            metrics |= {f"{key}_{part}": getattr(gain, part) for part in ("ci_low", "ci_high", "p_value")}
-    return metrics
-
-
 def _predictions(
-    rows: Sequence[WritingRow], written: Mapping[str, Sequence[str]], scores: Mapping[str, Scores]
-) -> list[Row]:
+    rows: Sequence[WritingRow], written: Mapping[str, Sequence[str]], scores: Mapping[str, Values]
+) -> list[Prediction]:
     kept = {
         score_key(name, writer): values
         for writer in written

@@ -10,10 +10,9 @@ from huggingface_hub import ModelCard
 
 from benchmarks.keep_results import keep_stage
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import write_predictions
+from hf_storal.evaluation.predictions import read_written, write_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.table import results_table
-from hf_storal.evaluation.writing.files import read_written
 from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.hub.cards import write_card
 from hf_storal.hub.results import RESULTS_FILE

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 
+ACCURACY = "accuracy"
 WRITING_CONTROLS = ("nearest", "fixed")
 PAIRED_SCORES = ("bleu_2", "matching")  # those that are tested against the controls and a baseline
 HEADLINE = PAIRED_SCORES[0]  # every split of written text has it
@@ -60,6 +61,12 @@ class WrittenSplit:
 
 def score_key(name: str, control: str = "") -> str:
     return f"{control}_{name}" if control else name
+
+
+def interval_keys(key: str) -> list[str]:
+    """Of a figure and of its two bounds."""
+    stem = "" if key == ACCURACY else f"{key}_"
+    return [key, f"{stem}ci_low", f"{stem}ci_high"]
 
 
 def gain_key(name: str, control: str) -> str:
