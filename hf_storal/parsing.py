@@ -123,25 +123,6 @@ def as_flags(settings: Mapping[str, Any]) -> list[str]:
     return flags
 
 
-def as_settings(words: list[str]) -> dict[str, Any]:
-    """`--name value ...` as settings. Each stage's own parser checks them."""
-    values: dict[str, list[str]] = {}
-    for word in words:
-        if word.startswith("--"):
-            name, *value = word[2:].split("=", 1)
-            current = values[name.replace("-", "_")] = value
-        elif values:
-            current.append(word)
-        else:
-            raise UserError(f"unexpected argument {word!r}")
-    return {name: given or True for name, given in values.items()}
-
-
-def settings_and_flags(argv: list[str]) -> tuple[dict[str, Any], list[str]]:
-    """A stage's command may start with a YAML file."""
-    return (read_yaml(argv[0]), argv[1:]) if argv and not argv[0].startswith("-") else ({}, argv)
-
-
 def refuse_unknown(keys: Any, known: Any) -> None:
     for key in keys:
         if key not in known:

@@ -1,49 +1,15 @@
-"""The `hf-storal` command. A subcommand is a stage kind, or a module here with a `main(argv)`.
+"""The `hf-storal` command: choose one from `commands`, parse its flags, and only then import and call its function."""
 
-Nothing slow is imported until `quick` has found no request for help and no usage error.
-"""
-
-import importlib
 import io
 import logging
 import os
+import pkgutil
 import sys
+from argparse import Namespace
 
-from hf_storal.cli import quick
+from hf_storal.cli.commands import Command, Group, all_commands
 from hf_storal.errors import UserError
-
-COMMANDS = {
-    "pick": "pick the moral of one story",
-    "run": "run a recipe: a tree of stages",
-    "predict": "pick a candidate for each story",
-    "write": "write each story's moral, or each moral's story",
-    "evaluate": "measure accuracy on a labelled file",
-    "compare": "test two stages or prediction files against each other",
-    "report": "write a run's results as Markdown and HTML",
-    "data": "build a data set, or check two files for overlap",
-    "export": "write a model as ONNX, in a folder that runs without torch",
-    "push": "upload a finished stage, run or data set",
-    "leaderboard": "rank runs and Hub models",
-    "app": "try a model in the browser",
-}
-SUBCOMMANDS = {
-    "data": {
-        "build": "write a data set's folder for load_dataset",
-        "check": "report overlap, label balance and lengths",
-    }
-}
-
-
-def choose(menu: dict[str, str], argv: list[str], chosen: str = "") -> tuple[str, list[str]] | None:
-    """The command that the words name, such as `data build`, and the rest of them. Or none, once help is printed."""
-    if not argv or argv[0] in ("-h", "--help"):
-        lines = [f"  {name:<12} {summary}" for name, summary in menu.items()]
-        print(f"usage: hf-storal {chosen or '[--version] '}COMMAND [--help] ...", "", *lines, sep="\n")
-        return None
-    command = chosen + argv[0]
-    if argv[0] not in menu:
-        raise UserError(f"unknown command {command!r}; choose from {', '.join(menu)}")
-    return choose(SUBCOMMANDS[command], argv[1:], f"{command} ") if command in SUBCOMMANDS else (command, argv[1:])
+from hf_storal.parsing import Parser
 
 
 class StderrHandler(logging.Handler):
@@ -56,7 +22,6 @@ class StderrHandler(logging.Handler):
 
 def show_progress() -> None:
     """Our own progress, from the first process alone, in place of the libraries' bars for every file."""
-    import datasets
     import transformers
 
     from hf_storal.models.processing_moral_choice import logger as processor_logger
@@ -66,25 +31,34 @@ def show_progress() -> None:
         logger.handlers = [StderrHandler()]
         logger.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
     transformers.logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
-    datasets.disable_progress_bars()
+    if datasets := sys.modules.get("datasets"):
+        datasets.disable_progress_bars()
+    else:  # it reads this as it is imported, if the command needs it
+        os.environ.setdefault("HF_DATASETS_DISABLE_PROGRESS_BARS", "1")
 
 
-def dispatch(command: str, argv: list[str]) -> None:
-    name, *subcommand = command.split()
-    if name in COMMANDS:
-        importlib.import_module(f"hf_storal.cli.{name}").main([*subcommand, *argv])
-    else:
-        importlib.import_module("hf_storal.cli.stage").run_command(name, argv)
-
-
-def execute(command: str, argv: list[str]) -> None:
+def execute(command: Command, args: Namespace) -> None:
     from hf_storal.models import ModelError
 
     show_progress()
     try:
-        dispatch(command, argv)
+        pkgutil.resolve_name(f"{__name__}.{command.function}")(args)
     except ModelError as error:
         raise UserError(str(error)) from error
+
+
+def dispatch(menu: dict[str, Command | Group], argv: list[str], group: str = "") -> None:
+    if not argv or argv[0] in ("-h", "--help"):
+        lines = [f"  {name:<12} {command.summary}" for name, command in menu.items()]
+        print(f"usage: hf-storal {group or '[--version] '}COMMAND [--help] ...", "", *lines, sep="\n")
+        return
+    name, command = group + argv[0], menu.get(argv[0])
+    if command is None:
+        raise UserError(f"unknown command {name!r}; choose from {', '.join(menu)}")
+    if isinstance(command, Group):
+        dispatch(command.commands, argv[1:], f"{name} ")
+    else:
+        execute(command, command.parse(Parser(prog=f"hf-storal {name}"), argv[1:]))
 
 
 def respond(argv: list[str]) -> None:
@@ -92,9 +66,8 @@ def respond(argv: list[str]) -> None:
         from importlib.metadata import version  # slow to import
 
         print("hf-storal", version("hf-storal"))
-    elif found := choose(quick.kind_summaries() | COMMANDS, argv):
-        quick.check(*found)
-        execute(*found)
+    else:
+        dispatch(all_commands(), argv)
 
 
 def main(argv: list[str] | None = None) -> int:

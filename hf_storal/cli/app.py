@@ -7,35 +7,24 @@ import re
 import secrets
 import socket
 import sys
+from argparse import Namespace
 
-from hf_storal.cli.scoring import MODEL_HELP, add_model_options, open_pipeline
-from hf_storal.data.files.reading import read_morals
+from hf_storal.cli.opening import open_pipeline, own_bank
+from hf_storal.cli.parsers import TOKEN_VARIABLE
 from hf_storal.errors import UserError
 from hf_storal.inference.writer import load_writer
 from hf_storal.models.pipeline_moral_choice import bank_scorings
-from hf_storal.parsing import Parser
 from hf_storal.serving.server import serve
 from hf_storal.serving.service import Service
 
-TOKEN_VARIABLE = "HF_STORAL_TOKEN"
-HOST_HELP = f"the address to listen on; beyond loopback, clients need the token in {TOKEN_VARIABLE}, or a printed one"
 
-
-def main(argv: list[str]) -> None:
-    parser = Parser(prog="hf-storal app", description="Serve a page and JSON routes that pick or write a moral.")
-    parser.add_argument("model", metavar="MODEL", nargs="?", help=MODEL_HELP)
-    add_model_options(parser)
-    parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
-    parser.add_argument("--writer", metavar="MODEL", help="the model that writes morals; by default an English one")
-    parser.add_argument("--host", default="127.0.0.1", help=HOST_HELP)
-    parser.add_argument("--port", type=int, help="by default, the first free one from 7860")
-    args = parser.parse_args(argv)
+def app(args: Namespace) -> None:
     if importlib.util.find_spec("gradio") is None:
         raise UserError("the app needs Gradio: pip install 'hf-storal[app]'")
     _check_address(args.host, args.port)
     own_token = _own_token()
     new_token = None if own_token or _is_loopback(args.host) else secrets.token_urlsafe(24)
-    morals = read_morals(args.morals) if args.morals else None
+    morals = own_bank(args)
     pipe = open_pipeline(args)
     if morals and not pipe.can_suggest:
         raise UserError(f"{args.model} can't suggest from --morals: that needs scoring {bank_scorings()}")

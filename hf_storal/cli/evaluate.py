@@ -4,13 +4,15 @@ import contextlib
 import json
 import logging
 from argparse import Namespace
+from typing import Any
 
-from hf_storal.cli.scoring import check_output, open_pipeline, read_options, reading_inputs, scored, scoring_parser
+from hf_storal.cli.input_files import given_fields, reading_pipes
+from hf_storal.cli.opening import open_pipeline, own_bank
 from hf_storal.data.files.own_columns import own_columns
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, row_kind
+from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
 from hf_storal.data.files.unread import wanting
-from hf_storal.data.files.writers import write_rows
+from hf_storal.data.files.writers import checked_output, write_rows
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
 from hf_storal.evaluation.groups import check_columns, group_metrics, with_own_columns
@@ -18,6 +20,7 @@ from hf_storal.evaluation.predictions import Row, row_id
 from hf_storal.evaluation.scoring import score_split
 from hf_storal.inference.blend_pipeline import language_of
 from hf_storal.inference.open import members_of
+from hf_storal.models.pipeline_moral_choice import MoralChoicePipeline, Scored
 from hf_storal.stages.overlaps import stored_digests
 from hf_storal.text.duplicates import count_seen
 from hf_storal.text.words import normalize
@@ -36,10 +39,15 @@ def seen_in_training(args: Namespace, stories: list[str]) -> dict[str, float]:
     return {"seen_in_training": seen}
 
 
+def scored(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> Scored:
+    with progress_bar("scoring", len(stories)) as bar:
+        return pipeline.score(stories, candidates, source, bar.update)
+
+
 def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     with wanting(args.group_by):
-        rows = read_choices(args.file, labelled=True, **read_options(args))
-    cells = own_columns(rows, [args.file], ReadOptions(**read_options(args)))
+        rows = read_choices(args.file, labelled=True, **given_fields(args))
+    cells = own_columns(rows, [args.file], ReadOptions(**given_fields(args)))
     check_columns(args.group_by, [cells])
     pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]
     seen = seen_in_training(args, stories)
@@ -51,7 +59,7 @@ def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
 
 
 def own_morals(args: Namespace) -> list[tuple[str, str]]:
-    options = read_options(args)
+    options = given_fields(args)
     if row_kind(args.file, **options) == "pair":
         return [(row["story"], row["moral"]) for row in read_pairs(args.file, **options)]
     return [
@@ -61,7 +69,7 @@ def own_morals(args: Namespace) -> list[tuple[str, str]]:
 
 def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     pairs = own_morals(args)
-    morals = read_morals(args.morals, encoding=args.encoding) if args.morals else [moral for _, moral in pairs]
+    morals = own_bank(args) or [moral for _, moral in pairs]
     places: dict[str, str] = {normalize(moral): moral for moral in reversed(morals)}
     bank = list(reversed(places.values()))
     for number, (_, moral) in enumerate(pairs, 1):
@@ -84,19 +92,11 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
     return bank_metrics([row["rank"] for row in rows], len(bank)) | seen, rows
 
 
-def main(argv: list[str]) -> None:
-    parser = scoring_parser("evaluate", "Also write each row's prediction to this file.")
-    parser.add_argument(
-        "--morals", nargs="?", const="", help="Rank each story's own moral in this bank or, with no file, among FILE's."
-    )
-    parser.add_argument(
-        "--group_by", nargs="+", default=[], metavar="COLUMN", help="Also give the accuracy for each value in these."
-    )
-    args = parser.parse_intermixed_args(argv)
+def evaluate(args: Namespace) -> None:
     if args.group_by and args.morals is not None:
         raise UserError("--group_by is for rows with candidates, and --morals ranks a bank; give one")
-    output = check_output(args)
-    with reading_inputs(args), output.locked() if output else contextlib.nullcontext():
+    output = checked_output(args.output, filter(None, [args.file, args.morals]))
+    with reading_pipes(args, "file", "morals"), output.locked() if output else contextlib.nullcontext():
         metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
         if args.output:
             write_rows(output, predictions, list(dict.fromkeys(key for row in predictions for key in row)))

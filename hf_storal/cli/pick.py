@@ -4,24 +4,17 @@ import io
 import json
 import os
 import sys
+from argparse import Namespace
 
-from hf_storal.cli.piped import reading_pipes
-from hf_storal.cli.scoring import MODEL_HELP, SUGGESTIONS, add_bank_options, add_model_options, bank_for, open_pipeline
-from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
+from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
-from hf_storal.hub.markdown import one_line
-from hf_storal.parsing import Parser
+from hf_storal.inference.blend_pipeline import language_of
+
+SUGGESTIONS = 5
 
 
-def main(argv: list[str]) -> None:
-    parser = Parser(prog="hf-storal pick", description="Rank a story's candidates, or the morals of a bank.")
-    parser.add_argument("story", metavar="STORY", help="The story's text, or - to read it from stdin.")
-    parser.add_argument("candidates", metavar="CANDIDATE", nargs="*", default=[], help="With none, a bank's morals.")
-    parser.add_argument("--model", help=MODEL_HELP)
-    parser.add_argument("--json", action="store_true", help="Print the pipeline's list.")
-    add_bank_options(parser, top_k=None)
-    add_model_options(parser)
-    args = parser.parse_intermixed_args(argv)
+def pick(args: Namespace) -> None:
     if os.path.isfile(args.story):  # noqa: PTH113 - Path would raise for a story too long to be a name
         raise UserError(f"{args.story} is a file; give the story's text, or - to read it from stdin, or use predict")
     if args.story == args.morals == "-":
@@ -32,8 +25,8 @@ def main(argv: list[str]) -> None:
     if args.candidates:
         ranking = open_pipeline(args)({"story": story, "candidates": args.candidates}, top_k=args.top_k)
     else:
-        with reading_pipes(args, ReadOptions(), "morals"):
-            bank = bank_for(args)(story)
+        check_top_k(args)
+        bank = read_bank(args) or bundled_morals(language_of(story))
         ranking = open_pipeline(args).suggest(story, bank, args.top_k or SUGGESTIONS)
     if args.json:
         print(json.dumps(ranking, ensure_ascii=False))
@@ -43,6 +36,19 @@ def main(argv: list[str]) -> None:
         print("unsure: another may be right, or none of these")
     if ranking[0]["cut"]:
         print("cut: the story is long, and the model read only part of it")
+
+
+def read_bank(args: Namespace) -> list[str] | None:
+    if not args.morals:
+        return None
+    from hf_storal.cli.input_files import reading_pipes  # the file readers are slow to import
+
+    with reading_pipes(args, "morals"):
+        return own_bank(args)
+
+
+def one_line(text: str) -> str:
+    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
 
 
 def read_stdin() -> str:

@@ -1,38 +1,99 @@
-"""`hf-storal predict`"""
+"""`hf-storal predict` and `hf-storal write`, which run a model over a file, in one process or several."""
 
+import contextlib
 import logging
 from argparse import Namespace
+from collections.abc import Callable, Iterator
+from typing import Any
 
-from hf_storal.cli.file_jobs import add_job_options, run_job
-from hf_storal.cli.scoring import (
-    add_bank_options,
-    check_output,
-    open_pipeline,
-    own_bank,
-    read_options,
-    reading_inputs,
-    scoring_parser,
-)
+import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
+
+from hf_storal.cli.input_files import given_fields, reading_pipes
+from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.writers import checked_output
 from hf_storal.evaluation.predicting import PredictionJob
+from hf_storal.inference.default_writer import DEFAULT_RANKER, WRITER_COMMIT
+from hf_storal.inference.file_job import FileJob
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import pipeline_identity
+from hf_storal.inference.writer import MoralWritingPipeline, load_writer
+from hf_storal.inference.writer.job import WritingJob
+from hf_storal.inference.writer.tasks import Writing
+from hf_storal.store.digests import digest_values
+from hf_storal.training.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
-
-def main(argv: list[str]) -> None:
-    parser = scoring_parser("predict", "A .jsonl, .csv, .tsv or .xlsx file, instead of stdout. A stopped job resumes.")
-    add_bank_options(parser)
-    add_job_options(parser)
-    # The default of --top_k is for a bank. A row's own candidates are listed only on request.
-    args = parser.parse_intermixed_args(argv, Namespace(top_k=None))
-    with reading_inputs(args):
-        predict(args)
+# Any other flag may change the answers. The files count by their content.
+INCIDENTAL = ("file", "output", "morals", "on_error")
 
 
 def predict(args: Namespace) -> None:
-    options = {"keep": args.keep or (), "top_k": args.top_k, "morals": own_bank(args), "on_error": args.on_error}
-    check_output(args)
-    job = PredictionJob(args.file, args.output, **options, **read_options(args))
-    if job.uses_bank:
-        bank_name = args.morals or "the bundled, model-written bank"
-        logger.warning("%s has no candidates (see --candidate_columns), so morals come from %s", args.file, bank_name)
-    run_job(job, args, open_pipeline, "scoring")
+    check_top_k(args)
+    with reading_pipes(args, "file", "morals"):
+        options = {"keep": args.keep or (), "top_k": args.top_k, "morals": own_bank(args), "on_error": args.on_error}
+        checked_output(args.output, filter(None, [args.file, args.morals]))
+        job = PredictionJob(args.file, args.output, **options, **given_fields(args))
+        if job.uses_bank:
+            bank = args.morals or "the bundled, model-written bank"
+            logger.warning("%s has no candidates (see --candidate_columns), so morals come from %s", args.file, bank)
+        run_job(job, args, open_pipeline, "scoring", pipeline_identity)
+
+
+def write(args: Namespace) -> None:
+    if args.ranker is None:
+        args.ranker = DEFAULT_RANKER
+    with reading_pipes(args, "file"):
+        task = Writing.of(Backbone(args.model).stored if args.model else {}, args.task).task
+        drawing = {name: getattr(args, name) for name in ("seed", "num_samples", "top_k", "temperature")}
+        options = ReadOptions(**given_fields(args))
+        job = WritingJob(args.file, args.output, task, drawing, options, args.keep or (), args.on_error)
+        run_job(job, args, open_writer, "writing", writer_identity)
+
+
+def writer_identity(model: str | None, **settings: Any) -> str:
+    """Of the writer and its ranker."""
+    ranker = pipeline_identity(settings["ranker"])
+    return digest_values([pipeline_identity(model) if model else WRITER_COMMIT, ranker, settings])
+
+
+def open_writer(args: Namespace, device: str | None) -> MoralWritingPipeline:
+    options = {name: getattr(args, name) for name in ("ranker", "task", "prompt", "max_seq_length", "precision")}
+    return load_writer(args.model, device=device, **options)
+
+
+def run_job(
+    job: FileJob,
+    args: Namespace,
+    open_model: Callable[[Namespace, str | None], Any],
+    doing: str,
+    identity: Callable[..., str],
+) -> None:
+    """`open_model` gets the flags, and this process's device if there are several."""
+    # Without `cpu`, processes on a CPU would each do the whole job.
+    processes = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU") or not torch.accelerator.is_available())
+    model = open_model(args, str(processes.device) if processes.num_processes > 1 else None)
+    settings = {name: value for name, value in vars(args).items() if name not in (*INCIDENTAL, "model")}
+    model_id = identity(args.model, **settings) if job.can_resume and processes.is_main_process else None
+    with showing_progress(doing, hidden=not processes.is_main_process) as on_progress:
+        job.run(model, model_id=model_id, processes=processes, on_progress=on_progress)
+    processes.wait_for_everyone()
+    processes.destroy_process_group()
+
+
+@contextlib.contextmanager
+def showing_progress(doing: str, hidden: bool) -> Iterator[Callable[[int, int], None]]:
+    """The bar starts at the first call, so that rows which were resumed don't count towards its rate."""
+    with contextlib.ExitStack() as stack:
+        bar = None
+
+        def show(done: int, total: int) -> None:
+            nonlocal bar
+            if bar is None:
+                bar = stack.enter_context(progress_bar(doing, total, hidden, done))
+            bar.update(done - bar.n)
+
+        yield show

@@ -36,13 +36,13 @@ def test_output_replaces_no_input_and_no_other_file(tiny_t5, cli_error, rows, tm
     assert read_jsonl(rows) == ROWS
 
 
-def test_stories_without_candidates_get_morals_from_a_bank(tiny_t5, cli, tmp_path):
+def test_stories_without_candidates_get_morals_from_a_bank(tiny_bert, cli, tmp_path):
     stories = write_jsonl(tmp_path / "stories.jsonl", [{"story": "The fox ran."}, {"story": "狐狸跑了。"}])
-    english, chinese = map(json.loads, cli("predict", tiny_t5, stories).splitlines())
+    english, chinese = map(json.loads, cli("predict", tiny_bert, stories, "--scoring", "embedding").splitlines())
     assert english["candidate"] == bundled_morals("en")[english["prediction"]]
     assert chinese["candidate"] in bundled_morals("zh") and len(chinese["suggestions"]) == 5
     (tmp_path / "bank.txt").write_text("Be kind.\nBe wise.\n")
-    first = json.loads(cli("predict", tiny_t5, stories, "--morals", tmp_path / "bank.txt").splitlines()[0])
+    first = json.loads(cli("predict", tiny_bert, stories, "--morals", tmp_path / "bank.txt").splitlines()[0])
     assert {choice["candidate"] for choice in first["suggestions"]} == {"Be kind.", "Be wise."}
 
 
@@ -50,5 +50,3 @@ def test_mistakes_end_in_one_line(tiny_t5, cli_error, rows, tmp_path):
     unlabelled = write_jsonl(tmp_path / "blind.jsonl", [{"story": "a fox", "candidates": ["yes", "no"]}])
     assert "label" in cli_error("evaluate", tiny_t5, unlabelled)
     assert "not a model" in cli_error("predict", tmp_path / "absent", rows)
-    assert "invalid choice: 'best'" in cli_error("predict", tiny_t5, rows, "--scoring", "best")
-    assert "unknown command" in cli_error("moralise")

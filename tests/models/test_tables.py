@@ -36,10 +36,11 @@ def test_a_scorer_from_outside_trains_on_every_family(family, toy_scorer, reques
     assert all(ranking[0]["score"] > 0.52 for ranking in hf_storal.load_pipeline(folder)(rows))
 
 
-def test_a_new_stage_kind_is_a_command_and_a_recipes_kind(tiny_t5, cli, rows, tmp_path, request):
+def test_a_new_stage_kind_is_a_command_and_a_recipes_kind(tiny_t5, cli, cli_error, rows, tmp_path, request):
     replace(KINDS["choice"], name="drill", summary="train once more", card="This stage drilled.")
     request.addfinalizer(lambda: KINDS.pop("drill"))
     assert "train once more" in cli("--help")
+    assert "see hf-storal drill --help" in cli_error("drill", "--max_steps", "few")
     stages = {"d": {"kind": "drill", "model_name_or_path": str(tiny_t5), "train_file": str(rows), "max_steps": 1}}
     (tmp_path / "recipe.yaml").write_text(json.dumps({"stages": stages}))
     cli("run", tmp_path / "recipe.yaml", "--output_dir", tmp_path / "run")

@@ -1,13 +1,42 @@
-"""`hf-storal run`"""
+"""The command of each stage kind, and `hf-storal run`."""
 
+import json
 import re
+from argparse import Namespace
+from typing import Any
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.table import results_table
-from hf_storal.parsing import Parser, as_settings
+from hf_storal.parsing import read_yaml
 from hf_storal.recipes.planning import check_plan
-from hf_storal.recipes.recipe import Overrides, bundled_names, load_recipe
+from hf_storal.recipes.recipe import Overrides, load_recipe
 from hf_storal.recipes.runner import run_recipe, try_examples
+from hf_storal.stages.options import Stage
+from hf_storal.stages.running import run_stage
+
+
+def stage(args: Namespace) -> None:
+    """Its words may start with a YAML file."""
+    has_file = args.argv and not args.argv[0].startswith("-")
+    settings, flags = (read_yaml(args.argv[0]), args.argv[1:]) if has_file else ({}, args.argv)
+    parsed = Stage.parse(args.kind, settings, flags)
+    record = run_stage(parsed)
+    if parsed.config.process_index == 0:
+        print(json.dumps(record.results, sort_keys=True))
+
+
+def as_settings(words: list[str]) -> dict[str, Any]:
+    """`--name value ...` as settings. Each stage's own parser checks them."""
+    values: dict[str, list[str]] = {}
+    for word in words:
+        if word.startswith("--"):
+            name, *value = word[2:].split("=", 1)
+            current = values[name.replace("-", "_")] = value
+        elif values:
+            current.append(word)
+        else:
+            raise UserError(f"unexpected argument {word!r}")
+    return {name: given or True for name, given in values.items()}
 
 
 def split_at(separator: str, text: str, form: str) -> tuple[str, str]:
@@ -25,31 +54,10 @@ def read_shard(text: str) -> tuple[int, int]:
     return int(found[1]) % int(found[2]), int(found[2])
 
 
-def main(argv: list[str]) -> None:
-    parser = Parser(
-        prog="hf-storal run",
-        epilog="Any stage's flag, such as --push_to_hub or --max_steps 10, follows RECIPE and applies to every stage.",
-    )
-    parser.add_argument("recipe", help=f"A YAML file, or one of {', '.join(bundled_names())}.")
-    parser.add_argument("--output_dir", help="By default runs/RECIPE.")
-    parser.add_argument(
-        "--dry_run", action="store_true", help="Print the tree and check what it needs, but run nothing."
-    )
-    parser.add_argument(
-        "--only", nargs="+", metavar="STAGE", help="Run these stages and their ancestors. * matches any text."
-    )
-    parser.add_argument("--seeds", nargs="+", type=int, help="Replace the recipe's seeds.")
-    parser.add_argument(
-        "--set", action="append", metavar="STAGE.KEY=VALUE", help="Change one setting. STAGE may hold *."
-    )
-    parser.add_argument("--data_dir", action="append", metavar="DATASET=DIR", help="Where a data set's files are.")
-    parser.add_argument("--shard", metavar="I/N", help="Run one of N shares. The workers see one output_dir.")
-    parser.add_argument("--namespace", help="The user or organisation to push to. By default, the token's user.")
-    args, rest = parser.parse_known_args(argv)
-
+def run(args: Namespace) -> None:
     changes = [split_at("=", text, "STAGE.KEY=VALUE") for text in args.set or []]
     overrides = Overrides(
-        everywhere=as_settings(rest),
+        everywhere=as_settings(args.stage_flags),
         by_stage=[(*split_at(".", target, "STAGE.KEY"), value) for target, value in changes],
         data_dirs=dict(split_at("=", text, "DATASET=DIR") for text in args.data_dir or []),
         seeds=args.seeds,

@@ -1,16 +1,17 @@
-"""`hf-storal compare`: is the gap between two models more than noise?"""
+"""`hf-storal compare`, `report` and `leaderboard`, which read finished results."""
 
 import json
 import logging
+from argparse import Namespace
 from pathlib import Path
 
-from hf_storal.cli.piped import reading_pipes
-from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.cli.input_files import reading_pipes
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
+from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.writing.files import holds_written
-from hf_storal.parsing import Parser
+from hf_storal.hub.leaderboard import leaderboard
 from hf_storal.store.damage import refuse_damaged
 
 logger = logging.getLogger(__name__)
@@ -40,14 +41,14 @@ def prediction_files(paths: list[Path]) -> list[Path]:
     )
 
 
-def main(argv: list[str]) -> None:
-    parser = Parser(
-        prog="hf-storal compare",
-        description="Print A's accuracy minus B's on the same rows, its 95% interval and McNemar's exact p-value. "
-        "For two writers, the same of each score, with a permutation test.",
-    )
-    parser.add_argument("a", metavar="PREDICTIONS_A", help="a labelled file from `predict`, or a stage's folder")
-    parser.add_argument("b", metavar="PREDICTIONS_B", help="another model's, on the same rows in any order")
-    args = parser.parse_args(argv)
-    with reading_pipes(args, ReadOptions(), "a", "b"):
+def compare(args: Namespace) -> None:
+    with reading_pipes(args, "a", "b"):
         print(json.dumps(compare_files(*prediction_files([Path(args.a), Path(args.b)]))))
+
+
+def report(args: Namespace) -> None:
+    print(*write_report(args.run_dir, args.group_by), sep="\n")
+
+
+def rank(args: Namespace) -> None:
+    print(leaderboard(args.sources, args.hub_token))
