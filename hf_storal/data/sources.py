@@ -47,7 +47,7 @@ def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
     folder = args.data_dir or name
     if not args.sample and is_built(folder):
         if (built := read_built(folder).name) != name:
-            raise UserError(f"{folder}: this folder holds {built}, not {name}")
+            raise UserError(f"this folder holds {built}, not {name}", file=str(folder))
         corpus = _load_built(Path(folder), args, stage)
         if not args.data_dir and corpus.provenance.origin == "sample":
             raise UserError(

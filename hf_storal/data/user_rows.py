@@ -108,7 +108,7 @@ def folder_files(folder: Path, config: str | None) -> dict[str, str] | None:
         return None
     files = {split: str(path) for split, path in files_by_split(paths).items() if split in SPLITS}
     if not files:
-        raise UserError(f"{place}: no files named train, valid or test here; name yours with --train_file")
+        raise UserError("no files named train, valid or test here; name yours with --train_file", file=str(place))
     return files
 
 

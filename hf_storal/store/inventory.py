@@ -51,5 +51,5 @@ def read_inventory(path: Path) -> Files | None:
     with reading_record(path) as fields:
         # These names become paths that are deleted.
         if any(Path(name).is_absolute() or ".." in Path(name).parts for name in fields["files"]):
-            raise UserError(f"{path}: names a file outside its folder")
+            raise UserError("names a file outside its folder", file=str(path))
         return dict(fields["files"].items())

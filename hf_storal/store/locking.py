@@ -25,7 +25,7 @@ def locked(path: Path, output: Path, patience: float = 0, stays: bool = False) -
     with naming_failures(output):
         path.parent.mkdir(parents=True, exist_ok=True)
         if not _acquire(lock, output, patience):
-            raise UserError(f"{output}: another run is writing here")
+            raise UserError("another run is writing here", file=str(output))
     with contextlib.ExitStack() as afterwards:
         for folder in () if stays else reversed(made):
             afterwards.callback(remove_if_empty, folder)

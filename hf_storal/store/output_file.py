@@ -50,7 +50,7 @@ class OutputFile:
         """Before the slow part: it can be written, and that would lose nothing."""
         path = self.path
         if path.is_dir() or not path.parent.is_dir():
-            raise UserError(f"{path}: --output needs a file's name, in a folder that exists")
+            raise UserError("--output needs a file's name, in a folder that exists", file=str(path))
         if not path.is_file() or not path.stat().st_size:
             return
         if any(Path(name).exists() and path.samefile(name) for name in inputs):

@@ -83,7 +83,7 @@ class OutputFolder:
         """For quick work, which can be done again once the user has moved their file."""
         for path in (self.path / name for name in sorted(set(names) - self.written().keys())):
             if path.exists() or path.is_symlink():
-                raise UserError(f"{path}: hf-storal did not write this file and won't replace it; move it first")
+                raise UserError("hf-storal did not write this file and won't replace it; move it first", file=str(path))
 
     @contextlib.contextmanager
     def locked(self, patience: float = 0, stays: bool = False) -> Iterator[None]:
@@ -108,7 +108,9 @@ class OutputFolder:
                 yield scratch
                 self._seal(keeps, spare)
         except UserError as error:
-            raise UserError(str(error).replace(str(scratch), str(self.path))) from None
+            if error.file and Path(error.file).is_relative_to(scratch):  # which the user never sees
+                raise error.at(str(self.path / Path(error.file).relative_to(scratch)), error.row) from None
+            raise
         finally:
             self._move_in()
 

@@ -118,12 +118,14 @@ def read_record(path: Path) -> dict[str, Any]:
     try:
         fields: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
     except FileNotFoundError:
-        raise UserError(f"{path.parent}: no {path.name} here, so hf-storal has not finished this folder") from None
+        raise UserError(
+            f"no {path.name} here, so hf-storal has not finished this folder", file=str(path.parent)
+        ) from None
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: broken JSON ({error})") from None
+        raise UserError(f"broken JSON ({error})", file=str(path)) from None
     version = fields.pop("format_version", None) if isinstance(fields, dict) else None
     if version != FORMAT_VERSION:
-        raise UserError(f"{path}: format version {version}, but this hf-storal reads version {FORMAT_VERSION}")
+        raise UserError(f"format version {version}, but this hf-storal reads version {FORMAT_VERSION}", file=str(path))
     return fields
 
 
@@ -132,7 +134,7 @@ def reading_record(path: Path) -> Iterator[dict[str, Any]]:
     try:
         yield read_record(path)
     except (KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path.parent}: {path.name} is not as hf-storal wrote it ({error!r})") from None
+        raise UserError(f"{path.name} is not as hf-storal wrote it ({error!r})", file=str(path.parent)) from None
 
 
 def record_text(fields: dict[str, Any]) -> str:

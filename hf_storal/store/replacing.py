@@ -11,7 +11,7 @@ from pathlib import Path
 from hf_storal.errors import UserError
 
 PARTIAL_SUFFIX = ".partial"
-# safetensors, tokenizers, torch and lxml report a failed write with errors of their own.
+# safetensors, tokenizers, torch and lxml report a failed write with no errno, in errors that have other causes too.
 LIBRARY_FAILURE = re.compile(r"\(os error \d+\)|inline_container\.cc|^IO_[A-Z]+$")
 
 
@@ -23,11 +23,11 @@ def naming_failures(path: str | Path) -> Iterator[None]:
     except BrokenPipeError:  # the reader has had enough, which is no failure
         raise
     except OSError as error:
-        raise UserError(f"{path}: could not be written ({error.strerror or error})") from None
+        raise UserError(f"could not be written ({error.strerror or error})", file=str(path)) from None
     except Exception as error:
         if isinstance(error, UserError) or not LIBRARY_FAILURE.search(str(error)):
             raise
-        raise UserError(f"{path}: could not be written; is the disk full? ({error})") from None
+        raise UserError(f"could not be written; is the disk full? ({error})", file=str(path)) from None
 
 
 @contextlib.contextmanager

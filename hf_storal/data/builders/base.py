@@ -61,7 +61,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
         self.files = self._find_files(config)
         for path in self.files.values():
             if not path.is_file():
-                raise UserError(f"{path}: no such file")
+                raise UserError("no such file", file=str(path))
         super().__init__(dataset_name=self.NAME, config_name=config, hash=self._input_digest(), **kwargs)
 
     @classmethod
@@ -96,7 +96,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
             record = read_built(self.cache_dir).config(self.config.name)
             splits = self._prepared_splits()
         except (UserError, pa.ArrowException, OSError):
-            raise UserError(f"{self.cache_dir}: these cached rows are damaged; delete this folder") from None
+            raise UserError("these cached rows are damaged; delete this folder", file=self.cache_dir) from None
         if record.difference:
             warn_of_difference(record.provenance, record.difference, self._remedy())
         files = {"source": list(map(str, self.files.values()))} if self.files else {}

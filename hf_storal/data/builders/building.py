@@ -43,7 +43,7 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path, to
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
     if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
-        raise UserError(f"{folder}: the input is in this folder; choose another --output_dir")
+        raise UserError("the input is in this folder; choose another --output_dir", file=str(folder))
     output = OutputFolder(folder, PROVENANCE_FILE, older=_stored_without_inventory)
     with output.locked():
         _refuse_loss(output, name, source)
@@ -77,10 +77,10 @@ def _refuse_loss(output: OutputFolder, name: str, source: SourceArguments) -> No
     if not is_built(folder):
         if output.contents():
             raise UserError(
-                f"{folder}: exists, and is not a data set that hf-storal built; choose another --output_dir"
+                "exists, and is not a data set that hf-storal built; choose another --output_dir", file=str(folder)
             )
     elif loss := _loss(read_built(folder), name, source):
-        raise UserError(f"{folder}: {loss}; choose another --output_dir, or delete this folder first")
+        raise UserError(f"{loss}; choose another --output_dir, or delete this folder first", file=str(folder))
 
 
 def _loss(earlier: BuiltDataset, name: str, source: SourceArguments) -> str | None:

@@ -39,8 +39,9 @@ class Epic(FiveWayBuilder):
         kept = _with_proverbs(pairs, _proverbs(pairs).difference(*(_proverbs(as_pairs(rows)) for rows in later)))
         if not len(kept):
             raise UserError(
-                f"{self.files[split]}: every proverb is also in a later split; give all the pairs as one file, "
-                "which is then split by proverb"
+                "every proverb is also in a later split; give all the pairs as one file, "
+                "which is then split by proverb",
+                file=str(self.files[split]),
             )
         if count := len(pairs) - len(kept):
             logger.warning("%s: left out %d rows whose proverb is in a later split", self.files[split], count)

@@ -38,7 +38,9 @@ class FiveWayBuilder(base.CorpusBuilder):
             raise UserError(f"{self.NAME} has no PREF task, so --antonyms would do nothing")
         files = {split: path for split, path in files_by_split(data_files(place)).items() if split in SPLITS}
         if not files:
-            raise UserError(f"{place}: no stories here; expected files named train, valid and test, or one data file")
+            raise UserError(
+                "no stories here; expected files named train, valid and test, or one data file", file=str(place)
+            )
         return files | companions(files)
 
     def _features(self) -> dict[str, Any]:
@@ -60,7 +62,9 @@ class FiveWayBuilder(base.CorpusBuilder):
                     options[f"{role}_column"] = next((header for header in headers if header in cells), None)
             rows = self._read_pairs(path, options)
         if (language := detect_language(rows["story"])) != self.LANGUAGE:
-            raise UserError(f"{path}: these stories' language is {language}, and {self.NAME}'s is {self.LANGUAGE}")
+            raise UserError(
+                f"these stories' language is {language}, and {self.NAME}'s is {self.LANGUAGE}", file=str(path)
+            )
         return rows
 
     def _read_pairs(self, path: Path, options: dict[str, Any]) -> Dataset:

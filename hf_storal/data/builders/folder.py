@@ -129,7 +129,7 @@ def read_built(folder: str | Path) -> BuiltDataset:
     except (KeyError, TypeError, AttributeError, UnicodeError, RecursionError):
         well_formed = False
     if not well_formed:
-        raise UserError(f"{path}: not a record written by `hf-storal data build`")
+        raise UserError("not a record written by `hf-storal data build`", file=str(path))
     return built
 
 
@@ -140,8 +140,8 @@ def load_built(folder: str | Path, config: str) -> Corpus:
 
 def _read_table(path: Path) -> Dataset:
     if not path.is_file():
-        raise UserError(f"{path}: missing; build the data set again")
-    damaged = UserError(f"{path}: damaged, or not a table that hf-storal wrote; build the data set again")
+        raise UserError("missing; build the data set again", file=str(path))
+    damaged = UserError("damaged, or not a table that hf-storal wrote; build the data set again", file=str(path))
     # Reading it first tells damage from a failure to write the cache.
     if not _is_sound(path):
         raise damaged

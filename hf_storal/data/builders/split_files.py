@@ -51,7 +51,9 @@ def files_by_split(paths: list[Path]) -> dict[str, Path]:
         if (split := split_of(path)) is None:
             unnamed.append(path)
         elif split in found:
-            raise UserError(f"{path.parent}: both {found[split].name} and {path.name} look like the {split} file")
+            raise UserError(
+                f"both {found[split].name} and {path.name} look like the {split} file", file=str(path.parent)
+            )
         else:
             found[split] = path
     if unnamed and "train" in found:
@@ -59,6 +61,6 @@ def files_by_split(paths: list[Path]) -> dict[str, Path]:
     elif unnamed:
         if len(unnamed) > 1:
             names = ", ".join(path.name for path in unnamed[:5])
-            raise UserError(f"{unnamed[0].parent}: cannot tell which of {names} to train on; name it train")
+            raise UserError(f"cannot tell which of {names} to train on; name it train", file=str(unnamed[0].parent))
         found["train"] = unnamed[0]
     return {split: found[split] for split in _SPLIT_WORDS if split in found}

@@ -85,7 +85,9 @@ class _Storal(base.CorpusBuilder):
     def _rows(self) -> Splits:
         language = detect_language([story for rows in self.pairs.values() for story in rows["story"]])
         if language != self.LANGUAGE:
-            raise UserError(f"{self.source.data_dir}: these stories' language is {language}; use storal-{language}")
+            raise UserError(
+                f"these stories' language is {language}; use storal-{language}", file=str(self.source.data_dir)
+            )
         config = self.config.name
         if config == "pairs":
             return self.pairs

@@ -69,7 +69,9 @@ def find(place: Path, language: str, config: str = "pairs") -> dict[str, Path]:
         if not found.keys() - {"pairs/unlabeled"}:
             found |= _find_writing(place, language, task)
     if not found.keys() - {"pairs/unlabeled"}:
-        raise UserError(f"{place}: no stories here; expected files named train, valid and test, or one data file")
+        raise UserError(
+            "no stories here; expected files named train, valid and test, or one data file", file=str(place)
+        )
     return found
 
 

@@ -49,7 +49,7 @@ class StoryCloze(base.CorpusBuilder):
     def _find_files(self, config: str) -> dict[str, Path]:
         found = _find(self.source)
         if missing := [role for role in _NEEDED[config] if role not in found]:
-            raise UserError(f"{self.source.data_dir}: no {' or '.join(missing)} file here. {_ADVICE}")
+            raise UserError(f"no {' or '.join(missing)} file here. {_ADVICE}", file=str(self.source.data_dir))
         return {role: found[role] for role in _NEEDED[config]}
 
     def _features(self) -> dict[str, Any]:
@@ -61,7 +61,7 @@ class StoryCloze(base.CorpusBuilder):
         for role, path in self.files.items():
             rows = read_choices(path, labelled=role != "v1.5 test", **self.source.read_options())
             if "story_id" not in rows.column_names:
-                raise UserError(f"{path}: not a Story Cloze file; it has no InputStoryid column")
+                raise UserError("not a Story Cloze file; it has no InputStoryid column", file=str(path))
             tables[role] = [{"label": BLIND_LABEL, **row} for row in rows]
         return tables
 
@@ -111,6 +111,8 @@ def _find(source: SourceArguments) -> dict[str, Path]:
         if version and part:
             role = f"{version} {part}"
             if role in found:
-                raise UserError(f"{path.parent}: both {found[role].name} and {path.name} look like the {role} file")
+                raise UserError(
+                    f"both {found[role].name} and {path.name} look like the {role} file", file=str(path.parent)
+                )
             found[role] = path
     return found

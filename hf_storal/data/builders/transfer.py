@@ -133,7 +133,7 @@ class Transfer(base.CorpusBuilder):
                 card = {"card": path} if path.is_file() else {}
             if not self.shards and not self.source.files:
                 raise UserError(
-                    f"{place}: no files named train, valid or test here, nor in {task.hub_config}/ or data/"
+                    f"no files named train, valid or test here, nor in {task.hub_config}/ or data/", file=str(place)
                 )
         self.shards |= {split: [Path(path)] for split, path in self.source.files.items()}
         self.shards = {split: self.shards[split] for split in SPLITS if split in self.shards}

@@ -39,7 +39,9 @@ def shards_by_split(place: Path) -> dict[str, list[Path]]:
     found = {split: tables[name] for split, name in files_by_split(list(tables)).items() if split in SPLITS}
     for shards in found.values():
         if (shard := _SHARD.fullmatch(shards[0].name)) and len(shards) != int(shard["count"]):
-            raise UserError(f"{shards[0]}: one of {int(shard['count'])} shards, but this folder has {len(shards)}")
+            raise UserError(
+                f"one of {int(shard['count'])} shards, but this folder has {len(shards)}", file=str(shards[0])
+            )
     return found
 
 
@@ -63,9 +65,9 @@ def read_shards(shards: list[Path], card: Path | None, config: str) -> Dataset:
             tables.append(pq.ParquetFile(path).read())
             tables[-1].validate(full=True)
         except (pa.ArrowException, OSError, UnicodeError) as error:
-            raise UserError(f"{path}: not a readable Parquet file ({error})") from None
+            raise UserError(f"not a readable Parquet file ({error})", file=str(path)) from None
         if tables[-1].schema != tables[0].schema:
-            raise UserError(f"{path}: its columns are not those of {shards[0].name}")
+            raise UserError(f"its columns are not those of {shards[0].name}", file=str(path))
     rows = Dataset(pa.concat_tables(tables))
     label = rows.features.get("label")
     is_bare_number = not isinstance(label, ClassLabel) and getattr(label, "dtype", "").startswith("int")

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from hf_storal.data.files.columns import column_key, find_column, flag_name, flagged_column, is_known
 from hf_storal.data.files.read_options import ReadOptions
@@ -42,20 +42,46 @@ class Spelled(str):
         return spelled
 
 
+class Place(NamedTuple):
+    """Where a row is in a file."""
+
+    file: str
+    row: int  # from 1
+    unit: str = "row"  # or "line"
+    question: int | None = None  # from 1, in a row that holds several
+
+    def __str__(self) -> str:
+        return f"{self.file}, {self.unit} {self.row}" + (f", question {self.question}" if self.question else "")
+
+    def error(self, cause: str, code: str | None = None) -> UserError:
+        error = RowError(cause, code, self.file, self.row)
+        error.place = self
+        return error
+
+
+class RowError(UserError):
+    """Its text says whether `row` counts rows or lines, and which of the row's questions is meant."""
+
+    place: Place | None = None
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.cause}" if self.place else super().__str__()
+
+
 @dataclass(frozen=True)
 class Record:
-    where: str  # the file and the row, as messages name them
+    place: Place
     headers: tuple[str, ...]  # as the user wrote them
     cells: dict[str, Any]  # by column key
     used: set[str] = field(default_factory=set, compare=False)  # the keys whose text a reader has taken
     given: tuple[tuple[str, Any], ...] = field(default=(), compare=False)  # by header: `id` and `_id` share a key
 
     @classmethod
-    def of(cls, where: str, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
+    def of(cls, place: Place, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
         headers, cells, given = [], {}, []
         for count, (name, value) in enumerate(items, 1):
             if count > MAX_COLUMNS:
-                raise UserError(f"{where}: more than {MAX_COLUMNS:,} columns")
+                raise place.error(f"more than {MAX_COLUMNS:,} columns")
             header = str(name).strip()
             given.append((header, value))
             key = column_key(header)
@@ -64,10 +90,10 @@ class Record:
             if key:
                 headers.append(header)
                 cells[key] = value
-        return cls(where, tuple(headers), cells, given=tuple(given))
+        return cls(place, tuple(headers), cells, given=tuple(given))
 
     def error(self, cause: str, code: str | None = None) -> UserError:
-        return UserError(cause, code, self.where)
+        return self.place.error(cause, code)
 
     def listed_headers(self) -> str:
         return ", ".join(shorten(header) for header in self.headers[:12]) or "none"
@@ -117,7 +143,8 @@ class Record:
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"{self.header(key)!r} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
         if broken := _NOT_TEXT.search(text):
-            raise self.error(f"{self.header(key)!r} holds {broken[0]!a}, which is not a character of text")
+            code = None if broken[0] == "\0" else "not_utf8"
+            raise self.error(f"{self.header(key)!r} holds {broken[0]!a}, which is not a character of text", code)
         return text.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").strip()
 
 

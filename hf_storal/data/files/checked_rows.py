@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from hf_storal.data.files.cells import Record, or_error
+from hf_storal.data.files.cells import Place, Record, or_error
 from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.kept import kept_cells
 from hf_storal.data.files.row_reader import RowReader
@@ -24,10 +24,14 @@ _ROWS_BETWEEN_REPORTS = 100_000
 
 
 class InputRow(NamedTuple):
-    where: str  # as messages name it
+    place: Place
     number: int  # from 1, counting bad rows too
     fields: dict[str, Any]  # what the reader made of it
     kept: dict[str, Any]  # the user's own cells
+
+    @property
+    def where(self) -> str:
+        return str(self.place)
 
 
 class CheckedRows:
@@ -46,7 +50,7 @@ class CheckedRows:
             self._file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
             for row in _good_rows(str(path), reader, keep, on_bad_row):
                 content = json.dumps(row[1:], ensure_ascii=False).encode("utf-8", "backslashreplace")
-                self._file.write(b"[%b,%b\n" % (json.dumps(row.where).encode(), content[1:]))
+                self._file.write(b"[%b,%b\n" % (json.dumps(row.place).encode(), content[1:]))
                 digest.update(content)
                 self.count += 1
                 self.fields.update(name for name, value in row.fields.items() if value is not None)
@@ -61,7 +65,8 @@ class CheckedRows:
         """One pass at a time."""
         self._file.seek(0)
         for line in self._file:
-            yield InputRow(*json.loads(line))
+            place, *rest = json.loads(line)
+            yield InputRow(Place(*place), *rest)
 
     def close(self) -> None:
         self._file.close()
@@ -94,10 +99,12 @@ def _good_rows(
             on_bad_row(error)
             continue
         missing, last_good = {column: None for column in missing if column not in kept}, whole
-        yield InputRow(part.where, number, fields, {column: kept.get(column) for column in keep})
+        yield InputRow(part.place, number, fields, {column: kept.get(column) for column in keep})
         if number % _ROWS_BETWEEN_REPORTS == 0:
             logger.info("%s: %s rows checked", name, f"{number:,}")
     if last_good:
         reader.finish()
         if missing:
-            raise UserError(f"{name}: no column {next(iter(missing))!r} to keep (found: {last_good.listed_headers()})")
+            raise UserError(
+                f"no column {next(iter(missing))!r} to keep (found: {last_good.listed_headers()})", file=name
+            )

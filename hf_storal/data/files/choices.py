@@ -6,7 +6,7 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.files.candidates import read_candidates
-from hf_storal.data.files.cells import Record
+from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.choice_columns import ChoiceLayout, check_candidate_count
 from hf_storal.data.files.columns import CLOZE_IDS
 from hf_storal.data.files.labels import LabelReader
@@ -71,12 +71,12 @@ def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:
     """Check rows that come from Python and are used as they are: story, candidates, and a label from 0."""
     for column in ("story", "candidates", "label")[: 3 if labelled else 2]:
         if column not in dataset.column_names:
-            raise UserError(f"{name}: no {column!r} column (found: {', '.join(dataset.column_names)})")
+            raise UserError(f"no {column!r} column (found: {', '.join(dataset.column_names)})", file=name)
     used = [column for column in ("story", "full_story", "candidates", "label") if column in dataset.column_names]
     for number, row in enumerate(dataset.select_columns(used).with_format(None), 1):
-        _check_row(Record.of(f"{name}, row {number}", row.items(), ReadOptions()), labelled)
+        _check_row(Record.of(Place(name, number), row.items(), ReadOptions()), labelled)
     if not len(dataset):
-        raise UserError(f"{name}: empty, with no rows of data")
+        raise UserError("empty, with no rows of data", file=name)
 
 
 def _check_row(record: Record, labelled: bool) -> None:

@@ -65,10 +65,10 @@ def classification_rows(
         reasons[_SENTIMENT140_NEUTRAL] = "neutral"
     classes = {label: meanings.get(label, label) for label in seen if label not in reasons}
     if not classes:
-        raise UserError(f"{name}: every row is marked as unlabelled")
+        raise UserError("every row is marked as unlabelled", file=name)
     names = list(label_names or _ordered([*meanings.values(), *classes.values()], sort=not meanings))
     if len(names) < 2:
-        raise UserError(f"{name}: every labelled row has the class {shorten(names[0])!r}; -1 and - mean unlabelled")
+        raise UserError(f"every labelled row has the class {shorten(names[0])!r}; -1 and - mean unlabelled", file=name)
 
     ids = {label: _class_id(meaning, label, names, first_seen[label]) for label, meaning in classes.items()}
     dropped = dict(Counter(reasons[label] for label in counts.elements() if label in reasons))

@@ -27,16 +27,16 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[str]:
             for line in file:
                 yield line.removeprefix("\ufeff")  # files joined with cat have one at every seam
     except LookupError:
-        raise UserError(f"{path}: unknown --encoding {encoding!r}") from None
+        raise UserError(f"unknown --encoding {encoding!r}", file=str(path)) from None
     except UnicodeError:
-        raise UserError(f"{path}: not valid {encoding} text; name its encoding with --encoding") from None
+        raise UserError(f"not valid {encoding} text; name its encoding with --encoding", file=str(path)) from None
 
 
 def _encoding(path: str | Path) -> str:
     sample = _sample(path)
     found = chardet.detect(sample, include_encodings=_ENCODINGS, max_bytes=len(sample) + 1, no_match_encoding=None)
     if found["encoding"] is None:
-        raise UserError(f"{path}: not text in a known encoding; save it as UTF-8, or name one with --encoding")
+        raise UserError("not text in a known encoding; save it as UTF-8, or name one with --encoding", file=str(path))
     return found["encoding"]
 
 

@@ -21,7 +21,7 @@ def unpack_question(record: Record, options: ReadOptions) -> Record:
     if not isinstance(question, dict) or "stem" not in question:
         return record
     inner = [(f"question.{name}", value) for name, value in question.items()]
-    return Record.of(record.where, [*_items_without(record, {"question"}), *inner], options)
+    return Record.of(record.place, [*_items_without(record, {"question"}), *inner], options)
 
 
 def each_question(record: Record, options: ReadOptions) -> list[Record]:
@@ -46,7 +46,7 @@ def each_question(record: Record, options: ReadOptions) -> list[Record]:
     records = []
     for number, question in enumerate(questions, 1):
         outer = _items_without(record, used | {column_key(str(name)) for name in question})
-        records.append(Record.of(f"{record.where}, question {number}", [*outer, *question.items()], options))
+        records.append(Record.of(record.place._replace(question=number), [*outer, *question.items()], options))
     return records if candidate_keys(records[0], options) else [record]
 
 

@@ -83,8 +83,9 @@ def as_csv_cell(value: Any) -> Any:
 def check_size(output: OutputFile | None, rows: int, columns: int) -> None:
     if output and output.path.suffix.lower() == EXCEL and (rows > EXCEL_ROWS or columns > MAX_COLUMNS):
         raise UserError(
-            f"{output.path}: a sheet holds {EXCEL_ROWS:,} rows of {MAX_COLUMNS:,} columns, "
-            f"not {rows:,} of {columns:,}; write .csv or .jsonl"
+            f"a sheet holds {EXCEL_ROWS:,} rows of {MAX_COLUMNS:,} columns, "
+            f"not {rows:,} of {columns:,}; write .csv or .jsonl",
+            file=str(output.path),
         )
 
 
@@ -92,7 +93,9 @@ def checked_output(path: str | Path | None, inputs: Iterable[str | Path]) -> Out
     """Before the slow part. None stands for stdout."""
     if output := OutputFile.named(path):
         if output.path.suffix.lower() in _NOT_WRITTEN:
-            raise UserError(f"{path}: cannot write this type of file; end --output with .jsonl, .csv, .tsv or .xlsx")
+            raise UserError(
+                "cannot write this type of file; end --output with .jsonl, .csv, .tsv or .xlsx", file=str(path)
+            )
         output.check(inputs)
     return output
 

@@ -37,10 +37,8 @@ def keep_sentences(rows: Dataset, kept: Sequence[int], name: str) -> Dataset:
     for number, (story, parts) in enumerate(zip(columns["story"], given, strict=True), 1):
         sentences = [f"{part} " for part in parts] if parts else _SENTENCE.findall(story)
         if kept and kept[-1] >= len(sentences):
-            raise UserError(
-                f"{name}, row {number}: --context_sentences asks for sentence {kept[-1] + 1}, "
-                f"but the story has {len(sentences)}"
-            )
+            cause = f"--context_sentences asks for sentence {kept[-1] + 1}, but the story has {len(sentences)}"
+            raise UserError(cause, file=name, row=number)
         stories.append("".join(sentences[index] for index in kept).strip())
     return Dataset.from_dict({**columns, "story": stories, "full_story": columns["story"]})
 

@@ -30,7 +30,7 @@ _VOWEL_SOUND = re.compile(
 def read_antonyms(path: str | Path, encoding: str | None = None) -> Lexicon:
     """Each word's antonyms, in both directions, from a file with a pair on each line."""
     if not Path(path).is_file():
-        raise UserError(f"{path}: no such file of antonyms")
+        raise UserError("no such file of antonyms", file=str(path))
     lexicon: dict[str, set[str]] = {}
     skipped = []
     for number, line in enumerate(read_lines(path, encoding), 1):
@@ -43,7 +43,7 @@ def read_antonyms(path: str | Path, encoding: str | None = None) -> Lexicon:
             for word, antonym in (pair, pair[::-1]):
                 lexicon.setdefault(word, set()).add(antonym)
     if not lexicon:
-        raise UserError(f"{path}: no antonyms; write two words a line, with a tab, comma or dash between them")
+        raise UserError("no antonyms; write two words a line, with a tab, comma or dash between them", file=str(path))
     if skipped:
         logger.warning("%s: skipped %d lines that are not two words, first line %d", path, len(skipped), skipped[0])
     return {word: sorted(antonyms) for word, antonyms in lexicon.items()}

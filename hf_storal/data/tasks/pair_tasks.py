@@ -19,7 +19,7 @@ def in_splits(pairs: dict[str, Dataset], seed: int, where: str) -> dict[str, Dat
     try:
         return split_pairs(pairs["train"], seed) if list(pairs) == ["train"] else pairs
     except UserError as error:
-        raise UserError(f"{where}: {error}") from None
+        raise error.at(where) from None
 
 
 def right_answers(choices: Dataset) -> Dataset:
@@ -41,7 +41,7 @@ def build_task(
             else:
                 splits[split] = build_pref(rows, source.build_seed, source.antonyms)
         except UserError as error:
-            raise TooFewPairs(f"{where}, {split} split: {error}") from None
+            raise TooFewPairs(error.cause, file=f"{where}, {split} split") from None
     skipped = sum(map(len, pairs.values())) - sum(map(len, splits.values()))
     cause = "no_unrelated_morals" if task == "cpt" else "no_antonym"
     return splits, {cause: skipped} if skipped else {}

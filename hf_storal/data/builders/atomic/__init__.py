@@ -29,7 +29,7 @@ class _Atomic(base.CorpusBuilder):
             raise UserError(f"{self.NAME} cannot be downloaded automatically. {self.ADVICE}")
         paths = [path for path in data_files(place) if path == place or path.suffix.lower() in (".tsv", ".csv")]
         if not paths:
-            raise UserError(f"{place}: no .tsv or .csv file here. {self.ADVICE}")
+            raise UserError(f"no .tsv or .csv file here. {self.ADVICE}", file=str(place))
         # A release comes with other tables beside it, such as the same triples divided into splits.
         release = next((names for names in self.RELEASES if names <= {path.name for path in paths}), None)
         paths = [path for path in paths if release is None or path.name in release]

@@ -36,7 +36,7 @@ def triple_files(paths: list[Path], language: str, encoding: str | None) -> list
         try:
             heads = [head for head, _, _ in itertools.islice(read_triples(path, encoding), 100)]
             if heads and (found := detect_language(heads)) != language:
-                raise _OtherTable(f"{path}: these triples are for atomic-{found}-linearized")
+                raise _OtherTable(f"these triples are for atomic-{found}-linearized", file=str(path))
             kept.append(path)
         except _OtherTable as refusal:
             refusals.append(refusal)
@@ -56,7 +56,7 @@ def read_triples(path: Path, encoding: str | None = None) -> Iterator[Triple]:
     try:
         yield from _triples(((number, row) for number, row in enumerate(rows, 1) if any(row)), path)
     except csv.Error as error:
-        raise UserError(f"{path}: broken CSV ({error})") from None
+        raise UserError(f"broken CSV ({error})", file=str(path)) from None
 
 
 def _unquote(cell: str) -> str:
@@ -68,7 +68,7 @@ def _unquote(cell: str) -> str:
 def _triples(rows: Iterator[tuple[int, list[str]]], path: Path) -> Iterator[Triple]:
     first = next(rows, None)
     if first is None:
-        raise UserError(f"{path}: the file is empty")
+        raise UserError("the file is empty", file=str(path))
     header = [cell.strip().lower() for cell in first[1]]
     if "event" in header:
         yield from _aggregated_triples(rows, first[1], header.index("event"), path)
@@ -79,10 +79,11 @@ def _triples(rows: Iterator[tuple[int, list[str]]], path: Path) -> Iterator[Trip
         head, relation, tail = range(3)
         rows = itertools.chain([first], rows)
     else:
-        raise _OtherTable(f"{path}, row {first[0]}: expected the columns head, relation and tail, or ATOMIC v4's event")
+        cause = "expected the columns head, relation and tail, or ATOMIC v4's event"
+        raise _OtherTable(cause, file=str(path), row=first[0])
     for number, row in rows:
         if len(row) <= max(head, relation):
-            raise UserError(f"{path}, row {number}: expected a head, a relation and a tail")
+            raise UserError("expected a head, a relation and a tail", file=str(path), row=number)
         yield row[head], row[relation].strip(), row[tail] if tail < len(row) else ""
 
 
@@ -98,5 +99,5 @@ def _aggregated_triples(
             except (IndexError, ValueError):
                 tails = None
             if not isinstance(tails, list):
-                raise UserError(f"{path}, row {number}: {relation} is not a JSON list")
+                raise UserError(f"{relation} is not a JSON list", file=str(path), row=number)
             yield from ((row[event], relation, str(tail)) for tail in tails)

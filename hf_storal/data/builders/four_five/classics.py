@@ -29,7 +29,7 @@ def find_text_files(place: Path) -> dict[str, Path]:
         and all(map(is_visible, map(Path, path.relative_to(place).parts)))
     }
     if not files:
-        raise UserError(f"{place}: no .txt files here, and no {PROSE_ROOT} folder")
+        raise UserError(f"no .txt files here, and no {PROSE_ROOT} folder", file=str(place))
     return files
 
 
@@ -66,9 +66,8 @@ def _read_extracts(text: str, path: Path) -> Iterator[tuple[str, str, str]]:
                 row = json.loads(line)
                 yield _verse(PurePosixPath(row["path"]), row.get("parts") or {"": row["vernacular"]})
             except (ValueError, KeyError, TypeError, AttributeError):
-                raise UserError(
-                    f"{path}, row {number}: not a JSON object with upstream's path and vernacular"
-                ) from None
+                cause = "not a JSON object with upstream's path and vernacular"
+                raise UserError(cause, file=str(path), row=number) from None
 
 
 def _verse(role: PurePosixPath, parts: Mapping[str, list[str]]) -> tuple[str, str, str]:
@@ -107,4 +106,4 @@ def _read_php_array(source: str, start: int, path: Path) -> tuple[dict[str, list
                 parts[key] = []  # as in PHP, a key given twice keeps its later value
         elif token["string"]:
             parts.setdefault(key, []).append(re.sub(r"\\(['\\])", r"\1", token["string"]))
-    raise UserError(f"{path}: no whole 'vernacular' array in this file")
+    raise UserError("no whole 'vernacular' array in this file", file=str(path))

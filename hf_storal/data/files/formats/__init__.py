@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Record, is_blank, or_error
+from hf_storal.data.files.cells import Place, Record, is_blank, or_error
 from hf_storal.data.files.formats import delimited, json_files, parquet, plain, storal, workbook
 from hf_storal.data.files.questions import unpack_question
 from hf_storal.data.files.read_options import ReadOptions
@@ -33,11 +33,11 @@ _JSON_START = re.compile(r'\s*[\[{]\s*([\[{"]|$)')
 def checked_path(path: str | Path) -> Path:
     path = Path(path)
     if not path.is_file():
-        raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}")
+        raise UserError(f"{'a folder, not a file' if path.is_dir() else 'no such file'}", file=str(path))
     if path.suffix.lower() not in _READERS:
-        raise UserError(f"{path}: cannot read this type of file; save it as one of {', '.join(SUFFIXES)}")
+        raise UserError(f"cannot read this type of file; save it as one of {', '.join(SUFFIXES)}", file=str(path))
     if not path.stat().st_size:
-        raise UserError(f"{path}: the file is empty")
+        raise UserError("the file is empty", file=str(path))
     return path
 
 
@@ -63,7 +63,7 @@ def records_or_errors(path: str | Path, options: ReadOptions) -> Iterator[Record
 
 
 def memory_records(rows: Iterable[Mapping[str, Any]], name: str, options: ReadOptions) -> Iterator[Record]:
-    records = (Record.of(f"{name}, row {number}", row.items(), options) for number, row in enumerate(rows, 1))
+    records = (Record.of(Place(name, number), row.items(), options) for number, row in enumerate(rows, 1))
     return _strictly(_filled(records, name, options))
 
 
@@ -81,7 +81,7 @@ def _filled(records: Iterable[Record | UserError], name: str, options: ReadOptio
             empty = False
             yield record if isinstance(record, UserError) else or_error(_unpacked, record, options)
     if empty:
-        raise UserError(f"{name}: empty, with no rows of data")
+        raise UserError("empty, with no rows of data", file=name)
 
 
 def _unpacked(record: Record, options: ReadOptions) -> Record:

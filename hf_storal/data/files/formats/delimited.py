@@ -6,7 +6,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, Literal
 
-from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Record, is_blank
+from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Place, Record, is_blank
 from hf_storal.data.files.columns import column_key, find_column
 from hf_storal.data.files.decoding import read_lines
 from hf_storal.data.files.formats.grid import (
@@ -46,19 +46,19 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     for number, cells in top:
         if number <= header[0] and isinstance(cells[0], UserError):  # it may be the real header
             raise cells[0]
-    first: tuple[str, int] | None = None
+    first: tuple[Place, int] | None = None
     for number, names, cells in rows_below(header, rows()):
-        where = f"{path}, row {number}"
+        place = Place(str(path), number)
         if isinstance(cells[0], UserError):
             yield cells[0]
         # Without a known column, the missing header is the better thing to report.
         elif known_columns and _is_ragged(names, cells, first[1] if first else len(cells), options):
-            yield _ragged(where, len(cells), len(names), delimiter)
+            yield _ragged(place, len(cells), len(names), delimiter)
         elif first and len(cells) < first[1] > len(names):
             raise _ragged(*first, len(names), delimiter)
         else:
-            first = first or (where, len(cells))
-            yield grid_record(where, names, cells, options)
+            first = first or (place, len(cells))
+            yield grid_record(place, names, cells, options)
 
 
 def first_lines(path: Path, encoding: str | None) -> list[str]:
@@ -90,13 +90,13 @@ def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> It
             return
         except csv.Error as error:
             cause = f"a quotation mark is unclosed or stray; {_QUOTING_ADVICE.format(delimiter)}"
-            if "field limit" in str(error):
+            if "field limit" in str(error):  # csv has one error for every cause
                 cause = f"a cell is past the limit of {MAX_CHARACTERS:,} characters, or its quotation mark is unclosed"
-            cells = [UserError(f"{path}, row {number}: {cause}")]
+            cells = [Place(str(path), number).error(cause)]
             if reader.line_num > lines_before + 1 or last_line.count('"') % 2:
                 raise cells[0] from None
         if len(cells) > MAX_COLUMNS:
-            cells = [UserError(f"{path}, row {number}: more than {MAX_COLUMNS:,} columns")]
+            cells = [Place(str(path), number).error(f"more than {MAX_COLUMNS:,} columns")]
         yield number, cells
 
 
@@ -120,6 +120,6 @@ def _is_ragged(names: Sequence[str], cells: Sequence[str], usual_width: int, opt
     return find_column("class", [column_key(name) for name in names[len(cells) :]], options) is not None
 
 
-def _ragged(where: str, cells: int, columns: int, delimiter: str) -> UserError:
+def _ragged(place: Place, cells: int, columns: int, delimiter: str) -> UserError:
     advice = _QUOTING_ADVICE.format(delimiter) if cells > columns else "keep a cell for every column, even if empty"
-    return UserError(f"{where}: the header has {columns} cells, but this row has {cells}; {advice}")
+    return place.error(f"the header has {columns} cells, but this row has {cells}; {advice}")

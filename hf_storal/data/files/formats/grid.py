@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from hf_storal.data.files.cells import Record, is_blank
+from hf_storal.data.files.cells import Place, Record, is_blank
 from hf_storal.data.files.columns import column_key, is_known
 from hf_storal.data.files.read_options import ReadOptions
 
@@ -45,8 +45,8 @@ def rows_below(header: Row, rows: Iterable[Row]) -> Iterator[tuple[int, Sequence
             yield number, names, cells
 
 
-def grid_record(where: str, names: Sequence[Any], cells: Sequence[Any], options: ReadOptions) -> Record:
-    return Record.of(where, ((name, cell) for name, cell in zip_longest(names, cells) if name is not None), options)
+def grid_record(place: Place, names: Sequence[Any], cells: Sequence[Any], options: ReadOptions) -> Record:
+    return Record.of(place, ((name, cell) for name, cell in zip_longest(names, cells) if name is not None), options)
 
 
 def _keys(cells: Sequence[Any]) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import JsonObject, Record, Spelled, or_error
+from hf_storal.data.files.cells import JsonObject, Place, Record, Spelled, or_error
 from hf_storal.data.files.decoding import read_lines, read_text
 from hf_storal.data.files.formats.json_tables import rows_inside
 from hf_storal.data.files.read_options import ReadOptions
@@ -25,18 +25,19 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     first = list(islice(values, 2))
     is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
     for line, value in chain(first, values):
-        rows = or_error(rows_inside, value, f"{path}, line {line}", options, is_whole_file)
+        start = Place(str(path), line, "line")
+        rows = or_error(rows_inside, value, start, options, is_whole_file)
         for row in [value] if rows is None else [rows] if isinstance(rows, UserError) else rows:
             count += 1
             if row == ():  # an empty object
                 continue
-            where = f"{path}, line {line}" if rows is None else f"{path}, row {count}"
+            place = start if rows is None else Place(str(path), count)
             if isinstance(row, JsonObject):
-                yield or_error(Record.of, where, row, options)
+                yield or_error(Record.of, place, row, options)
             elif isinstance(row, UserError):
                 yield row
             else:
-                yield UserError(f'{where}: a row must be a JSON object, such as {{"story": ...}}')
+                yield place.error('a row must be a JSON object, such as {"story": ...}')
 
 
 def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
@@ -73,9 +74,9 @@ def _decode(path: Path, text: str, first_line: int) -> Iterator[tuple[int, Any]]
         try:
             value, end = _DECODER.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            place = f"line {first_line + error.lineno - 1}, column {error.colno}"
-            raise UserError(f"{path}, line {line}: broken JSON ({error.msg}: {place})") from None
+            at = f"line {first_line + error.lineno - 1}, column {error.colno}"
+            raise Place(str(path), line, "line").error(f"broken JSON ({error.msg}: {at})") from None
         except (ValueError, RecursionError):
-            raise UserError(f"{path}, line {line}: broken JSON (a number too long, or nesting too deep)") from None
+            raise Place(str(path), line, "line").error("broken JSON (a number too long, or nesting too deep)") from None
         yield line, value
         line += text.count("\n", start, end)

@@ -4,22 +4,22 @@ from collections.abc import Iterable
 from typing import Any
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import MAX_COLUMNS, JsonObject
+from hf_storal.data.files.cells import MAX_COLUMNS, JsonObject, Place
 from hf_storal.data.files.columns import column_key, find_column, is_known
 from hf_storal.data.files.formats.grid import header_score
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
 
-def rows_inside(value: Any, where: str, options: ReadOptions, is_whole_file: bool) -> Iterable[Any] | None:
+def rows_inside(value: Any, start: Place, options: ReadOptions, is_whole_file: bool) -> Iterable[Any] | None:
     """None if the value is itself a row."""
     if isinstance(value, list):
-        return _from_array(value, where, options)
+        return _from_array(value, start, options)
     if not isinstance(value, JsonObject) or not value:
         return None
     members = dict(value)
     if all(isinstance(members.get(name), list) for name in ("columns", "data")) and _are(list, members["data"]):
-        return _named(members["columns"], members["data"], where)
+        return _named(members["columns"], members["data"], start)
     if _are(JsonObject, members.values()):
         return _from_objects(value, options)
     tables = [name for name, item in value if isinstance(item, list) and _are(JsonObject, item)]
@@ -27,8 +27,8 @@ def rows_inside(value: Any, where: str, options: ReadOptions, is_whole_file: boo
         return members[tables[0]]
     if is_whole_file and _are(list, members.values()) and _are_columns(value, options):
         if len({len(cells) for cells in members.values()}) > 1:
-            raise UserError(f"{where}: the lists of the columns differ in length")
-        return _named([name for name, _ in value], zip(*(cells for _, cells in value), strict=True), where)
+            raise start.error("the lists of the columns differ in length")
+        return _named([name for name, _ in value], zip(*(cells for _, cells in value), strict=True), start)
     return None
 
 
@@ -39,18 +39,18 @@ def _is_wrapper(others: set[str], table: str, options: ReadOptions) -> bool:
     return not any(is_known(name, options) for name in others)
 
 
-def _from_array(rows: list[Any], where: str, options: ReadOptions) -> Iterable[Any]:
+def _from_array(rows: list[Any], start: Place, options: ReadOptions) -> Iterable[Any]:
     if not rows or not _are(list, rows):
         return rows
     first = rows[0]
     if len(first) == 3 and _are(list, first[:2]) and first[1] and _are(JsonObject, first[1]):  # C3 and DREAM
-        return _named(["story", columns.QUESTION_LIST, "id"], rows, where)
+        return _named(["story", columns.QUESTION_LIST, "id"], rows, start)
     if _are(str, first) and header_score(first[:MAX_COLUMNS], options) >= min(2, max(len(first), 1)):
-        return _named(first, rows[1:], where)
+        return _named(first, rows[1:], start)
     if any(is_known(str(place), options) for place in range(min(len(first), MAX_COLUMNS))):
-        return _named(list(range(len(first))), rows, where)
-    raise UserError(
-        f'{where}: the rows are lists with no column names; save them with orient="records", '
+        return _named(list(range(len(first))), rows, start)
+    raise start.error(
+        'the rows are lists with no column names; save them with orient="records", '
         "or name columns by their places, as in --story_column 0"
     )
 
@@ -77,10 +77,10 @@ def _are_columns(value: JsonObject, options: ReadOptions) -> bool:
     return (has_labels or not is_row) and any(is_known(name, options) for name, _ in value[:MAX_COLUMNS])
 
 
-def _named(names: list[Any], rows: Iterable[Any], where: str) -> Iterable[JsonObject | UserError]:
+def _named(names: list[Any], rows: Iterable[Any], start: Place) -> Iterable[JsonObject | UserError]:
     for number, cells in enumerate(rows, 1):
         if len(cells) != len(names):
-            yield UserError(f"{where}: there are {len(names)} columns, but row {number} has {len(cells)} cells")
+            yield start.error(f"there are {len(names)} columns, but row {number} has {len(cells)} cells")
         else:
             yield JsonObject(zip(names, cells, strict=True))
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Features
 
-from hf_storal.data.files.cells import Record
+from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
@@ -20,9 +20,11 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
             batches = file.iter_batches(batch_size=1000, use_threads=False)
             rows = (row for batch in batches for row in batch.to_pylist())
             for number, row in enumerate(rows, 1):
-                yield Record.of(f"{path}, row {number}", row.items(), options)
+                yield Record.of(Place(str(path), number), row.items(), options)
+    except UserError:
+        raise
     except (pa.ArrowException, OSError, OverflowError, ValueError) as error:
-        raise UserError(f"{path}: not a readable Parquet file ({error})") from None
+        raise UserError(f"not a readable Parquet file ({error})", file=str(path)) from None
 
 
 def features(path: Path, options: ReadOptions) -> Features:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hf_storal.data.files.cells import Record
+from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key
 from hf_storal.data.files.decoding import read_lines
 from hf_storal.data.files.formats import delimited, json_files
@@ -25,7 +25,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
         header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
         for number, line in enumerate(read_lines(path, options.encoding), 1):
             if line != header:
-                yield Record(f"{path}, line {number}", (PLAIN_TEXT,), {PLAIN_TEXT: line})
+                yield Record(Place(str(path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
 
 
 def _is_table(head: list[str], options: ReadOptions) -> bool:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Record
+from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.decoding import read_lines, read_text
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
@@ -27,14 +27,14 @@ def unpack_marked(record: Record, options: ReadOptions) -> Record:
     if not (isinstance(text, str) and text.lstrip().startswith("[MASK]") and "[P]" in text):
         return record
     candidates, _, story = text.partition("[P]")
-    return _choice(record.where, story, candidates.split("[MASK]")[1:], record.cells.get("label"), options)
+    return _choice(record.place, story, candidates.split("[MASK]")[1:], record.cells.get("label"), options)
 
 
 def line_pair_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """T5's layout: a story a line in NAME.source, and its candidates and answer on that line of NAME.target."""
     for number, story, line in _line_pairs(path, options):
-        candidates, label = _split_target(line, f"{path.with_suffix('.target')}, line {number}")
-        yield _choice(f"{path}, line {number}", story, candidates, label, options)
+        candidates, label = _split_target(line, _line(path.with_suffix(".target"), number))
+        yield _choice(_line(path, number), story, candidates, label, options)
 
 
 def is_line_pair(path: Path) -> bool:
@@ -53,20 +53,24 @@ def writing_records(path: Path, options: ReadOptions) -> Iterator[Record]:
     """ST2MO's and MO2ST's line pairs."""
     lines = list(_line_pairs(path, options))
     if not lines:
-        raise UserError(f"{path}: empty, with no rows of data")
+        raise UserError("empty, with no rows of data", file=str(path))
     for number, source, target in lines:
-        yield Record.of(f"{path}, line {number}", [("source", _bare(source)), ("target", _bare(target))], options)
+        yield Record.of(_line(path, number), [("source", _bare(source)), ("target", _bare(target))], options)
 
 
 def source_records(path: Path, options: ReadOptions) -> list[Record]:
     """The lines of NAME.source alone, for when NAME.target is what is to be written."""
     if not path.is_file():
-        raise UserError(f"{path}: no such file")
+        raise UserError("no such file", file=str(path))
     source = _half(path, ".source")
     lines = [(number, line) for number, line in enumerate(read_lines(source, options.encoding), 1) if line.strip()]
     if not lines:
-        raise UserError(f"{source}: empty, with no rows of data")
-    return [Record.of(f"{source}, line {number}", [("source", _bare(line))], options) for number, line in lines]
+        raise UserError("empty, with no rows of data", file=str(source))
+    return [Record.of(_line(source, number), [("source", _bare(line))], options) for number, line in lines]
+
+
+def _line(path: Path, number: int) -> Place:
+    return Place(str(path), number, "line")
 
 
 def _bare(line: str) -> str:
@@ -76,7 +80,7 @@ def _bare(line: str) -> str:
 
 def _half(path: Path, suffix: str) -> Path:
     if not (file := path.with_suffix(suffix)).is_file():
-        raise UserError(f"{path}: its other half, {file.name}, must be in the same folder")
+        raise UserError(f"its other half, {file.name}, must be in the same folder", file=str(path))
     return file
 
 
@@ -90,22 +94,22 @@ def _line_pairs(path: Path, options: ReadOptions) -> Iterator[tuple[int, str, st
             yield number, story, line
 
 
-def _split_target(line: str, where: str) -> tuple[list[str], int | None]:
+def _split_target(line: str, place: Place) -> tuple[list[str], int | None]:
     if _SENTINEL.match(line.lstrip()) and "<mask>" not in line:
-        raise UserError(f"{where}: a text to write, not candidates; these files suit a generation stage")
+        raise place.error("a text to write, not candidates; these files suit a generation stage")
     marked, _, tail = line.partition("<mask>")
     *pieces, rest = _SENTINEL.split(marked)
     candidates, sentinels = pieces[::2], pieces[1::2]
     answer = _ANSWER.fullmatch(tail)
     if not candidates or rest.strip() or answer is None:
-        raise UserError(f"{where}: expected CANDIDATE<extra_id_1>CANDIDATE<extra_id_2>...<mask><extra_id_ANSWER>")
+        raise place.error("expected CANDIDATE<extra_id_1>CANDIDATE<extra_id_2>...<mask><extra_id_ANSWER>")
     if answer[1] is None:
         return candidates, None
     if sentinels.count(answer[1]) != 1:
-        raise UserError(f"{where}: the answer <extra_id_{answer[1]}> must follow exactly one candidate")
+        raise place.error(f"the answer <extra_id_{answer[1]}> must follow exactly one candidate")
     return candidates, sentinels.index(answer[1]) + 1
 
 
-def _choice(where: str, story: str, candidates: Sequence[str], label: Any, options: ReadOptions) -> Record:
+def _choice(place: Place, story: str, candidates: Sequence[str], label: Any, options: ReadOptions) -> Record:
     morals = [(f"moral{number}", candidate) for number, candidate in enumerate(candidates, 1)]
-    return Record.of(where, [("story", story), *morals, ("label", label)], options)
+    return Record.of(place, [("story", story), *morals, ("label", label)], options)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from hf_storal.data.files.cells import Record, Spelled, Unreadable, is_blank
+from hf_storal.data.files.cells import Place, Record, Spelled, Unreadable, is_blank
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
@@ -24,6 +24,7 @@ from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
 _USUAL_WIDTH = 100
+_SHEET_ROWS = 1_048_576
 _RETYPE = "format the column as Text and type it again"
 
 
@@ -38,7 +39,9 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
     except UserError:
         raise
     except (BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, OverflowError, OSError) as error:
-        raise UserError(f"{path}: not a readable .xlsx workbook ({error}); save it again, with no password") from None
+        raise UserError(
+            f"not a readable .xlsx workbook ({error}); save it again, with no password", file=str(path)
+        ) from None
 
 
 def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Record]:
@@ -53,12 +56,14 @@ def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Recor
     score, sheet, header = max(tables, key=lambda table: table[0])
     rivals = [repr(other.title) for other_score, other, _ in tables if other_score >= min(max(score, 1), 2)]
     if len(rivals) > 1:
-        raise UserError(f"{path}: sheets {' and '.join(rivals)} each hold a table; save the one to read on its own")
+        raise UserError(
+            f"sheets {' and '.join(rivals)} each hold a table; save the one to read on its own", file=str(path)
+        )
     # A table that was stretched across the sheet has thousands of headers over nothing.
     width = max((place for place, name in enumerate(header[1], 1) if is_known(str(name), options)), default=0)
     for number, names, cells in rows_below(header, _rows(sheet)):
         used = names[: max(width, len(cells), _USUAL_WIDTH)]
-        yield grid_record(f"{path}, row {number}", used, cells, options)
+        yield grid_record(Place(str(path), number), used, cells, options)
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
@@ -71,15 +76,17 @@ def _rows(sheet: Any) -> Iterator[Row]:
 
 
 def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    """Only the cells with a value. `iter_rows` would make up every cell and row before a far, styled, empty one."""
-    from openpyxl.cell.read_only import ReadOnlyCell
-    from openpyxl.worksheet._reader import WorkSheetParser
+    """Only the cells with a value."""
+    from openpyxl.cell.read_only import EMPTY_CELL
 
-    book = sheet.parent
-    dates = {"epoch": book.epoch, "date_formats": book._date_formats, "timedelta_formats": book._timedelta_formats}
-    with sheet._get_source() as source:
-        for number, cells in WorkSheetParser(source, sheet._shared_strings, data_only=True, **dates).parse():
-            yield number, [ReadOnlyCell(sheet, **cell) for cell in cells if cell["value"] is not None]
+    sheet.reset_dimensions()  # the size that a file claims may be too small, or the whole sheet
+    last_stored = 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        if cells:
+            last_stored = number
+            yield number, [cell for cell in cells if cell is not EMPTY_CELL and cell.value is not None]
+        elif number - last_stored > _SHEET_ROWS:  # openpyxl makes up every row before a far one
+            return
 
 
 def _shown(cell: Any) -> str | Unreadable | None:

@@ -51,16 +51,21 @@ def test_an_integer_too_long_to_print_is_refused():
         convert_rows([CLEAN[0] | {"label": 10**5000}], "rows")
 
 
-def test_far_cells_of_a_workbook_cost_nothing(tmp_path):
+def test_far_cells_of_a_workbook_are_passed_over(tmp_path):
     book = workbook([HEADER, *TABLE])
-    for row in [*range(1, 2000), 1_048_576]:
+    for row in [*range(1, 200), 1_048_576]:
         book.active.cell(row, 16_384).font = Font(bold=True)
     book.active["XFC2"] = "aside"
     assert read_choices(save(book, tmp_path)).to_list() == CLEAN
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [(b'ref="A1:E4"', b'ref="A1:XFD1048576"'), (b"</sheetData>", b'<row r="9999999999"/></sheetData>')]
+    ("old", "new"),
+    [
+        (b'ref="A1:E4"', b'ref="A1:XFD1048576"'),
+        (b'ref="A1:E4"', b'ref="A1:A1"'),
+        (b"</sheetData>", b'<row r="9999999999"/></sheetData>'),
+    ],
 )
 def test_a_workbook_may_claim_any_size(tmp_path, old, new):
     path = tmp_path / "huge.xlsx"

@@ -40,3 +40,10 @@ def test_two_tables_are_refused_rather_than_one_dropped(tmp_path):
 def test_a_renamed_csv_is_refused(tmp_path):
     with pytest.raises(UserError, match="a.xlsx: not a readable"):
         read_pairs(write(tmp_path, "a.xlsx", "story,moral\ns,m\n"))
+
+
+def test_a_row_after_a_gap_keeps_its_number(tmp_path):
+    book = workbook([["story", "moral"], ["s", "m"]])
+    book.active["A5000"] = "no moral"
+    with pytest.raises(UserError, match="book.xlsx, row 5000: empty moral"):
+        read_pairs(save(book, tmp_path))
