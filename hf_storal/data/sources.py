@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, DataArguments, Stage
-from hf_storal.data.builders import hub_data
+from hf_storal.data.builders import downloading
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.folder import is_built, load_built, read_built
 from hf_storal.data.builders.transfer import TRANSFER_TASKS, Transfer
@@ -79,8 +79,8 @@ def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> 
         if not is_hub_id(name):
             known = ", ".join([*BUILDERS, *TRANSFER_TASKS])
             raise UserError(f"unknown data set {name!r}: give a folder, a Hub id (owner/name), or one of {known}")
-        if snapshot := hub_data.fetch_record(name):
-            hub_data.fetch_config(name, snapshot, _config(list(read_built(snapshot).configs), args, stage))
+        if snapshot := downloading.fetch_record(name):
+            downloading.fetch_config(name, snapshot, _config(list(read_built(snapshot).configs), args, stage))
             return _load_built(snapshot, args, stage)
     elif files := folder_files(Path(name), args.dataset_config_name):
         return read_files(files, Path(name).resolve().name, args, stage)

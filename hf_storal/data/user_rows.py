@@ -9,7 +9,7 @@ from pathlib import Path
 from datasets import Dataset, Value
 
 from hf_storal.data.arguments import DataArguments, Stage
-from hf_storal.data.builders.hub_data import load_hub_splits
+from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.files.generation import convert_generation_pairs, read_generation_pairs

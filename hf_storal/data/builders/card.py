@@ -1,16 +1,18 @@
 """A built data set's card. Its header is what lets stock `load_dataset` find the configs."""
 
-import yaml
+from huggingface_hub import DatasetCardData
 
 from hf_storal.data.builders.base import CorpusBuilder
 from hf_storal.data.builders.folder import BuiltConfig, BuiltDataset, parquet_path
 from hf_storal.store.provenance import ORIGIN_LABELS
 
+_KEY_ORDER = ["pretty_name", "language"]  # a card that was pushed earlier is recognised by its text
+
 
 def render_card(built: BuiltDataset, builder: type[CorpusBuilder]) -> str:
     """Every word comes from the package, and none from the user's files, so nothing needs escaping."""
     lines = [
-        f"---\n{yaml.safe_dump(_metadata(built), allow_unicode=True, sort_keys=False)}---",
+        f"---\n{_metadata(built).to_yaml(original_order=_KEY_ORDER)}\n---",
         f"# {built.name}",
         f"{builder.SUMMARY} Built with hf-storal.",
         "```python\nfrom datasets import load_dataset\n\n"
@@ -21,13 +23,13 @@ def render_card(built: BuiltDataset, builder: type[CorpusBuilder]) -> str:
     return "\n\n".join(lines) + "\n"
 
 
-def _metadata(built: BuiltDataset) -> dict[str, object]:
+def _metadata(built: BuiltDataset) -> DatasetCardData:
     provenances = [config.provenance for config in built.configs.values()]
-    return {
-        "pretty_name": built.name,
-        "language": sorted({provenance.language for provenance in provenances if provenance.language}),
-        "tags": ["hf-storal", *sorted({f"{provenance.origin}-data" for provenance in provenances})],
-        "configs": [
+    return DatasetCardData(
+        pretty_name=built.name,
+        language=sorted({provenance.language for provenance in provenances if provenance.language}),
+        tags=["hf-storal", *sorted({f"{provenance.origin}-data" for provenance in provenances})],
+        configs=[
             {
                 "config_name": name,
                 "default": name == built.default_config,
@@ -37,7 +39,7 @@ def _metadata(built: BuiltDataset) -> dict[str, object]:
             }
             for name, config in built.configs.items()
         ],
-    }
+    )
 
 
 def _facts(config: BuiltConfig) -> str:

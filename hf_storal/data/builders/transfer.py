@@ -13,7 +13,7 @@ from datasets import ClassLabel, Dataset
 
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders import base, transfer_files
-from hf_storal.data.builders.hub_data import load_hub_splits
+from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.published import count_difference
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.classification import NLI_CLASSES

@@ -45,6 +45,7 @@ def upstream(hub):
     with Upstream() as server, pytest.MonkeyPatch.context() as patch:
         patch.setattr(downloading, "GITHUB_RAW", server.url)
         patch.setattr(constants, "ENDPOINT", server.url)
+        patch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}")
 
         def refuse_other_hosts(request):
             if request.url.port not in (server.server_port, hub.server_port) or request.url.host != "127.0.0.1":

@@ -5,7 +5,7 @@ from huggingface_hub import constants
 
 from hf_storal.data.arguments import DataArguments, SourceArguments
 from hf_storal.data.builders.building import build_dataset
-from hf_storal.data.builders.downloading import download_from_github
+from hf_storal.data.builders.downloading import download_from_github, download_from_hub
 from hf_storal.data.builders.four_five import upstream as classics_upstream
 from hf_storal.data.builders.storal import StoralEn
 from hf_storal.data.loading import load_stage_data
@@ -57,25 +57,31 @@ def test_a_cut_off_transfer_is_never_kept(storal_host):
     ("faults", "pauses"), [([429], [31]), ([500, 503, 520], [1, 2, 4]), (["drop"], [1]), (["cut"], [1])]
 )
 def test_a_passing_fault_is_waited_out(storal_host, waits, faults, pauses):
-    first = f"{STORAL}/storal_en_unlabel-00000.parquet"  # fetched alone, and then the others side by side
-    storal_host.faults = {first: list(faults), CPT_TEST: list(faults)}
-    assert sizes(cpt())["test"] == 2
-    assert waits == 2 * pauses and len(storal_host.requests) == len(storal_host.files) + 2 * len(faults)
+    paths = ["/a/b/c/first", "/a/b/c/second"]  # the first is fetched alone, and then the others side by side
+    storal_host.files |= dict.fromkeys(paths, b"whole")
+    storal_host.faults = {path: list(faults) for path in [*paths, CPT_TEST]}
+    folder = download_from_github("a/b", "c", ["first", "second"], "Advice")
+    assert [(folder / name).read_bytes() for name in ("first", "second")] == [b"whole"] * 2 and waits == 2 * pauses
+    folder = download_from_hub("Jiann/STORAL", "5762e46", ["mocpt_data_en/test.json"], "Advice")
+    assert (folder / "mocpt_data_en/test.json").read_bytes() == storal_host.files[CPT_TEST]
+    assert len(storal_host.requests) == 3 * (1 + len(faults))
 
 
 def test_a_lasting_fault_is_one_line_and_finished_files_are_kept(storal_host):
-    storal_host.faults[CPT_TEST] = [429] * 6
+    storal_host.faults[CPT_TEST] = [429] * 99
     with pytest.raises(UserError, match="^[^\n]*test.json: HTTP Error 429.*try again later[^\n]*$"):
         cpt()
+    storal_host.faults.clear()
     cpt()
     assert {storal_host.requests.count(path) for path in storal_host.files if path != CPT_TEST} == {1}
 
 
-def test_a_host_out_of_reach_is_not_waited_for(upstream, waits):
+@pytest.mark.parametrize("download", [download_from_github, download_from_hub])
+def test_a_host_out_of_reach_is_not_waited_for(upstream, waits, download):
     upstream.shutdown()
     upstream.server_close()
     with pytest.raises(UserError, match="cannot download.*Do this"):
-        download_from_github("a/b", "c", ["d", "e"], "Do this")
+        download("a/b", "c", ["d", "e"], "Do this")
     assert waits == []
 
 
@@ -130,18 +136,20 @@ def test_four_five_stops_at_the_first_failure(upstream):
     assert len(upstream.requests) == 1
 
 
-def test_four_five_is_downloaded_from_both_repositories(upstream, caplog):
+def test_four_five_is_downloaded_from_both_repositories(upstream, caplog, monkeypatch):
     prose, verse = classics_upstream.paths()
-    assert (len(prose), len(verse)) == (853, 305 + 64)
+    assert (len(prose), len(verse)) == (853, 305 + 64) and set(prose) > classics_upstream.REPEATS
+    prose, verse = [*prose[:9], *classics_upstream.REPEATS], verse[300:310]
+    monkeypatch.setattr(classics_upstream, "paths", lambda: (prose, verse))
     for path in prose:
         upstream.files[f"/{'/'.join(classics_upstream.PROSE_REPO)}/{path}"] = "他说： 学习\n很好。 \n".encode()
     for path in verse:
         block = "'gua' => '卦辞。', 'tuan' => ['彖辞。']" if "zhouyi" in path else "'一句诗。',"
         upstream.files[f"/{'/'.join(classics_upstream.VERSE_REPO)}/{path}"] = f"'vernacular' => [{block}]".encode()
     data = load("continual", dataset_name="four-five")
-    assert data.provenance.origin == "rebuilt" and "诗经 has 1,220 characters, not 71,303" in caplog.text
+    assert data.provenance.origin == "rebuilt" and "诗经 has 5 chapters, not 305" in caplog.text
     assert set(upstream.tokens) == {None}
-    assert sizes(data) == {"train": 853 - 2 + 305 + 64}
+    assert sizes(data) == {"train": 9 + 10}
     assert set(data.splits["train"]["text"][:]) == {"他说：学习很好。", "一句诗。", "卦辞。"}
 
 

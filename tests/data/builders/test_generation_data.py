@@ -222,9 +222,10 @@ def test_a_download_is_rebuilt_only_if_the_files_are_not_to_be_had(upstream, sma
     with monkeypatch.context() as patch:
         patch.setattr(constants, "HF_HUB_OFFLINE", True)
         assert (origin("st2mo"), origin("mo2st")) == ("official", "rebuilt")
-    upstream.faults[f"{STORAL}/mo2st_data_en/train.json"] = [503] * 6
+    upstream.faults[f"{STORAL}/mo2st_data_en/train.json"] = [503] * 99
     with pytest.raises(UserError, match="HTTP Error 503"):
         origin("mo2st")
+    upstream.faults.clear()
     assert origin("mo2st") == "official"
 
 

@@ -1,5 +1,6 @@
 """A file host on loopback that can lack a file, be busy or cut a transfer off."""
 
+import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -23,6 +24,16 @@ class Upstream(ThreadingHTTPServer):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        """The Hub's client asks this before each file."""
+        content = self.server.files.get(unquote(self.path))
+        self.send_response(404 if content is None else 200)
+        self.send_header("X-Error-Code", "EntryNotFound" if content is None else "")
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("ETag", hashlib.sha1(content or b"").hexdigest())
+        self.send_header("Content-Length", str(len(content or b"")))
+        self.end_headers()
+
     def do_GET(self):
         path = unquote(self.path)
         if path.startswith("/api/"):  # the Hub's client asks for things of its own, at times; they are no downloads
