@@ -1,15 +1,14 @@
 """What can be found wrong with a recipe's stages before any of them trains."""
 
+import contextlib
 import logging
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.data.files.formats import checked_path
-from hf_storal.data.loading import StageData
 from hf_storal.data.several_tasks import task_sources
 from hf_storal.data.sources import is_hub_id
 from hf_storal.errors import UserError
@@ -20,9 +19,9 @@ from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.models import ModelError
 from hf_storal.recipes.recipe import Recipe, Step
 from hf_storal.recipes.state import Rows, is_current
+from hf_storal.stages.kind import Ancestry
 from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.options import Stage
-from hf_storal.stages.running import check_data, check_settings, trainer_class
+from hf_storal.stages.running import check_settings, prepare_stage
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import RUN_FILE
 from hf_storal.training.starting import open_backbone
@@ -32,19 +31,11 @@ logger = logging.getLogger(__name__)
 WEIGHTS = ("*.safetensors", "*.bin")
 
 
-def rehearse(stage: Stage, data: StageData, root: Stage, parent_data: StageData | None) -> None:
-    """Before any earlier stage trains. `root` starts the chain, all of whose checkpoints share its tokenizer."""
-    backbone = open_backbone(root.model, root.config)
-    if parent_data:  # what the parent's checkpoint will say of its head
-        backbone.stored = {"id2label": dict(enumerate(parent_data.label_names or []))}
-    sources = data.rows_by_file or {stage.source(split): rows for split, rows in data.splits.items()}
-    trainer_class(stage, data).rehearse(backbone, stage.config, sources, "train" in data.splits)
-
-
-def rehearse_step(step: Step, rows: Rows) -> None:
-    """As far as its rows, and its parent's, are at hand. Seeds differ in nothing that this looks at."""
-    if step.entry.name in rows.rehearsed or is_current(step, rows):
-        return
+def check_models(step: Step, rows: Rows) -> Ancestry | None:
+    """Those that no earlier stage makes. Returns what to check the step's rows against, if that is due and known."""
+    if step.entry.name in rows.checked or is_current(step, rows):  # seeds differ in nothing that this looks at
+        return None
+    rows.checked.add(step.entry.name)
     if step.stage.model and not step.parent:
         open_backbone(step.stage.model, step.stage.config)
         check_weights(Path(step.stage.model))
@@ -52,10 +43,8 @@ def rehearse_step(step: Step, rows: Rows) -> None:
     for name in KINDS[step.stage.kind].other_models(step.stage.config):
         if (member := Member.parse(name)).model not in made_later and not member.is_registered:
             check_model(member.model, step.stage.config.hub_token)
-    data, parent_data = rows.get(step.entry.folder), rows.get(step.parent.entry.folder) if step.parent else None
-    if KINDS[step.stage.kind].trainers and data and (parent_data or not step.parent):
-        rehearse(step.stage, data, step.chain[0].stage, parent_data)
-    rows.rehearsed.add(step.entry.name)
+    parent_data = rows.get(step.parent.entry.folder) if step.parent else None
+    return Ancestry(step.chain[0].stage, parent_data) if parent_data or not step.parent else None
 
 
 def check_model(name: str, token: str | None) -> None:
@@ -103,18 +92,28 @@ def find_problems(recipe: Recipe, steps: list[Step], rows: Rows) -> dict[str, li
     OutputFolder(recipe.folder).refuse_foreign(RUN_FILE)
     problems: dict[str, dict[str, None]] = {}
 
-    def check_rows(step: Step) -> None:
-        if rows.load_if_finished(step) or not needs_download(step.stage.data):
-            check_data(step.stage, rows.load(step))
+    @contextlib.contextmanager
+    def noting(step: Step) -> Iterator[None]:
+        try:
+            yield
+        except (UserError, ModelError) as error:
+            problems.setdefault(str(error), {})[step.entry.grid_of or step.entry.name] = None
 
     for step in steps:
-        files = [partial(checked_path, path) for paths in step.stage.data.paths.values() for path in paths]
-        checks: list[Any] = [partial(check_settings, step.stage), *files, partial(check_rows, step)]
-        for check in [*checks, partial(rehearse_step, step, rows)]:
-            try:
-                check()
-            except (UserError, ModelError) as error:
-                problems.setdefault(str(error), {})[step.entry.grid_of or step.entry.name] = None
+        with noting(step):
+            check_settings(step.stage)
+        for path in (path for paths in step.stage.data.paths.values() for path in paths):
+            with noting(step):
+                checked_path(path)
+        with noting(step):
+            if not rows.load_if_finished(step) and not needs_download(step.stage.data):
+                rows.load(step)
+        ancestry = None
+        with noting(step):
+            ancestry = check_models(step, rows)
+        with noting(step):
+            if data := rows.get(step.entry.folder):
+                prepare_stage(step.stage, data, ancestry)
     warn_of_blind_grids(steps, rows)
     warn_of_missing_folders(steps)
     return {problem: list(names) for problem, names in problems.items()}

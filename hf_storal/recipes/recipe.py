@@ -314,7 +314,7 @@ def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Ste
         raise UserError("published must be a number: the paper's accuracy in percent")
     subfolder = name if seed is None else f"{name}-seed{seed}"
     options |= {"output_dir": folder / subfolder} | ({} if seed is None else {"seed": seed})
-    if parent and not (KINDS[parent.stage.kind].trainers and KINDS[settings["kind"]].trainers):
+    if parent and not (KINDS[parent.stage.kind].has_checkpoint and KINDS[settings["kind"]].has_checkpoint):
         raise UserError("a blend has members and no network, so it neither has a parent nor is one")
     if parent:
         options |= {"model_name_or_path": folder / parent.entry.folder, "model_revision": None}

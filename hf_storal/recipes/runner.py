@@ -7,18 +7,18 @@ from dataclasses import replace
 
 from accelerate import PartialState
 
-from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report, has_report
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.inference.open import load_pipeline
-from hf_storal.recipes.checking import rehearse_step, warn_of_blind_grids
+from hf_storal.recipes.checking import check_models, warn_of_blind_grids
 from hf_storal.recipes.recipe import Recipe, Step, blaming
 from hf_storal.recipes.state import Rows, is_current
 from hf_storal.stages.folders import locked
+from hf_storal.stages.kind import Prepared
 from hf_storal.stages.options import Stage
-from hf_storal.stages.running import check_settings, check_stage, folder_of, run_stage
+from hf_storal.stages.running import check_settings, check_stage, folder_of, run_prepared
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import RUN_FILE, RunRecord
 
@@ -37,14 +37,13 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
     return replace(stage, options=stage.options | {"hub_model_id": repo_id})
 
 
-def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows) -> list[tuple[Stage, StageData]]:
+def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows) -> list[Prepared]:
     checked = []
     for step in steps:
         with blaming(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)
             check_settings(stage)
-            checked.append((stage, check_stage(stage, rows.load(step))))
-            rehearse_step(step, rows)
+            checked.append(check_stage(stage, rows.load(step), check_models(step, rows)))
     warn_of_blind_grids(steps, rows)
     return checked
 
@@ -82,11 +81,11 @@ def run_recipe(
             rows.load_if_finished(step)
         had_report = has_report(recipe.folder)
         write_record()
-        for number, (step, (stage, data)) in enumerate(zip(steps, checked, strict=True), 1):
+        for number, (step, prepared) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
             try:
                 with blaming(f"stage {step.entry.name}"):
-                    run_stage(stage, data, STAGE_PATIENCE if shard else 0)
+                    run_prepared(prepared, STAGE_PATIENCE if shard else 0)
             finally:
                 write_record()
             gc.collect()  # a trainer and its model refer to each other

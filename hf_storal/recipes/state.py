@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.recipes.recipe import Step
-from hf_storal.stages.claims import claim_of
+from hf_storal.stages.inputs import inputs_of
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.running import folder_of, stage_data
 
@@ -18,7 +18,7 @@ class Rows(dict[str, StageData | None]):
 
     def __init__(self) -> None:
         self.readings: dict[str, StageData] = {}
-        self.rehearsed: set[str] = set()  # the names of the stages that these have been found to suit
+        self.checked: set[str] = set()  # the names of the stages whose models have been checked
 
     def load(self, step: Step) -> StageData:
         stage = step.stage
@@ -38,11 +38,11 @@ class Rows(dict[str, StageData | None]):
 def state_of(step: Step, rows: Mapping[str, StageData | None]) -> str:
     """A stage that is only to be scored keeps its weights, and so do those that start from it."""
     folder, data = folder_of(step.stage), rows.get(step.entry.folder)
-    stored = folder.claim
+    stored = folder.inputs
     if not (stored and folder.is_finished) or any(state_of(earlier, rows) == TO_RUN for earlier in step.needs):
         return TO_RUN
     try:
-        status = folder.status(claim_of(step.stage, data, stored))
+        status = folder.status(inputs_of(step.stage, data, stored))
     except FileNotFoundError:  # another worker is redoing it, or its parent
         return TO_RUN
     return {"finished": FINISHED, "unscored": TO_SCORE}.get(status, TO_RUN)

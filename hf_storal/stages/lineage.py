@@ -4,7 +4,7 @@ import logging
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,12 +15,14 @@ from hf_storal.inference.open import members_of, pipeline_identity
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
-from hf_storal.stages.kinds import KINDS
-from hf_storal.stages.options import Stage
+from hf_storal.stages.kind import KINDS
 from hf_storal.stages.outputs import DIGESTS_FILE
 from hf_storal.stages.overlaps import SEEN, overlap_warnings
 from hf_storal.store.records import StageRecord
 from hf_storal.training.retrieving import index_settings, index_warnings
+
+if TYPE_CHECKING:
+    from hf_storal.stages.options import Stage
 
 logger = logging.getLogger(__name__)
 
@@ -70,12 +72,12 @@ def public_names(settings: dict[str, Any]) -> dict[str, str]:
     return {key: public_name(settings[key]) for key in MODEL_SETTINGS if settings.get(key)}
 
 
-def data_options(stage: Stage) -> dict[str, Any]:
+def data_options(stage: "Stage") -> dict[str, Any]:
     return {key: stage.options[key] for key in RECORDED_DATA_OPTIONS if key in stage.options}
 
 
 def describe(
-    stage: Stage, backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
+    stage: "Stage", backbone: Backbone, data: StageData, trainer: Any, results: dict[str, float], warnings: list[str]
 ) -> StageRecord:
     parent = backbone.record
     is_local = Path(backbone.origin).is_dir()
@@ -108,14 +110,14 @@ def describe(
     )
 
 
-def judges_commits(stage: Stage) -> dict[str, str]:
+def judges_commits(stage: "Stage") -> dict[str, str]:
     members = [member for name in KINDS[stage.kind].judges(stage.config) for member in members_of(name)]
     pinned = {member.model: member.commit for member in members if member.commit}
     return pinned | commits_behind(member for member in members if not member.commit)
 
 
 def rescored(
-    record: StageRecord, stage: Stage, data: StageData, digests: np.ndarray, results: dict[str, float]
+    record: StageRecord, stage: "Stage", data: StageData, digests: np.ndarray, results: dict[str, float]
 ) -> StageRecord:
     """The record of the same training, with the figures of today's test rows."""
     remade = ("test", "dropped_", *(["eval_"] if "validation" in data.splits else []))

@@ -48,7 +48,7 @@ def parser_for(kind: str) -> Parser:
     parser = Parser(
         [DataArguments, KINDS[kind].config], prog=f"hf-storal {kind}", usage="%(prog)s [SETTINGS.yaml] [flags]"
     )
-    if KINDS[kind].trainers:
+    if KINDS[kind].has_checkpoint:
         parser.add_argument(
             "--model_name_or_path", help="A Hub id, a model's folder, or an earlier stage's output_dir."
         )

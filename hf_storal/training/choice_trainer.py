@@ -1,24 +1,55 @@
 """Fine-tuning on a choice task."""
 
 import logging
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
 from datasets import Dataset
 
 from hf_storal.data.files.reading import check_choice_rows
+from hf_storal.errors import UserError
 from hf_storal.inference.checkpoint_pipeline import stored_index, trained_with_retrieval, use_index
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.models import SCORERS, MoralChoiceProcessor
 from hf_storal.models.heads import UNTRAINED_KEY
-from hf_storal.training.choice_config import ChoiceConfig
 from hf_storal.training.labelled import LabelledExamples, choice_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.negatives import RedrawnExamples
-from hf_storal.training.retrieving import evaluation_index, training_index
-from hf_storal.training.starting import open_backbone
+from hf_storal.training.retrieving import RetrievalConfig, evaluation_index, training_index
+from hf_storal.training.stage_config import StageConfig, option
+from hf_storal.training.stage_trainer import Setup, Split
 
 logger = logging.getLogger(__name__)
+
+
+SUMMARIES = "; ".join(f"{name}: {scorer.summary}" for name, scorer in SCORERS.items())
+
+
+@dataclass
+class ChoiceConfig(RetrievalConfig, StageConfig):
+    """The settings of `ChoiceTrainer`.
+
+    Example:
+        ```python
+        args = ChoiceConfig(output_dir="runs/cpt", scoring="likelihood", learning_rate=3e-4)
+        ```
+    """
+
+    USUAL_SCORING: ClassVar[str | None] = None  # in place of the family's
+    IS_TRANSFER: ClassVar[bool] = False
+
+    scoring: str | None = option(None, f"By default a choice checkpoint's own. {SUMMARIES}.", SCORERS)
+    prompt: str | None = option(None, "The words between story and candidate. By default, they ask for a moral.")
+    fresh_negatives: bool = option(
+        False, "Each epoch, shuffle the candidates and draw the wrong ones from other training rows."
+    )
+    hard_negatives: int = option(0, "How many of a row's fresh negatives share words with its story.")
+
+    def __post_init__(self) -> None:
+        if self.hard_negatives < 0 or (self.hard_negatives and not self.fresh_negatives):
+            raise UserError("hard_negatives is a count from 0, and needs fresh_negatives")
+        super().__post_init__()
 
 
 def follows_transfer(backbone: Backbone) -> bool:
@@ -44,15 +75,7 @@ def choice_processor(backbone: Backbone, args: ChoiceConfig, afresh: bool) -> Mo
 class ChoiceTrainer(LabelledTrainer):
     """Trains a model to pick a story's candidate. With validation rows, it ends with the most accurate weights.
 
-    Args:
-        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
-            trained in place.
-        args: A `ChoiceConfig`, or plain `TrainingArguments`.
-        train_dataset: A `Dataset` of `story`, `candidates` and `label`.
-        eval_dataset: The same, or a dict of them by name.
-        sources: What messages call those two.
-        processing_class: A tokenizer or processor. By default the checkpoint's.
-        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+    It takes the arguments of `StageTrainer`, with a `ChoiceConfig` and rows of `story`, `candidates` and `label`.
 
     Example:
         ```python
@@ -63,36 +86,26 @@ class ChoiceTrainer(LabelledTrainer):
         ```
     """
 
-    def __init__(
-        self,
-        model: Any,
-        args: ChoiceConfig | None = None,
-        train_dataset: Dataset | None = None,
-        eval_dataset: Any = None,
-        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
-        processing_class: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        args = ChoiceConfig.of(args)
-        backbone = open_backbone(model, args, processing_class)
-        afresh = train_dataset is not None and starts_afresh(backbone, args)
+    config_class = ChoiceConfig
+
+    def set_up(self, backbone: Backbone, args: ChoiceConfig, train: Split, validation: Split) -> Setup:
+        afresh = train.rows is not None and starts_afresh(backbone, args)
         self.processor = choice_processor(backbone, args, afresh)
         self.layouts, self.method, scorer = self.processor.layouts, self.processor.scoring, self.processor.scorer
         if args.prompt and not scorer.takes_prompt:
             logger.warning("prompt has no effect here: scoring %r takes none", self.method)
-        self.index = self._index(backbone, args, train_dataset, sources[0])
+        self.index = self._index(backbone, args, *train)
         use_index(self.processor, self.index)
-        train = self.prepare_all(train_dataset, sources[0], labelled=True)
-        if train and args.fresh_negatives:
-            train = RedrawnExamples(train, train_dataset, self.processor, args.hard_negatives, args.seed)
-        validation = self.prepare_all(eval_dataset, sources[1], labelled=True)
+        examples = self.prepare_all(*train, labelled=True)
+        if examples and args.fresh_negatives:
+            examples = RedrawnExamples(examples, train.rows, self.processor, args.hard_negatives, args.seed)
+        held_out = self.prepare_all(*validation, labelled=True)
         network = backbone.choice_model(self.method, new_head=afresh)
         network.freeze_unused()
         if scorer.needs_training and (afresh or self.method != backbone.scoring or backbone.is_untrained):
             setattr(network.config, UNTRAINED_KEY, True)
         markers = scorer.marker_ids(self.layouts)
-        super().__init__(network, args, train, validation, self.processor, backbone, model, markers, **kwargs)
-        self.splits_batches &= not scorer.needs_whole_batch
+        return Setup(network, examples, held_out, self.processor, markers, scorer.needs_whole_batch)
 
     def _index(
         self, backbone: Backbone, args: ChoiceConfig, train: Dataset | None, source: str
@@ -115,7 +128,7 @@ class ChoiceTrainer(LabelledTrainer):
         return examples
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: ChoiceConfig, sources: dict[str, Dataset], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: ChoiceConfig, sources: dict[str, Dataset], trains: bool) -> None:
         processor = choice_processor(backbone, args, trains and starts_afresh(backbone, args))
         processor.scorer.check_start(backbone.stored)
         if trains and args.retrieve and args.retriever:

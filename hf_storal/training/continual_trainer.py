@@ -1,22 +1,48 @@
 """Continual pre-training. The result is a stock language model."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import torch
 from datasets import Dataset
 
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.models import FAMILIES
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.training.continual_config import ContinualConfig
 from hf_storal.training.objectives import OBJECTIVES, TextExamples, block_length, choose_objective
-from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.starting import open_backbone
+from hf_storal.training.stage_config import StageConfig, option
+from hf_storal.training.stage_trainer import Setup, Split
 from hf_storal.training.token_loss_trainer import TokenLossTrainer
 from hf_storal.training.token_stream import build_streams
 
 MAX_HELD_OUT_TEXTS = 500
+
+
+USUAL_OBJECTIVES = ", ".join(f"{family.objectives[0]} for {family.title}" for family in FAMILIES.values())
+
+
+@dataclass
+class ContinualConfig(StageConfig):
+    """The settings of `ContinualTrainer`.
+
+    Example:
+        ```python
+        args = ContinualConfig(output_dir="runs/t", objective="mix", max_seq_length=256)
+        ```
+    """
+
+    METRICS: ClassVar[tuple[str, ...]] = ("loss",)
+
+    objective: str | None = option(None, f"By default {USUAL_OBJECTIVES}.", OBJECTIVES)
+    validation_split_percentage: float = option(5, "The share of text held out when no validation data is given.")
+    shuffle_texts: bool = option(False, "Shuffle the texts before they are joined into blocks, as ATOMIC needs.")
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.validation_split_percentage <= 50:
+            raise UserError(f"validation_split_percentage is from 0 to 50, not {self.validation_split_percentage}")
+        super().__post_init__()
 
 
 def plain_layouts(backbone: Backbone, args: StageConfig) -> Layouts:
@@ -34,15 +60,7 @@ def check_texts(rows: Dataset, layouts: Layouts, source: str) -> None:
 class ContinualTrainer(TokenLossTrainer):
     """Goes on pre-training a model. Without `eval_dataset`, it holds some text out.
 
-    Args:
-        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
-            trained in place.
-        args: A `ContinualConfig`, or plain `TrainingArguments`.
-        train_dataset: A `Dataset` of `text`.
-        eval_dataset: The same, or a dict of them by name.
-        sources: What messages call those two.
-        processing_class: A tokenizer or processor. By default the checkpoint's.
-        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+    It takes the arguments of `StageTrainer`, with a `ContinualConfig` and rows of `text`.
 
     Example:
         ```python
@@ -54,33 +72,21 @@ class ContinualTrainer(TokenLossTrainer):
     """
 
     keeps_best = False
+    config_class = ContinualConfig
 
-    def __init__(
-        self,
-        model: Any,
-        args: ContinualConfig | None = None,
-        train_dataset: Dataset | None = None,
-        eval_dataset: Any = None,
-        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
-        processing_class: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        args = ContinualConfig.of(args)
-        backbone = open_backbone(model, args, processing_class)
+    def set_up(self, backbone: Backbone, args: ContinualConfig, train: Split, validation: Split) -> Setup:
         self.layouts = plain_layouts(backbone, args)
         self.method = choose_objective(args.objective, self.layouts)
         self.mask_seed = args.seed
         self.shuffle_texts = args.shuffle_texts
-        train = held_out = None
-        if train_dataset is not None:
+        examples = held_out = None
+        if train.rows is not None:
             every = None
-            if eval_dataset is None and args.validation_split_percentage:
-                every = max(round(100 / args.validation_split_percentage), len(train_dataset) // MAX_HELD_OUT_TEXTS)
-            train, held_out = self._examples(train_dataset, sources[0], every)
-        held_out = self.prepare_all(eval_dataset, sources[1]) or held_out or None
-        super().__init__(
-            backbone.language_model(), args, train, held_out, backbone.tokenizer, backbone, model, **kwargs
-        )
+            if validation.rows is None and args.validation_split_percentage:
+                every = max(round(100 / args.validation_split_percentage), len(train.rows) // MAX_HELD_OUT_TEXTS)
+            examples, held_out = self._examples(*train, every)
+        held_out = self.prepare_all(*validation) or held_out or None
+        return Setup(backbone.language_model(), examples, held_out)
 
     def _examples(self, rows: Dataset, source: str, hold_out_every: int | None) -> list[TextExamples]:
         layouts = self.layouts
@@ -100,7 +106,7 @@ class ContinualTrainer(TokenLossTrainer):
         return OBJECTIVES[self.method].mean_loss(model, self.model, batch)
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: ContinualConfig, sources: dict[str, Dataset], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: ContinualConfig, sources: dict[str, Dataset], trains: bool) -> None:
         layouts = plain_layouts(backbone, args)
         choose_objective(args.objective, layouts)
         for source, rows in sources.items():

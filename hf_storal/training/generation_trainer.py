@@ -1,26 +1,64 @@
 """Training a model to write a story's moral, or a moral's story. The result is a stock language model."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from datasets import Dataset
 from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
+from hf_storal.inference.default_writer import DEFAULT_RANKER
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.inference.writer.tasks import CONFIG_KEY, Writing
+from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, check_drafts
 from hf_storal.models.batching import Example
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.training.generation_config import WritingConfig
 from hf_storal.training.objectives import stock_loss
 from hf_storal.training.progress import progress_bar
-from hf_storal.training.retrieving import evaluation_index, training_index
-from hf_storal.training.starting import open_backbone
+from hf_storal.training.retrieving import RetrievalConfig, evaluation_index, training_index
+from hf_storal.training.stage_config import StageConfig, option
+from hf_storal.training.stage_trainer import Setup, Split
 from hf_storal.training.token_loss_trainer import TokenLossTrainer
+
+
+@dataclass
+class WritingConfig(RetrievalConfig, StageConfig):
+    """The settings of `GenerationTrainer`. `GenerationConfig` is transformers' name for something else.
+
+    Example:
+        ```python
+        args = WritingConfig(output_dir="runs/st2mo", use_peft=True, judge="small")
+        ```
+    """
+
+    METRICS: ClassVar[tuple[str, ...]] = ("loss",)
+
+    learning_rate: float = option(3e-4, "The peak learning rate.")
+    prompt: str | None = option(None, "The words after the source. By default they ask for the moral, or the story.")
+    max_target_length: int | None = option(None, "The most tokens to write: by default 100, or 512 for a story.")
+    temperature: float | None = option(None, "0 takes the likeliest tokens. By default 0.7, or 1 for a story.")
+    top_k: int | None = option(None, "Draw from this many tokens; 0 for all. By default 40, or 0 for a story.")
+    top_p: float | None = option(None, "Draw from this much probability. By default 1, or 0.9 for a story.")
+    num_samples: int = option(1, "Drafts of each moral that is scored. The best is chosen as `write` chooses it.")
+    ranker: str = option(DEFAULT_RANKER, "What ranks those drafts: a blend, MODEL, MODEL:SCORING or overlap.")
+    judge: str = option(OVERLAP, "The choice model of the matching score, such as small. By default, shared words.")
+    bert_score: str | None = option(None, "The model of BERTScore. Without one there is no such score.")
+    # For a trainer that is made with no rows to show its task, as a stage with test rows alone makes it.
+    writes: str | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.max_target_length is not None and self.max_target_length < 1:
+            raise UserError(f"max_target_length must be at least 1, not {self.max_target_length}")
+        check_drafts(self.num_samples)
+        self.sampling(Sampling())
+        super().__post_init__()
+
+    def sampling(self, usual: Sampling) -> Sampling:
+        return usual.but(temperature=self.temperature, top_k=self.top_k, top_p=self.top_p)
 
 
 @dataclass
@@ -47,7 +85,7 @@ def drafter_for(backbone: Backbone, args: WritingConfig, task: str | None) -> Dr
     return Drafter(backbone, Writing.of(backbone.stored, task, **given))
 
 
-def check_rows(rows: Dataset, drafter: Drafter, source: str) -> None:
+def check_sources(rows: Dataset, drafter: Drafter, source: str) -> None:
     for column in ("source", "target"):
         if column not in rows.column_names:
             raise UserError(f"{source}: generation rows need the columns source and target")
@@ -69,15 +107,8 @@ def open_judge(args: WritingConfig) -> Any:
 class GenerationTrainer(TokenLossTrainer):
     """Trains an encoder-decoder or decoder-only model to write, and keeps the weights with the lowest validation loss.
 
-    Args:
-        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
-            trained in place.
-        args: A `WritingConfig`, or plain `TrainingArguments`.
-        train_dataset: A `Dataset` of `source` and `target`. One that also has `outline` is of `mo2st`.
-        eval_dataset: The same, or a dict of them by name.
-        sources: What messages call those two.
-        processing_class: A tokenizer or processor. By default the checkpoint's.
-        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+    It takes the arguments of `StageTrainer`, with a `WritingConfig` and rows of `source` and `target`. Rows that also
+    have `outline` are of `mo2st`.
 
     Example:
         ```python
@@ -88,32 +119,23 @@ class GenerationTrainer(TokenLossTrainer):
         ```
     """
 
-    def __init__(
-        self,
-        model: Any,
-        args: WritingConfig | None = None,
-        train_dataset: Dataset | None = None,
-        eval_dataset: Any = None,
-        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
-        processing_class: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        args = WritingConfig.of(args)
-        backbone = open_backbone(model, args, processing_class)
-        task = task_of(train_dataset) or task_of(eval_dataset) or args.writes
+    config_class = WritingConfig
+
+    def set_up(self, backbone: Backbone, args: WritingConfig, train: Split, validation: Split) -> Setup:
+        task = task_of(train.rows) or task_of(validation.rows) or args.writes
         self.drafter = drafter = drafter_for(backbone, args, task)
         self.layouts, self.method = drafter.layouts, drafter.writing.task
-        if train_dataset is None:
+        if train.rows is None:
             drafter.use_stored_index(backbone, args.device)
             self.index = drafter.index = evaluation_index(args, drafter.index)
         else:
-            check_rows(train_dataset, drafter, sources[0])
-            self.index = drafter.index = self._index(args, train_dataset)
+            check_sources(train.rows, drafter, train.source)
+            self.index = drafter.index = self._index(args, train.rows)
             drafter.writing = replace(drafter.writing, is_trained=True, uses_retrieval=self.index is not None)
-        train, validation = self.prepare_all(train_dataset, sources[0]), self.prepare_all(eval_dataset, sources[1])
+        examples, held_out = self.prepare_all(*train), self.prepare_all(*validation)
         network = backbone.language_model()
         setattr(network.config, CONFIG_KEY, asdict(drafter.writing))
-        super().__init__(network, args, train, validation, backbone.tokenizer, backbone, model, **kwargs)
+        return Setup(network, examples, held_out)
 
     def _index(self, args: WritingConfig, train: Dataset) -> Any:
         task, rows = self.drafter.task, train.to_list() if args.retrieve else []
@@ -123,7 +145,7 @@ class GenerationTrainer(TokenLossTrainer):
     def prepare(self, rows: Dataset, source: str) -> Lessons:
         if task_of(rows) != self.method:
             raise UserError(f"{source}: these rows are of {task_of(rows)}, and the model is set up for {self.method}")
-        check_rows(rows, self.drafter, source)
+        check_sources(rows, self.drafter, source)
         sources = rows["source"][:]
         lessons = list(map(self.drafter.lesson, self.drafter.with_hints(sources), rows["target"][:]))
         return Lessons([example for example, _ in lessons], sources, sum(was_cut for _, was_cut in lessons))
@@ -152,7 +174,7 @@ class GenerationTrainer(TokenLossTrainer):
         return PredictionOutput(self.write(lessons.sources), test_dataset["target"][:], metrics)
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: WritingConfig, sources: dict[str, Dataset], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: WritingConfig, sources: dict[str, Dataset], trains: bool) -> None:
         drafter = drafter_for(backbone, args, task_of(sources))
         for source, rows in sources.items():
-            check_rows(rows, drafter, source)
+            check_sources(rows, drafter, source)

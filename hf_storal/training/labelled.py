@@ -1,7 +1,11 @@
 """Choice and classification rows as examples, tokenised once and memory-mapped."""
 
+import pickle
+import tempfile
+from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from datasets import Dataset
@@ -12,9 +16,30 @@ from hf_storal.models import MoralChoiceProcessor
 from hf_storal.models.batching import IGNORED, Example
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
-from hf_storal.training.example_store import ExampleStore
+from hf_storal.store.replacing import naming_failures
 
 ROWS_AT_ONCE = 1000
+
+
+class ExampleStore(Sequence[Example]):
+    """Pickled, since each scorer has arrays of its own shapes. The file has no name, so nothing else can write it."""
+
+    def __init__(self, examples: Iterable[Example]) -> None:
+        self.ends = array("q", [0])
+        with naming_failures(tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+            for example in examples:
+                self.ends.append(self.ends[-1] + file.write(pickle.dumps(example, pickle.HIGHEST_PROTOCOL)))
+            file.flush()
+            self.content = np.memmap(file, mode="r") if len(self) else np.zeros(0, np.uint8)
+
+    def __len__(self) -> int:
+        return len(self.ends) - 1
+
+    def __getitem__(self, index: Any) -> Any:
+        place = range(len(self))[index]
+        if isinstance(place, range):
+            return [self[each] for each in place]
+        return pickle.loads(self.content.data[self.ends[place] : self.ends[place + 1]])
 
 
 @dataclass

@@ -19,9 +19,10 @@ from hf_storal.models.batching import Example
 from hf_storal.store.records import group_key
 from hf_storal.training.labelled import LabelledExamples, choice_examples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer, metrics_of
-from hf_storal.training.starting import open_backbone
+from hf_storal.training.stage_config import StageConfig
+from hf_storal.training.stage_trainer import Setup, Split
 from hf_storal.training.task_sampling import TaskExamples
-from hf_storal.training.transfer_config import TransferConfig
+from hf_storal.training.transfer_trainer import TransferConfig
 
 logger = logging.getLogger(__name__)
 
@@ -71,15 +72,8 @@ class MultiTaskTrainer(LabelledTrainer):
     The heads are separate rows of one linear layer, so the checkpoint is a classifier whose `id2label` names each
     output as `TASK: CLASS`. Accuracy is over all the tasks' rows, and `accuracy[task=NAME]` is one task's.
 
-    Args:
-        model: A folder or Hub id, of a model or a peft adapter, or a loaded model.
-        args: A `TransferConfig`, whose `task_temperature` sets the tasks' shares.
-        train_dataset: By name, each task's `Dataset`: of `text`, optional `text_pair` and `label`, or of `story`,
-            `candidates` and `label`.
-        eval_dataset: The same, for any of those tasks.
-        sources: What messages call those two.
-        processing_class: A tokenizer or processor. By default the checkpoint's.
-        **kwargs: Those of `Trainer`, such as `callbacks`; not `compute_metrics`, since the heads' outputs differ.
+    It takes the arguments of `StageTrainer`, less `compute_metrics`, with a `TransferConfig`. Its rows are a dict of
+    each task's `Dataset`: of `text`, optional `text_pair` and `label`, or of `story`, `candidates` and `label`.
 
     Example:
         ```python
@@ -90,37 +84,30 @@ class MultiTaskTrainer(LabelledTrainer):
     """
 
     method = SEVERAL
+    config_class = TransferConfig
 
-    def __init__(
-        self,
-        model: Any,
-        args: TransferConfig | None = None,
-        train_dataset: Tasks | None = None,
-        eval_dataset: Tasks | None = None,
-        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
-        processing_class: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        args = TransferConfig.of(args)
+    def check_arguments(self, args: StageConfig, kwargs: dict[str, Any]) -> None:
+        super().check_arguments(args, kwargs)
         if kwargs.get("compute_metrics"):
             raise UserError("compute_metrics is not supported with several tasks, whose outputs differ")
         for name in ("prompt", "fresh_negatives", "retrieve"):
             if getattr(args, name):
                 logger.warning("%s has no effect with several tasks", name)
-        backbone = open_backbone(model, args, processing_class)
+
+    def set_up(self, backbone: Backbone, args: TransferConfig, train: Split, validation: Split) -> Setup:
         self.processor = pair_processor(backbone, args)
         self.layouts, self.outputs = self.processor.layouts, list(backbone.stored.get("id2label", {}).values())
-        train = None
-        if train_dataset is not None:
-            tasks = by_name(train_dataset if isinstance(train_dataset, Dataset) else join_tasks(train_dataset))
+        examples = None
+        if train.rows is not None:
+            tasks = by_name(train.rows if isinstance(train.rows, Dataset) else join_tasks(train.rows))
             self.outputs = [output for name, rows in tasks.items() for output in output_names(name, rows)]
-            train = replace(self.prepare(tasks, sources[0]), temperature=args.task_temperature, seed=args.seed)
-            for (name, rows), count in zip(tasks.items(), train.counts, strict=True):
+            examples = replace(self.prepare(tasks, train.source), temperature=args.task_temperature, seed=args.seed)
+            for (name, rows), count in zip(tasks.items(), examples.counts, strict=True):
                 logger.info("%s: %d of its %d rows an epoch", name, count, len(rows))
-        validation = self.prepare_all(eval_dataset, sources[1])
-        network = backbone.transfer_model(self.outputs, new_head=train is not None)
+        held_out = self.prepare_all(*validation)
+        network = backbone.transfer_model(self.outputs, new_head=examples is not None)
         network.freeze_unused()
-        super().__init__(network, args, train, validation, backbone.tokenizer, backbone, model, **kwargs)
+        return Setup(network, examples, held_out)
 
     def prepare_all(self, rows: Any, source: str, **options: Any) -> Any:
         return None if rows is None else self.prepare(rows, source)
@@ -162,7 +149,7 @@ class MultiTaskTrainer(LabelledTrainer):
         return PredictionOutput(logits, labels, {prefix + key: value for key, value in metrics.items()})
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: TransferConfig, sources: dict[str, Dataset], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: TransferConfig, sources: dict[str, Dataset], trains: bool) -> None:
         processor = pair_processor(backbone, args)
         for source, tasks in sources.items():
             for name, rows in split_tasks(tasks).items():

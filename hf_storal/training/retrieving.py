@@ -1,8 +1,8 @@
-"""Which index a trainer uses, and what its record says of it."""
+"""Retrieval in training: its settings, the index that a trainer uses, and what its record says of it."""
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,32 @@ from hf_storal.inference.open import bundled_blends
 from hf_storal.inference.retrieval import MAX_WORDS, NO_INDEX, RetrievalIndex
 from hf_storal.models.scorer_embedding import Embedding
 from hf_storal.models.texts import is_chinese
+from hf_storal.training.stage_config import option
 
 logger = logging.getLogger(__name__)
 
 TOKENS_PER_HINT_WORD = 16  # of the input's length, which leaves most of it to the story
+
+
+@dataclass(kw_only=True)
+class RetrievalConfig:
+    """A mixin for a `StageConfig`. It goes first among the bases."""
+
+    retrieve: int = option(0, "How many of the nearest training rows add their words to the input. 0 is off.")
+    retriever: str | None = option(
+        None, "The embedding model that finds them. By default the small blend's, for the training rows' language."
+    )
+    push_index: bool = option(False, "With push_to_hub, also push the retrieval index, which holds training text.")
+
+    def __post_init__(self) -> None:
+        if self.retrieve < 0:
+            raise UserError(f"retrieve is a count from 0, not {self.retrieve}")
+        super().__post_init__()  # type: ignore[misc]
+        if self.retrieve and self.retriever and Path(self.retriever).is_dir():
+            if Path(self.retriever).resolve() == Path(self.output_dir).resolve():  # type: ignore[attr-defined]
+                raise UserError(f"{self.retriever} holds this stage's retriever; choose another output_dir")
+            if self.push_index:
+                raise UserError(f"push_index needs a retriever that is on the Hub, and {self.retriever} is a folder")
 
 
 def default_retriever(texts: Sequence[str]) -> str:

@@ -60,39 +60,7 @@ def option(default: Any, text: str, choices: Collection[str] = ()) -> Any:
 
 @dataclass
 class StageConfig(TrainingArguments):
-    """What every trainer takes. Each field is also a flag, and a key of a recipe.
-
-    Args:
-        learning_rate: The peak learning rate.
-        per_device_train_batch_size: Rows in each process's batch. Memory depends on `max_batch_tokens` instead.
-        logging_steps: Steps between records of the loss.
-        save_steps: Steps between points to resume from.
-        eval_strategy: When to validate: `no`, `steps` or `epoch`.
-        load_best_model_at_end: By default, if there are labelled validation rows.
-        use_cpu: Train on the CPU even if there is a GPU.
-        ddp_broadcast_buffers: Off, since the models' buffers are constants.
-        bf16: Compute in bfloat16. By default, on a GPU that has it.
-        cpu_bf16: Also do so by default on a CPU that has instructions for it.
-        hub_private_repo: For a stage that pushes: a new repository is private unless this is false.
-        model_revision: The branch, tag or commit of a model on the Hub.
-        max_seq_length: Tokens in a sequence: by default 1,024, or as many as the model takes.
-        max_batch_tokens: Tokens in a micro-batch. It changes speed and memory, not the gradient.
-        dropout: Replaces the model's dropout rates, in this training alone.
-        use_peft: Train LoRA adapters, the markers and the head, and merge them at the end.
-        lora_r: LoRA's rank.
-        lora_alpha: LoRA's scale, times its rank.
-        pad_token_id: For a sentencepiece T5 whose files omit it.
-        eos_token_id: The same.
-        decoder_start_token_id: For a T5 whose files omit it.
-        first_sentinel: The first `<extra_id_N>` that the model uses: 0 for T5, 1 for LongLM.
-        sentinel_order: `ascending` or `descending`, for a T5 whose files omit it.
-        **kwargs: The other fields of `TrainingArguments`.
-
-    Example:
-        ```python
-        args = StageConfig(output_dir="runs/mine", learning_rate=3e-4, use_peft=True)
-        ```
-    """
+    """What every trainer takes. Each field is also a flag, and a key of a recipe, and carries its own help."""
 
     METRICS: ClassVar[tuple[str, ...]] = ("accuracy", "loss")
 

@@ -1,18 +1,18 @@
-"""What the three trainers share: micro-batches with the whole batch's gradient, exact resuming, and LoRA."""
+"""What the trainers share: micro-batches with the whole batch's gradient, exact resuming, and LoRA."""
 
 import contextlib
 import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from accelerate.state import AcceleratorState
 from accelerate.utils import gather_object
 from accelerate.utils.memory import clear_device_cache
 from safetensors.torch import save_file
-from transformers import EvalPrediction, PrinterCallback, ProgressCallback, Trainer
+from transformers import EvalPrediction, PrinterCallback, ProgressCallback, Trainer, TrainingArguments
 from transformers.trainer_pt_utils import nested_numpify
 from transformers.trainer_utils import IntervalStrategy, SaveStrategy
 from transformers.utils import SAFE_WEIGHTS_NAME
@@ -30,13 +30,44 @@ from hf_storal.training.lora import Lora, add_lora
 from hf_storal.training.progress import Progress
 from hf_storal.training.resuming import ResumePoints, begin_checkpoint
 from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.starting import is_peft
+from hf_storal.training.starting import check_optimizer, is_peft, open_backbone
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 UNSPLIT = 2**40  # a budget of tokens that no batch reaches
 
 
+class Split(NamedTuple):
+    rows: Any  # None, one Dataset, or several by name
+    source: str  # what messages call them
+
+
+@dataclasses.dataclass(frozen=True)
+class Setup:
+    """What a trainer makes of a backbone and its rows."""
+
+    network: Any
+    train: Examples | None
+    validation: Any
+    processor: Any = None  # saved in place of the bare tokenizer
+    marker_ids: Sequence[int] = ()  # tokens whose embeddings train under LoRA too
+    needs_whole_batch: bool = False
+
+
 class StageTrainer(Trainer):
+    """The base of the trainers, each of which names its `config_class` and defines `set_up`.
+
+    Args:
+        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
+            trained in place.
+        args: The trainer's own config, or plain `TrainingArguments`.
+        train_dataset: A `Dataset`, with the columns that the trainer names.
+        eval_dataset: The same, or a dict of them by name.
+        sources: What messages call those two.
+        processing_class: A tokenizer or processor. By default the checkpoint's.
+        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+    """
+
+    config_class: ClassVar[type[StageConfig]]
     keeps_best = True  # by default
     control: Any
     layouts: Layouts
@@ -46,51 +77,53 @@ class StageTrainer(Trainer):
     def __init__(
         self,
         model: Any,
-        args: StageConfig,
-        train_dataset: Examples | None,
-        eval_dataset: Any,
-        processing_class: Any,
-        backbone: Backbone,
-        given: Any,
-        marker_ids: Sequence[int] = (),
-        callbacks: list[Any] | None = None,
+        args: TrainingArguments | None = None,
+        train_dataset: Any = None,
+        eval_dataset: Any = None,
+        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
+        processing_class: Any = None,
         **kwargs: Any,
     ) -> None:
-        if args.push_to_hub:
-            raise UserError("a trainer doesn't push; use push_to_hub with a command, or with run_stage")
-        for name in ("data_collator", "model_init"):
-            if kwargs.pop(name, None):
-                raise UserError(f"{name} is not supported: the trainer makes its own batches, and takes a model")
-        if not (kwargs.get("compute_metrics") or isinstance(eval_dataset, dict)):
+        args = self.config_class.of(args)
+        self.check_arguments(args, kwargs)
+        backbone = open_backbone(model, args, processing_class)
+        setup = self.set_up(backbone, args, Split(train_dataset, sources[0]), Split(eval_dataset, sources[1]))
+        network, processing_class = setup.network, setup.processor or backbone.tokenizer
+        if not (kwargs.get("compute_metrics") or isinstance(setup.validation, dict)):
             args.check_metric()
-        args.warn_of_idle_settings()
-        resume_points = ResumePoints(args.save_strategy.value, args.save_total_limit)
-        self.lora = Lora.of(given) if is_peft(given) else None
-        if args.use_peft and train_dataset and not self.lora:
-            self.lora = add_lora(model, backbone.traits.lora_targets(model), args.lora_r, args.lora_alpha, marker_ids)
-        own = set(model.parameters())
-        groups = getattr(kwargs.get("optimizers", [None])[0], "param_groups", [])
-        if any(weight not in own for group in groups for weight in group["params"]):
-            raise UserError(
-                f"the optimizer's weights are not those of the {type(model).__name__} that is trained; "
-                "give a model of that class, or optimizer_cls_and_kwargs"
-            )
-        vars(model)["trained_with"] = processing_class  # for a trainer that is handed this model next
-        use_fast_path(model, args.device)
+        self.lora = Lora.of(model) if is_peft(model) else None
+        if args.use_peft and setup.train and not self.lora:
+            targets = backbone.traits.lora_targets(network)
+            self.lora = add_lora(network, targets, args.lora_r, args.lora_alpha, setup.marker_ids)
+        check_optimizer(kwargs.get("optimizers", [None])[0], network)
+        vars(network)["trained_with"] = processing_class  # for a trainer that is handed this model next
+        use_fast_path(network, args.device)
         AcceleratorState._reset_state()  # it is global, and holds the last trainer's precision
-        self.progress = Progress()
+        self.progress, resume_points = Progress(), ResumePoints(args.save_strategy.value, args.save_total_limit)
         # Ours come before the caller's, which so have the last word on saving, validating and stopping.
-        kwargs |= {
-            "processing_class": processing_class,
-            "callbacks": [self.progress, resume_points, *(callbacks or [])],
-        }
-        super().__init__(model, self._settled(args, eval_dataset), None, train_dataset, eval_dataset, **kwargs)
+        kwargs["callbacks"] = [self.progress, resume_points, *(kwargs.get("callbacks") or [])]
+        kwargs |= {"processing_class": processing_class, "data_collator": None, "model_init": None}
+        kwargs |= {"train_dataset": setup.train, "eval_dataset": setup.validation}
+        super().__init__(network, self._settled(args, setup.validation), **kwargs)
         if type(self.callback_handler.callbacks[-1]) in (PrinterCallback, ProgressCallback):
             self.callback_handler.callbacks.pop()  # Trainer's own, which would write to stdout
         self.pad_token_id = self.layouts.pad
         self.batch_tokens = args.max_batch_tokens or default_batch_tokens(args.device)
         # A loss that is not a mean over labels can't be put together from parts of a batch.
-        self.splits_batches = not (self.compute_loss_func or type(self).compute_loss is not StageTrainer.compute_loss)
+        has_own_loss = self.compute_loss_func or type(self).compute_loss is not StageTrainer.compute_loss
+        self.splits_batches = not (has_own_loss or setup.needs_whole_batch)
+
+    def check_arguments(self, args: StageConfig, kwargs: dict[str, Any]) -> None:
+        if args.push_to_hub:
+            raise UserError("a trainer doesn't push; use push_to_hub with a command, or with run_stage")
+        for name in ("data_collator", "model_init"):
+            if kwargs.get(name):
+                raise UserError(f"{name} is not supported: the trainer makes its own batches, and takes a model")
+        args.warn_of_idle_settings()
+
+    def set_up(self, backbone: Backbone, args: Any, train: Split, validation: Split) -> Setup:
+        """Set `layouts` and `method`, tokenise the rows, and only then load the weights."""
+        raise NotImplementedError
 
     def _settled(self, given: StageConfig, eval_dataset: Any) -> StageConfig:
         args = copy.copy(given)
@@ -217,7 +250,7 @@ class StageTrainer(Trainer):
         return torch.autocast(self.args.device.type, torch.bfloat16 if self.args.bf16_full_eval else torch.float16)
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: Any, sources: dict[str, Any], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: Any, sources: dict[str, Any], trains: bool) -> None:
         """Find out from the tokenizer alone whether these rows, by their source's name, suit the model."""
 
     def prepare(self, rows: Any, source: str) -> Any:

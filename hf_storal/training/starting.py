@@ -1,4 +1,4 @@
-"""What a trainer is given, as a backbone."""
+"""The model and the optimizer that a trainer is given."""
 
 from typing import Any
 
@@ -11,6 +11,15 @@ from hf_storal.training.stage_config import STATED_IDS, StageConfig
 
 def is_peft(model: Any) -> bool:
     return hasattr(model, "get_base_model")
+
+
+def check_optimizer(optimizer: Any, network: Any) -> None:
+    own = set(network.parameters())
+    if any(weight not in own for group in getattr(optimizer, "param_groups", []) for weight in group["params"]):
+        raise UserError(
+            f"the optimizer's weights are not those of the {type(network).__name__} that is trained; "
+            "give a model of that class, or optimizer_cls_and_kwargs"
+        )
 
 
 def open_backbone(

@@ -1,34 +1,56 @@
 """Supervised transfer on a classification task. Choice tasks, such as SWAG, use ChoiceTrainer."""
 
 import logging
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar
 
 from datasets import ClassLabel, Dataset
 
 from hf_storal.data.tasks.several import label_names_of
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.training.choice_trainer import ChoiceConfig
 from hf_storal.training.continual_trainer import check_texts, plain_layouts
 from hf_storal.training.labelled import LabelledExamples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
-from hf_storal.training.starting import open_backbone
-from hf_storal.training.transfer_config import TransferConfig
+from hf_storal.training.stage_config import option
+from hf_storal.training.stage_trainer import Setup, Split
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass
+class TransferConfig(ChoiceConfig):
+    """The settings of `TransferTrainer` and `MultiTaskTrainer`, or of `ChoiceTrainer` on a transfer task such as SWAG.
+
+    The learning rate and the length are TransBERT's. The fields that it has from `ChoiceConfig` are for choice rows.
+
+    Example:
+        ```python
+        args = TransferConfig(output_dir="runs/mnli", num_train_epochs=1)
+        ```
+    """
+
+    USUAL_SCORING: ClassVar[str | None] = "pair"
+    IS_TRANSFER: ClassVar[bool] = True
+
+    learning_rate: float = option(5e-5, "The peak learning rate.")
+    max_seq_length: int | None = option(128, "Tokens in a sequence.")
+    task_temperature: float = option(
+        1.0, "With transfer_tasks: 1 samples by size, and more evens out the tasks' shares."
+    )
+
+    def __post_init__(self) -> None:
+        if not self.task_temperature > 0:
+            raise UserError(f"task_temperature must be above 0, not {self.task_temperature}")
+        super().__post_init__()
 
 
 class TransferTrainer(LabelledTrainer):
     """Trains a model to classify texts, or pairs of texts, as a middle stage.
 
-    Args:
-        model: A folder or Hub id, of a model or a peft adapter, or a loaded model. One that has the right head is
-            trained in place.
-        args: A `TransferConfig`, or plain `TrainingArguments`.
-        train_dataset: A `Dataset` of `text`, optional `text_pair`, and `label`.
-        eval_dataset: The same, or a dict of them by name.
-        sources: What messages call those two.
-        processing_class: A tokenizer or processor. By default the checkpoint's.
-        **kwargs: Those of `Trainer`, such as `compute_metrics`, `compute_loss_func` and `callbacks`.
+    It takes the arguments of `StageTrainer`, with a `TransferConfig` and rows of `text`, `label` and, if there are
+    pairs, `text_pair`.
 
     Example:
         ```python
@@ -40,32 +62,21 @@ class TransferTrainer(LabelledTrainer):
     """
 
     method = "classification"
+    config_class = TransferConfig
 
-    def __init__(
-        self,
-        model: Any,
-        args: TransferConfig | None = None,
-        train_dataset: Dataset | None = None,
-        eval_dataset: Any = None,
-        sources: tuple[str, str] = ("train_dataset", "eval_dataset"),
-        processing_class: Any = None,
-        **kwargs: Any,
-    ) -> None:
-        args = TransferConfig.of(args)
-        backbone = open_backbone(model, args, processing_class)
+    def set_up(self, backbone: Backbone, args: TransferConfig, train: Split, validation: Split) -> Setup:
         self.layouts = plain_layouts(backbone, args)
         for name in ("scoring", "prompt", "fresh_negatives", "retrieve"):
             if getattr(args, name):
                 logger.warning("%s has no effect here: the rows have no candidates", name)
         stored_names = list(backbone.stored.get("id2label", {}).values())
-        self.classes = stored_names if train_dataset is None else label_names_of(train_dataset)
+        self.classes = stored_names if train.rows is None else label_names_of(train.rows)
         if len(self.classes) < 2:
             raise UserError("a classification task needs training rows, with labels for two or more classes")
-        train = self.prepare_all(train_dataset, sources[0])
-        validation = self.prepare_all(eval_dataset, sources[1])
-        classifier = backbone.transfer_model(self.classes, new_head=train is not None)
+        examples, held_out = self.prepare_all(*train), self.prepare_all(*validation)
+        classifier = backbone.transfer_model(self.classes, new_head=examples is not None)
         classifier.freeze_unused()
-        super().__init__(classifier, args, train, validation, backbone.tokenizer, backbone, model, **kwargs)
+        return Setup(classifier, examples, held_out)
 
     def prepare(self, rows: Dataset, source: str) -> LabelledExamples:
         if isinstance(rows.features.get("label"), ClassLabel) and label_names_of(rows) != self.classes:
@@ -80,6 +91,6 @@ class TransferTrainer(LabelledTrainer):
         return examples
 
     @staticmethod
-    def rehearse(backbone: Backbone, args: TransferConfig, sources: dict[str, Dataset], trains: bool) -> None:
+    def check_rows(backbone: Backbone, args: TransferConfig, sources: dict[str, Dataset], trains: bool) -> None:
         for source, rows in sources.items():
             check_texts(rows, plain_layouts(backbone, args), source)

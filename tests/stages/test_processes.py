@@ -22,7 +22,7 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
         ("continual", "hf_storal.training.stage_trainer:StageTrainer.training_step", 16, []),
         ("choice", "transformers:Trainer._save_rng_state", 4, ["--use_peft"]),  # while saving
         ("generation", "hf_storal.training.stage_trainer:StageTrainer.training_step", 6, ["--max_target_length", 6]),
-        ("choice", "hf_storal.stages.running.final_results", 1, []),
+        ("choice", "hf_storal.stages.training_kind.final_results", 1, []),
     ],
 )
 def test_a_killed_run_resumes_to_the_same_weights(tiny_t5, cli, tmp_path, kind, function, call, flags):

@@ -1,4 +1,4 @@
-"""The table of stage kinds. Every file here is one entry."""
+"""The table of stage kinds. Every file here adds to it."""
 
 import importlib
 import pkgutil

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -24,11 +24,15 @@ from hf_storal.inference.score_store import Logits, stored_logits
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights, padded
-from hf_storal.stages.kind import StageKind
+from hf_storal.stages.folders import Draft
+from hf_storal.stages.kind import Ancestry, Prepared, StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.stages.results import keep_predictions
 from hf_storal.store.records import StageRecord, is_test, prefix_of
 from hf_storal.training.progress import progress_bar
+
+if TYPE_CHECKING:
+    from hf_storal.stages.options import Stage
 
 MIN_ROWS = 5
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
@@ -147,11 +151,13 @@ def fit_cascade(
 
 
 class BlendKind(StageKind):
+    has_checkpoint = False
+
     def members(self, config: BlendConfig) -> list[Member]:
         return list(dict.fromkeys(map(Member.parse, config.members or [])))
 
-    def identity(self, config: BlendConfig) -> str:
-        return members_identity(self.members(config))
+    def identity(self, stage: "Stage") -> str:
+        return members_identity(self.members(stage.config))
 
     def starts(self, model: str, config: BlendConfig) -> list[Member]:
         return self.members(config)
@@ -167,12 +173,19 @@ class BlendKind(StageKind):
                 names = dict.fromkeys(each.describe() for blend in blends.values() for each in blend.members)
                 raise UserError(f"{member.model} is itself a blend; give members such as its own: {' '.join(names)}")
 
-    def check(self, config: BlendConfig, data: StageData) -> None:
+    def prepare(self, stage: "Stage", data: StageData, ancestry: Ancestry | None = None) -> Prepared:
         labels = data.splits["validation"]["label"][:] if "validation" in data.splits else []
         if len(labels) < MIN_ROWS or None in labels:
             raise UserError(f"a blend is fitted on {MIN_ROWS} or more labelled validation rows; give validation_file")
+        return Prepared(stage, data)
 
-    def make(self, config: BlendConfig, data: StageData, sources: dict[str, str], folder: Path) -> StageRecord:
+    def run(self, prepared: Prepared, folder: Draft) -> StageRecord | None:
+        """Fitting is quick beside scoring, so new test rows fit it again."""
+        if not folder.scratch:
+            return None
+        return self._fit(prepared.stage.config, prepared.data, prepared.sources, folder.scratch)
+
+    def _fit(self, config: BlendConfig, data: StageData, sources: dict[str, str], folder: Path) -> StageRecord:
         members, validation = self.members(config), data.splits["validation"]
         commits = commits_behind(members)
         scores = Scores([as_it_is_now(member, commits) for member in members], config)
@@ -239,6 +252,5 @@ BLEND = BlendKind(
     summary="weigh and calibrate several models on validation rows",
     config=BlendConfig,
     reads="choice",
-    trainers={},
     card="This stage fitted a weight for each member, and the confidence below which the blend is unsure.",
 )

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hf_storal.data.loading import StageData
-from hf_storal.inference.identity import commit_contents, content_digest, model_digest
+from hf_storal.inference.identity import commit_contents, content_digest
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import DATA_KEYS, Stage
@@ -18,18 +18,18 @@ MODEL_FLAGS = ("model_name_or_path", "members", "retriever")
 FILE_FLAGS = ("train_file", "validation_file", "antonyms", "transfer_tasks", "dataset_name", "data_dir")
 
 
-def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Claim:
-    """Without `data`, its rows are taken to be the stored claim's."""
+def inputs_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Claim:
+    """Without `data`, its rows are taken to be those that are stored."""
     settings = stage.settings
     if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
-        del settings["load_best_model_at_end"]  # the default when such a claim was made, and so not part of it
+        del settings["load_best_model_at_end"]  # the default when these were stored, and so not among them
     values = stage.all_settings
     if stage.model in stage.commits:
         del values["model_revision"]  # naming the commit that it was trained from changes nothing
-    claim = Claim(
+    inputs = Claim(
         settings=digest_values([stage.kind, settings]),
         data="",
-        model=identity_of_start(stage),
+        model=KINDS[stage.kind].identity(stage),
         processes=stage.config.world_size,
         follows_extra_ids=True,
         values=values,
@@ -38,22 +38,16 @@ def claim_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Clai
         judges=stage.judges,
     )
     if data is None:
-        return replace(claim.scored_as(stored), judges=claim.judges) if stored else claim
+        return replace(inputs.scored_as(stored), judges=inputs.judges) if stored else inputs
     further = {split: rows for split, rows in data.splits.items() if split.startswith(FURTHER_TEST)}
     return replace(
-        claim,
+        inputs,
         data=digest_values([data.provenance.digest, data.provenance.origin]),
         training=digest_values([data.training_digest, data.provenance.origin]),
         tests=digest_values([digest_splits(further), data.group_by]) if further or data.group_by else "",
         columns=data.columns_digest,
         requests=[request_of(stage)],
     )
-
-
-def identity_of_start(stage: Stage) -> str:
-    if not KINDS[stage.kind].trainers:
-        return KINDS[stage.kind].identity(stage.config)
-    return model_digest(stage.model) if Path(stage.model).is_dir() else stage.published_identity
 
 
 def request_of(stage: Stage) -> str:
@@ -76,5 +70,5 @@ def _supplied(name: str) -> str:
 def _request_behind(member: Member) -> str:
     if not member.is_local:
         return member.describe()
-    claim = Claim.load(Path(member.model, CLAIM_FILE))
-    return f"{claim.first_request if claim else content_digest(member.model)}:{member.scoring}"
+    inputs = Claim.load(Path(member.model, CLAIM_FILE))
+    return f"{inputs.first_request if inputs else content_digest(member.model)}:{member.scoring}"
