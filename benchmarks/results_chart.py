@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from hf_storal.evaluation.charts import accuracy_chart
+from hf_storal.evaluation.report.charts import accuracy_chart
 from hf_storal.evaluation.summary import summarize
 
 ROOT = Path(__file__).parent.parent

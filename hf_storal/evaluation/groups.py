@@ -9,7 +9,7 @@ from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import OWN_KEY, Prediction
-from hf_storal.evaluation.statistics import accuracy_with_interval
+from hf_storal.evaluation.statistics import accuracy_metrics
 from hf_storal.store.records import group_key
 
 USERS_PREFIX = "input_"  # on a column of the user's that has the name of a key of ours
@@ -63,20 +63,20 @@ def check_columns(columns: Iterable[str], files: Iterable[Sequence[Mapping[str, 
             )
 
 
-def by_group(predictions: Sequence[Prediction], column: str) -> dict[str, list[Prediction]]:
-    """The labelled rows, by their value in one of the user's columns."""
-    groups: dict[str, list[Prediction]] = {}
-    values = group_values(list(map(own_columns_of, predictions)), column) or []
-    for value, row in zip(values, predictions, strict=False):
-        if row.get("label") is not None:
-            groups.setdefault(value, []).append(row)
+def group_places(predictions: Sequence[Prediction], column: str) -> dict[str, list[int]]:
+    """The places of the labelled rows, by their value in one of the user's columns."""
+    groups: dict[str, list[int]] = {}
+    for at, value in enumerate(group_values(list(map(own_columns_of, predictions)), column) or []):
+        if predictions[at].get("label") is not None:
+            groups.setdefault(value, []).append(at)
     return dict(sorted(groups.items()))
 
 
 def group_metrics(predictions: Sequence[Prediction], columns: Iterable[str]) -> dict[str, float]:
+    right = [row.get("prediction") == row.get("label") for row in predictions]
     return {
         group_key(name, column, value): figure
         for column in columns
-        for value, rows in by_group(predictions, column).items()
-        for name, figure in accuracy_with_interval([r["prediction"] for r in rows], [r["label"] for r in rows]).items()
+        for value, places in group_places(predictions, column).items()
+        for name, figure in accuracy_metrics([right[at] for at in places]).items()
     }

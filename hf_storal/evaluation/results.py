@@ -9,15 +9,16 @@ from typing import Any, Self
 import numpy as np
 
 from hf_storal.evaluation.calibration import calibration_metrics
-from hf_storal.evaluation.groups import group_metrics, with_own_columns
+from hf_storal.evaluation.groups import group_metrics, group_places, with_own_columns
 from hf_storal.evaluation.predictions import Prediction, holds_written, read_predictions, read_written
 from hf_storal.evaluation.statistics import accuracy_metrics, bootstrap_interval, mean_difference, subset_metrics
 from hf_storal.hub.figures import ACCURACY, PAIRED_SCORES, WRITING_CONTROLS, gain_key, interval_keys, score_key
 
 Values = dict[str, np.ndarray]  # by metric or control, a value for each row; NaN where a row has none
 
+NO_STORY = "no_story_accuracy"
 # Each accuracy, and the key of the pick that it judges.
-PICKS = {ACCURACY: "prediction", "tfidf_accuracy": "tfidf_prediction", "no_story_accuracy": "no_story_prediction"}
+PICKS = {ACCURACY: "prediction", "tfidf_accuracy": "tfidf_prediction", NO_STORY: "no_story_prediction"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class SplitResult:
     predictions: list[Prediction] = field(default_factory=list)  # as the split's file holds them
     values: Values = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)  # as a record holds them, without the split's prefix
+    file: str = ""  # that it was read from
 
     @classmethod
     def of_choices(cls, predictions: list[Prediction]) -> Self:
@@ -53,18 +55,23 @@ class SplitResult:
     def read(cls, path: str | Path) -> Self:
         """A prediction file of either kind. Its metrics are in its stage's record, and are not worked out again."""
         if not holds_written(path):
-            return cls(rows := read_predictions(path), _choice_values(rows))
+            return cls(rows := read_predictions(path), _choice_values(rows), file=str(path))
         rows = read_written(path)
         names = dict.fromkeys(name for row in rows for name in row["scores"])
-        return cls(rows, {name: np.array([row["scores"].get(name, np.nan) for row in rows], float) for name in names})
+        values = {name: np.array([row["scores"].get(name, np.nan) for row in rows], float) for name in names}
+        return cls(rows, values, file=str(path))
 
     @property
     def ids(self) -> list[str]:
         return [str(row["id"]) for row in self.predictions]
 
     @property
+    def labels(self) -> list[int | None]:
+        return [None if self.writes else row.get("label") for row in self.predictions]
+
+    @property
     def writes(self) -> bool:
-        return ACCURACY not in self.values
+        return bool(self.predictions) and "prediction" not in self.predictions[0]
 
     def with_metrics(self, metrics: Mapping[str, float]) -> Self:
         return replace(self, metrics={**self.metrics, **metrics})
@@ -74,10 +81,14 @@ class SplitResult:
         predictions = with_own_columns(self.predictions, cells)
         return replace(self, predictions=predictions).with_metrics(group_metrics(predictions, group_by))
 
+    def by_group(self, column: str) -> dict[str, Self]:
+        """The labelled rows, by their value in one of the user's columns."""
+        return {value: self.select(places) for value, places in group_places(self.predictions, column).items()}
+
     def select(self, places: Sequence[int]) -> Self:
         """These rows, in this order, without the metrics of the whole."""
         values = {name: own[list(places)] for name, own in self.values.items()}
-        return type(self)([self.predictions[at] for at in places], values)
+        return type(self)([self.predictions[at] for at in places], values, file=self.file)
 
 
 def known(values: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ RESAMPLES = 2000
 RESAMPLES_AT_ONCE = 100
 
 Key = TypeVar("Key")
+BySeed = Sequence[Any] | np.ndarray  # [seeds, rows]
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,8 @@ def mcnemar_p_value(only_a: int, only_b: int) -> float:
     return float(stats.binomtest(only_a, only_a + only_b).pvalue) if only_a + only_b else 1.0
 
 
-def paired_difference(a: Sequence[Sequence[bool]], b: Sequence[Sequence[bool]]) -> Difference:
-    """Compare two models, each given as [seeds, rows] of whether the row was right.
+def paired_difference(a: BySeed, b: BySeed) -> Difference:
+    """Compare two models, by whether each row was right.
 
     With one seed each, this is the Bonett-Price interval and McNemar's exact test. With more, each row counts once,
     at its mean over seeds, and the variance between seeds is added to that between rows.
@@ -106,8 +107,8 @@ def sign_flip_p_value(gains: np.ndarray) -> float:
     return float(1 + (np.abs(totals) >= abs(ordered.sum()) - 1e-9).sum()) / (1 + RESAMPLES)
 
 
-def mean_difference(a: Sequence[Any], b: Sequence[Any]) -> Difference:
-    """Compare two models, each given as [seeds, rows] of a score.
+def mean_difference(a: BySeed, b: BySeed) -> Difference:
+    """Compare two models, by a score of each row.
 
     With one seed each, this is the bootstrap interval and the permutation test. With more, it is as for accuracy.
     """

@@ -6,10 +6,11 @@ from pathlib import Path
 from statistics import fmean, stdev
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.comparison import paired_outcomes
-from hf_storal.evaluation.predictions import Prediction, predictions_path, read_predictions, read_written
-from hf_storal.evaluation.statistics import Difference, paired_difference
-from hf_storal.hub.figures import HEADLINE
+from hf_storal.evaluation.comparison import difference_in, paired
+from hf_storal.evaluation.predictions import predictions_path
+from hf_storal.evaluation.results import SplitResult
+from hf_storal.evaluation.statistics import Difference
+from hf_storal.hub.figures import ACCURACY, WRITING_HEADLINE
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
 
@@ -45,11 +46,11 @@ class StageSummary:
     @property
     def writes(self) -> bool:
         """Whether its results are scores of written text, in place of an accuracy."""
-        return any(f"{prefix}_{HEADLINE}" in self.record.results for prefix in self.record.prefixes.values())
+        return any(f"{prefix}_{WRITING_HEADLINE}" in self.record.results for prefix in self.record.prefixes.values())
 
     @property
     def headline(self) -> str:
-        return HEADLINE if self.writes else "accuracy"
+        return WRITING_HEADLINE if self.writes else ACCURACY
 
     @property
     def split(self) -> str | None:
@@ -67,8 +68,8 @@ class StageSummary:
     def validated_on(self) -> tuple[str, ...]:
         """The same for stages whose merits can be compared."""
         record = self.record
-        if (rows := self.first_predictions("validation")) is not None:
-            return tuple(sorted(str(row["id"]) for row in rows))
+        if results := self.results_on("validation"):
+            return tuple(sorted(results[0].ids))
         marks = [record.rows.get("validation"), record.files.get("validation"), record.data.config]
         marks += map(record.settings.get, ("build_seed", "nli_classes"))
         if self.measured_by_loss:  # which depends on the tokens too
@@ -90,13 +91,16 @@ class StageSummary:
         return self.mean(f"{prefix_of(self.split)}_{name}") if self.split else None
 
     @property
-    def accuracies(self) -> list[float]:
-        return self._values(f"{prefix_of(self.split)}_accuracy") if self.split else []
+    def score(self) -> float:
+        return self.metric(self.headline) or 0.0
+
+    @property
+    def seed_scores(self) -> list[float]:
+        return self._values(f"{prefix_of(self.split)}_{self.headline}") if self.split else []
 
     @property
     def spread(self) -> float | None:
-        values = self._values(f"{prefix_of(self.split)}_{self.headline}") if self.split else []
-        return stdev(values) if len(values) > 1 else None
+        return stdev(self.seed_scores) if len(self.seed_scores) > 1 else None
 
     @property
     def follows_sample_data(self) -> bool:
@@ -107,10 +111,13 @@ class StageSummary:
         paths = [predictions_path(run.folder, split) for run in self.runs]
         return paths if all(path.is_file() for path in paths) else []
 
-    def first_predictions(self, split: str | None) -> list[Prediction] | None:
-        """The first seed's, if every seed has them."""
-        paths = self.prediction_files(split)
-        return (read_written if self.writes else read_predictions)(paths[0]) if paths else None
+    def results_on(self, split: str | None) -> list[SplitResult]:
+        return list(map(SplitResult.read, self.prediction_files(split)))
+
+    @cached_property
+    def results(self) -> list[SplitResult]:
+        """Each seed's on the reported split, or none if any is missing."""
+        return self.results_on(self.split)
 
     def _values(self, key: str) -> list[float]:
         results = [run.record.results for run in self.runs]
@@ -202,18 +209,19 @@ def summarize(folder: str | Path) -> RunSummary:
     return RunSummary(run, stages, [name for name in entries_by_name if name not in stages])
 
 
-def paired_files(stage: StageSummary, baseline: StageSummary) -> tuple[list[Path], list[Path]]:
-    ours, theirs = stage.prediction_files(stage.split), baseline.prediction_files(stage.split)
-    if not ours or not theirs:
+def paired_seeds(stage: StageSummary, rival: StageSummary) -> list[SplitResult]:
+    """The stage's and then its rival's. Raises UserError unless all left predictions on the same rows."""
+    theirs = rival.results if rival.split == stage.split else rival.results_on(stage.split)
+    if not stage.results or not theirs:
         raise UserError(f"they do not both have {stage.split} predictions")
-    return ours, theirs
+    return paired(stage.results + theirs)
 
 
-def difference_between(stage: StageSummary, baseline: StageSummary) -> Difference:
-    """Raises UserError unless every seed of both left predictions on the same rows."""
-    ours, theirs = paired_files(stage, baseline)
-    outcomes = paired_outcomes(ours + theirs)
-    return paired_difference(outcomes[: len(ours)], outcomes[len(ours) :])
+def difference_between(stage: StageSummary, rival: StageSummary) -> Difference:
+    """In the stage's headline metric."""
+    if difference := difference_in(stage.headline, paired_seeds(stage, rival), len(stage.runs)):
+        return difference
+    raise UserError(f"their predictions do not both have {stage.headline}")
 
 
 def _load_run(folder: Path) -> RunRecord:

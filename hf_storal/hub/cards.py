@@ -1,5 +1,6 @@
 """A stage's model card and result file, generated from its record."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -7,26 +8,27 @@ from typing import Any
 
 import jinja2
 import yaml
-from huggingface_hub import ModelCardData, eval_result_entries_to_yaml
+from huggingface_hub import EvalResult, EvalResultEntry, ModelCardData, eval_result_entries_to_yaml
 
 from hf_storal.errors import UserError
-from hf_storal.hub.figures import SCORE_LABELS, is_written_metric, written_splits
-from hf_storal.hub.markdown import escape, one_line
-from hf_storal.hub.public_record import public_record
-from hf_storal.hub.results import (
-    RESULTS_FILE,
-    benchmark_id,
-    model_index_results,
-    result_entries,
-    scores_of,
+from hf_storal.hub.figures import (
+    ACCURACY,
+    SCORE_LABELS,
+    WRITING_HEADLINE,
+    interval_keys,
+    is_written_metric,
+    splits_with,
 )
-from hf_storal.hub.usage import task_of, usage_example
+from hf_storal.hub.markdown import Verbatim, escape_unless_verbatim, one_line
+from hf_storal.hub.public_record import public_record
+from hf_storal.hub.usage import usage_example, usage_of
+from hf_storal.store.provenance import Provenance
 from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, StageRecord
 from hf_storal.store.replacing import write_text
 
-
-class Verbatim(str):
-    """The only text that the template leaves unescaped."""
+RESULTS_FILE = ".eval_results/hf-storal.yaml"
+# In `model-index`. Not matching or BERTScore, which mean nothing without the model that measured them.
+INDEXED = (ACCURACY, "bleu_1", "bleu_2", "bleu_3", "bleu_4", "coverage", "order")
 
 
 def write_card(folder: str | Path, record: StageRecord, repo_id: str | None = None) -> None:
@@ -55,29 +57,28 @@ def render_results(record: StageRecord) -> str:
 
 def render_card(record: StageRecord, repo_id: str | None) -> str:
     """It shows all that `record` holds. That of a whole record is the card that earlier releases stored."""
-    task, chain = task_of(record), [*record.ancestors, record]
+    usage, chain = usage_of(record), [*record.ancestors, record]
     title = one_line(f"{record.base_model.rpartition('/')[2]}: {record.kind} stage on {record.data.describe()}")
     in_accuracy_table = {
         f"{prefix}_{key}"
         for prefix in record.prefixes.values()
-        for key in ("accuracy", "ci_low", "ci_high", "n", *CONTROL_LABELS)
+        for key in (*interval_keys(ACCURACY), "n", *CONTROL_LABELS)
     }
     measured = {name.partition("_")[2] for name in record.results}
-    written = written_splits(record, with_further=True)
+    written = splits_with(record, WRITING_HEADLINE, with_further=True)
     in_written_table = {name for name in record.results if written and is_written_metric(name.partition("_")[2])}
     in_tables = in_accuracy_table | in_written_table
     return _template().render(
         record=record,
         chain=chain,
         title=title,
-        metadata=_metadata(chain, title, task.name).to_yaml(),
-        task=task,
-        usage=usage_example(record, repo_id),
+        metadata=_metadata(chain, title, usage.task).to_yaml(),
+        usage=usage,
+        example=usage_example(record, repo_id),
         is_benchmark=benchmark_id(record.data) is not None,
-        scores=scores_of(record, with_further=True),
+        scores=splits_with(record, ACCURACY, with_further=True),
         written=written,
         labels=SCORE_LABELS,
-        prefixes=record.prefixes,
         controls={key: label for key, label in CONTROL_LABELS.items() if key in measured},
         other_results={name: value for name, value in record.results.items() if name not in in_tables},
     )
@@ -98,10 +99,64 @@ def _metadata(chain: list[StageRecord], title: str, task: str) -> ModelCardData:
     )
 
 
+def benchmark_id(data: Provenance) -> str | None:
+    return data.benchmark_id if data.origin == "official" else None
+
+
+def whole_benchmark_id(data: Provenance, split: str) -> str | None:
+    return None if split == data.partial_split else benchmark_id(data)
+
+
+def dataset_id(data: Provenance, split: str) -> str:
+    """The benchmark's id for a whole official split; for anything else, an id that names only these rows."""
+    origin = "other" if data.origin == "official" else data.origin
+    return whole_benchmark_id(data, split) or f"unofficial/{origin}-{data.digest[:12] or 'data'}"
+
+
+def task_id(name: str, config: str | None, split: str) -> str:
+    """The same in a model's results and in the data set's `eval.yaml`, whoever's namespace the data is in."""
+    parts = [name.rpartition("/")[2], config or "", split]
+    return "_".join(re.findall(r"[a-z0-9]+", " ".join(parts).lower()))
+
+
+def model_index_results(record: StageRecord, task_type: str) -> list[EvalResult]:
+    return [
+        EvalResult(
+            task_type=task_type,
+            dataset_type=dataset_id(record.data, found.split),
+            dataset_name=one_line(record.data.describe()),
+            dataset_config=record.data.config,
+            dataset_split=found.split,
+            metric_type=name,
+            metric_name=SCORE_LABELS.get(name),
+            metric_value=value,
+            metric_args={"ci_low": low, "ci_high": high, "n": found.n},
+        )
+        for found in splits_with(record, ACCURACY, WRITING_HEADLINE)
+        for name, (value, low, high) in ((name, found.figures(name)) for name in INDEXED if name in found.names)
+    ]
+
+
+def result_entries(record: StageRecord) -> list[EvalResultEntry]:
+    """Leaderboards gather these, so they are only for accuracy on a benchmark's own whole splits."""
+    data = record.data
+    return [
+        EvalResultEntry(
+            dataset_id=dataset_id(data, found.split),
+            task_id=task_id(data.name, data.config, found.split),
+            value=accuracy,
+            notes=one_line(f"Accuracy on {found.n} rows of {data.describe()}; 95% interval {low:.3f} to {high:.3f}"),
+        )
+        for found in splits_with(record, ACCURACY)
+        if whole_benchmark_id(data, found.split)
+        for accuracy, low, high in [found.figures(ACCURACY)]
+    ]
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        finalize=lambda value: value if isinstance(value, Verbatim) else escape(value),
+        finalize=escape_unless_verbatim,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         keep_trailing_newline=True,

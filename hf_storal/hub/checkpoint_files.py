@@ -1,20 +1,19 @@
 """Which files of a stage folder go to the Hub. Predictions, optimizer state and anything unknown stay at home."""
 
-import json
 import logging
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from transformers.dynamic_module_utils import get_relative_import_files
 
 from hf_storal.errors import UserError
+from hf_storal.hub.cards import RESULTS_FILE
 from hf_storal.hub.remote import Remote
-from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inference.loading.hub_files import GENERATION_FILE
+from hf_storal.inference.loading.hub_files import GENERATION_FILE, read_optional_json
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
+from hf_storal.models import ModelError
 from hf_storal.store.damage import refuse_damaged
 from hf_storal.store.inventory import INVENTORY_FILE, read_inventory
 from hf_storal.store.records import ALL_RESULTS_FILE, CARD_FILE, STAGE_FILE, StageRecord, reading_record
@@ -81,21 +80,11 @@ def index_files(folder: Path, push_index: bool) -> list[Path]:
     return [folder / name for name in INDEX_FILES]
 
 
-def read_config(path: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise UserError(f"{path}: broken JSON ({error})") from None
-    if not isinstance(config, dict):
-        raise UserError(f"{path}: not a JSON object")
-    return config
-
-
 def model_code(folder: Path) -> set[Path]:
     """The modules that the configs name, and those that they import; not a script that the user left here."""
     classes = []
-    for path in filter(Path.is_file, (folder / name for name in CONFIG_FILES)):
-        config = read_config(path)
+    for filename in CONFIG_FILES:
+        config = read_optional_json(str(folder), filename)
         classes += [pipeline["impl"] for pipeline in config.get("custom_pipelines", {}).values()]
         for entry in config.get("auto_map", {}).values():
             classes += entry if isinstance(entry, list) else [entry]  # a tokenizer's entry is [slow, fast]
@@ -108,9 +97,11 @@ def is_checkpoint_file(path: str) -> bool:
 
 
 def code_names(folder: Path) -> set[str]:
+    if not folder.is_dir():  # its name would be taken for a Hub id
+        return set()
     try:
         return {module.name for module in model_code(folder)}
-    except (UserError, OSError):  # what can't be shown to be ours stays
+    except (ModelError, OSError):  # what can't be shown to be ours stays
         return set()
 
 

@@ -11,12 +11,9 @@ from hf_storal.data.builders.card import render_card
 from hf_storal.data.builders.folder import PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.errors import UserError
-from hf_storal.hub.access import connect, full_repo_id
-from hf_storal.hub.cards import read_card
-from hf_storal.hub.receipts import Receipt
-from hf_storal.hub.remote import Content, Remote
-from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice
-from hf_storal.hub.results import task_id
+from hf_storal.hub.cards import read_card, task_id
+from hf_storal.hub.remote import Content, Remote, connect, full_repo_id
+from hf_storal.hub.repository import Layout, Receipt, Repository, repo_name, retry_advice
 from hf_storal.store.records import CARD_FILE, SPLIT_PREFIXES
 
 BENCHMARK_FILE = "eval.yaml"

@@ -1,4 +1,4 @@
-"""How the scores of written text are keyed and named, and how a card shows them."""
+"""How a record keys and names a split's figures, of choices and of written text."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from hf_storal.store.records import SPLIT_PREFIXES, StageRecord
 ACCURACY = "accuracy"
 WRITING_CONTROLS = ("nearest", "fixed")
 PAIRED_SCORES = ("bleu_2", "matching")  # those that are tested against the controls and a baseline
-HEADLINE = PAIRED_SCORES[0]  # every split of written text has it
+WRITING_HEADLINE = PAIRED_SCORES[0]  # every split of written text has it
 SCORE_LABELS = {
     **{f"bleu_{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)},
     "bert_score": "BERTScore",
@@ -26,7 +26,9 @@ def measuring_model(record: StageRecord, setting: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class WrittenSplit:
+class SplitFigures:
+    """What a record keeps of a split's result."""
+
     split: str
     metrics: Mapping[str, float]  # without the split's prefix
 
@@ -36,22 +38,26 @@ class WrittenSplit:
 
     @property
     def names(self) -> list[str]:
-        return [name for name in SCORE_LABELS if name in self.metrics]
+        return [name for name in (ACCURACY, *SCORE_LABELS) if name in self.metrics]
 
     @property
     def controls(self) -> list[str]:
-        return [control for control in WRITING_CONTROLS if score_key(HEADLINE, control) in self.metrics]
+        return [control for control in WRITING_CONTROLS if score_key(WRITING_HEADLINE, control) in self.metrics]
 
     @property
     def paired(self) -> list[str]:
         return [name for name in PAIRED_SCORES if name in self.metrics]
 
     def figures(self, key: str) -> list[float]:
-        """A value and its interval, in plain numbers."""
-        return [float(self.metrics[key + part]) for part in ("", "_ci_low", "_ci_high")]
+        """A value and its interval, in plain numbers: a numpy value writes YAML that won't load."""
+        return [float(self.metrics[part]) for part in interval_keys(key)]
+
+    def interval(self, key: str) -> str:
+        return " to ".join(shown(key, bound) for bound in self.figures(key)[1:])
 
     def score(self, name: str, control: str = "") -> str:
-        return "{} ({} to {})".format(*(shown(name, value) for value in self.figures(score_key(name, control))))
+        key = score_key(name, control)
+        return f"{shown(key, self.metrics[key])} ({self.interval(key)})"
 
     def gain(self, name: str, control: str) -> str:
         key = gain_key(name, control)
@@ -79,17 +85,17 @@ def is_written_metric(key: str) -> bool:
     return any(key == name or key.startswith(f"{name}_") for name in SCORE_LABELS)
 
 
-def shown(name: str, value: float) -> str:
+def shown(key: str, value: float) -> str:
     """Length in words, and the others in percent."""
-    return f"{value if name == 'length' else 100 * value:.1f}"
+    return f"{value if key.endswith('length') else 100 * value:.1f}"
 
 
-def written_splits(record: StageRecord, with_further: bool = False) -> list[WrittenSplit]:
+def splits_with(record: StageRecord, *names: str, with_further: bool = False) -> list[SplitFigures]:
+    """Those that have any of these metrics."""
     splits = []
     for split, prefix in (record.prefixes if with_further else SPLIT_PREFIXES).items():
-        metrics = {
-            key.partition("_")[2]: value for key, value in record.results.items() if key.startswith(f"{prefix}_")
-        }
-        if HEADLINE in metrics:
-            splits.append(WrittenSplit(split, metrics))
+        start = f"{prefix}_"
+        metrics = {key.removeprefix(start): value for key, value in record.results.items() if key.startswith(start)}
+        if metrics.keys() & names:
+            splits.append(SplitFigures(split, metrics))
     return splits

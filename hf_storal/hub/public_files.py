@@ -11,14 +11,13 @@ from google.protobuf.message import DecodeError
 from transformers.convert_slow_tokenizer import import_protobuf
 
 from hf_storal.errors import UserError
-from hf_storal.hub.cards import read_card, render_card, render_results
-from hf_storal.hub.checkpoint_files import CONFIG_FILES, read_config
+from hf_storal.hub.cards import RESULTS_FILE, read_card, render_card, render_results
+from hf_storal.hub.checkpoint_files import CONFIG_FILES
 from hf_storal.hub.markdown import one_line
 from hf_storal.hub.merging import merge
 from hf_storal.hub.public_record import public_label, public_record, recorded_names
 from hf_storal.hub.remote import Content
-from hf_storal.hub.results import RESULTS_FILE
-from hf_storal.inference.loading.hub_files import GENERATION_FILE
+from hf_storal.inference.loading.hub_files import GENERATION_FILE, read_optional_json
 from hf_storal.store.records import ALL_RESULTS_FILE, STAGE_FILE, StageRecord, record_text
 
 # Such as `_name_or_path` and `special_tokens_map_file`, which come with a base model and which loading sets anew.
@@ -78,7 +77,7 @@ def _as_json(value: Any) -> bytes:
 
 
 def _public_config(path: Path, record: StageRecord) -> Content:
-    config = read_config(path)
+    config = read_optional_json(str(path.parent), path.name)
     public = _without_paths(config)
     if labels := config.get("id2label"):
         public["id2label"] = {index: public_label(str(label), record) for index, label in labels.items()}

@@ -1,24 +1,22 @@
 """Pushing finished stages and runs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from huggingface_hub import HfApi
 
 from hf_storal.errors import UserError
-from hf_storal.hub.access import connect, full_repo_id, writer_name
-from hf_storal.hub.checkpoint_files import checkpoint_files, pushed_paths
-from hf_storal.hub.public_files import public_card, public_files
-from hf_storal.hub.recognising import recognise_model
-from hf_storal.hub.remote import Content
-from hf_storal.hub.repository import Layout, Repository, repo_name, retry_advice
+from hf_storal.hub.cards import read_card, render_card
+from hf_storal.hub.checkpoint_files import WEIGHTS, checkpoint_files, code_names, is_checkpoint_file, pushed_paths
+from hf_storal.hub.public_files import files_of_record, public_card, public_files
+from hf_storal.hub.public_record import public_record
+from hf_storal.hub.remote import Content, Remote, connect, full_repo_id, writer_name
+from hf_storal.hub.repository import Layout, Receipt, Repository, repo_name, retry_advice
 from hf_storal.hub.usage import point_example_at
 from hf_storal.store.records import CARD_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord
 
 logger = logging.getLogger(__name__)
-
-MODEL_LAYOUT = Layout("model", STAGE_FILE, recognise_model, pushed_paths)
 
 
 def check_credentials(token: str | None = None) -> str:
@@ -98,7 +96,8 @@ def stage_repo_id(namespace: str, run: RunRecord, entry: RunEntry) -> str:
 
 def _repository(api: HfApi, folder: Path, repo_id: str | None, private: bool | None, overwrite: bool) -> Repository:
     repo_id = full_repo_id(api, repo_id or repo_name(folder.resolve().name))
-    return Repository(api, repo_id, MODEL_LAYOUT, folder, private, overwrite)
+    layout = Layout("model", STAGE_FILE, _recognise, pushed_paths)
+    return Repository(api, repo_id, layout, folder, private, overwrite)
 
 
 def _flags(private: bool | None, push_index: bool, overwrite: bool) -> list[str]:
@@ -117,3 +116,39 @@ def _public_checkpoint(folder: Path, push_index: bool) -> tuple[dict[str, Conten
 def _upload(repository: Repository, contents: dict[str, Content], card: str) -> str:
     repository.replace(contents, point_example_at(card, repository.repo_id), "Upload a checkpoint made by hf-storal")
     return repository.repo_id
+
+
+def _recognise(folder: Path, remote: Remote, needs_equal_record: bool) -> Receipt | None:
+    """Tell by content that a repository holds a folder's model, where no receipt says so.
+
+    Earlier releases pushed the whole record. One that was only scored again since has the same weights.
+    """
+    try:
+        record, pushed = StageRecord.load(folder), StageRecord.load(remote.download(STAGE_FILE).parent)
+    except (UserError, NotADirectoryError):
+        return None
+    is_equal = pushed in (record, public_record(record))
+    if not is_equal and (needs_equal_record or not _holds_trained_weights(folder, remote, record)):
+        return None
+    code = code_names(folder)
+    paths = [path for path in remote.files if path != CARD_FILE and (path in code or is_checkpoint_file(path))]
+    local = {path: folder / path for path in paths if (folder / path).is_file()}
+    forms: list[Mapping[str, Content]] = [files_of_record(pushed), local, public_files(local, record)]
+
+    def is_as_pushed(path: str) -> bool:
+        return path == STAGE_FILE or any(path in form and remote.holds(path, form[path]) for form in forms)
+
+    files = dict.fromkeys(local) | {path: remote.blob_id(path) for path in paths if is_as_pushed(path)}
+    return Receipt(files, _pushed_card(folder / CARD_FILE, remote, pushed))
+
+
+def _holds_trained_weights(folder: Path, remote: Remote, record: StageRecord) -> bool:
+    """Stages that only evaluate one model all have its weights."""
+    weights = [path for path in folder.iterdir() if WEIGHTS.fullmatch(path.name)]
+    return "train" in record.rows and bool(weights) and all(remote.holds(path.name, path) for path in weights)
+
+
+def _pushed_card(path: Path, remote: Remote, pushed: StageRecord) -> str:
+    """The folder's if that is the one there. Otherwise all that its record does not give counts as an edit."""
+    own = point_example_at(read_card(path), remote.repo_id) if path.is_file() else ""
+    return own if remote.holds(CARD_FILE, own.encode()) else render_card(pushed, remote.repo_id)

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,19 +13,48 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.repocard import REGEX_YAML_BLOCK
 
 from hf_storal.errors import UserError
-from hf_storal.hub.access import hub_errors
 from hf_storal.hub.merging import merge
-from hf_storal.hub.receipts import Receipt, read_receipt, write_receipt
-from hf_storal.hub.remote import Content, Remote
+from hf_storal.hub.remote import Content, Remote, hub_errors
 from hf_storal.parsing import parse_yaml
-from hf_storal.store.records import CARD_FILE
+from hf_storal.store.records import CARD_FILE, reading_record, write_record
 
 logger = logging.getLogger(__name__)
 
+RECEIPTS_FILE = ".hf-storal-pushes.json"
 MAX_NAME_LENGTH = 96
 STARTER_FILES = {CARD_FILE, ".gitattributes", "LICENSE"}  # what a repository made on the website may start with
 EMPTY_CARD = "---\n---\n"
 OVERWRITE = "give `hf-storal push` --overwrite"
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """A folder's note of what it last pushed to a repository. It moves with the folder, and is never pushed."""
+
+    files: dict[str, str | None]  # the blob id of each but the card; None for one that is not as it was pushed
+    card: str  # the folder's own, without the edits made on the Hub
+    may_be_public: bool = False  # it was asked for, or the repository was private and only its owner can change that
+
+
+def read_receipt(folder: Path, repo_id: str) -> Receipt | None:
+    return _read_receipts(folder).get(repo_id.lower())  # the Hub ignores case
+
+
+def write_receipt(folder: Path, repo_id: str, receipt: Receipt) -> None:
+    receipts = _read_receipts(folder) | {repo_id.lower(): receipt}
+    try:
+        write_record(folder / RECEIPTS_FILE, {"repositories": {name: asdict(each) for name, each in receipts.items()}})
+    except UserError as error:  # a read-only folder can still be pushed, and is then known by its content
+        logger.warning("%s", error)
+
+
+def _read_receipts(folder: Path) -> dict[str, Receipt]:
+    """Without them a push can only be more careful, so damage is no error."""
+    try:
+        with reading_record(folder / RECEIPTS_FILE) as fields:
+            return {name: Receipt(**each) for name, each in fields["repositories"].items()}
+    except (UserError, NotADirectoryError):
+        return {}
 
 
 @dataclass(frozen=True)

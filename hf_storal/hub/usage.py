@@ -94,34 +94,34 @@ STORY_WRITING = MORAL_WRITING.replace(
 
 
 @dataclass(frozen=True)
-class Task:
+class Usage:
     """What a checkpoint does. A transfer stage may leave a choice model or a classifier."""
 
-    name: str  # the Hub's
+    task: str  # the Hub's name for it
     summary: str
     example: str
     is_language_model: bool = False
     is_network: bool = True
 
 
-def language_model(name: str, kind: str, example: str) -> Task:
-    return Task(name, f"This {kind} language model was further pre-trained, as a middle stage.", example, True)
+def language_model(task: str, kind: str, example: str) -> Usage:
+    return Usage(task, f"This {kind} language model was further pre-trained, as a middle stage.", example, True)
 
 
 # By how the name of the checkpoint's class ends.
-TASKS = {
-    ("ForMoralChoice",): Task(
+USAGES = {
+    ("ForMoralChoice",): Usage(
         "multiple-choice",
         "This model reads a story and picks one of several candidates, such as its moral or its ending.",
         CHOICE,
     ),
-    ("Blend",): Task(
+    ("Blend",): Usage(
         "multiple-choice",
         "This blend of several models picks a story's moral or ending, and says when it is unsure.",
         BLEND,
         is_network=False,
     ),
-    ("ForTransfer",): Task(
+    ("ForTransfer",): Usage(
         "text-classification",
         "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",
         CLASSIFICATION,
@@ -133,19 +133,19 @@ TASKS = {
 
 # By the stage's method, since a writer's class is a stock one.
 WRITERS = {
-    "st2mo": Task("text-generation", "This model reads a story and writes its moral.", MORAL_WRITING),
-    "mo2st": Task(
+    "st2mo": Usage("text-generation", "This model reads a story and writes its moral.", MORAL_WRITING),
+    "mo2st": Usage(
         "text-generation", "This model writes a story from its moral, first sentence and outline.", STORY_WRITING
     ),
 }
 
 
-def task_of(record: StageRecord) -> Task:
+def usage_of(record: StageRecord) -> Usage:
     if record.method in WRITERS:
         return WRITERS[record.method]
     if record.method == SEVERAL:
-        return replace(TASKS["ForTransfer",], example=SEVERAL_TASKS)
-    return next(task for endings, task in TASKS.items() if record.architecture.endswith(endings))
+        return replace(USAGES["ForTransfer",], example=SEVERAL_TASKS)
+    return next(usage for endings, usage in USAGES.items() if record.architecture.endswith(endings))
 
 
 def checkpoint_line(repo_id: str | None) -> str:
@@ -153,7 +153,7 @@ def checkpoint_line(repo_id: str | None) -> str:
 
 
 def usage_example(record: StageRecord, repo_id: str | None) -> str:
-    example = task_of(record).example
+    example = usage_of(record).example
     needs_package = example == CHOICE and record.settings.get("retrieve")  # which alone reads the index
     return Template(BLEND if needs_package else example).substitute(
         TEXTS["zh" if record.data.language == "zh" else "en"],

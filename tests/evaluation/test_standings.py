@@ -9,11 +9,10 @@ from pathlib import Path
 import pytest
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.cells import difference_cell
-from hf_storal.evaluation.report import delete_report, write_report
+from hf_storal.evaluation.report import delete_report, results_table, write_report
+from hf_storal.evaluation.report.cells import difference_cell
+from hf_storal.evaluation.report.formats import escape_latex
 from hf_storal.evaluation.statistics import Difference, corrected
-from hf_storal.evaluation.table import results_table
-from hf_storal.evaluation.table_files import escape_latex
 from hf_storal.store.records import StageRecord
 from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run
 

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from hf_storal.evaluation.table import display_width, results_table
+from hf_storal.evaluation.report import results_table
+from hf_storal.evaluation.report.formats import display_width
 from tests.evaluation.runs import CITATION, choice_rows, entry, save_choice_stage, save_run, save_stage
 
 

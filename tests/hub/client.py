@@ -9,7 +9,7 @@ from huggingface_hub import constants
 from huggingface_hub.utils import _http
 from transformers.utils import hub as transformers_hub
 
-from hf_storal.hub.access import client_for
+from hf_storal.hub.remote import client_for
 from tests.hub.server import LoopbackHub
 
 

@@ -8,9 +8,8 @@ from huggingface_hub import ModelCard, parse_eval_result_entries
 from huggingface_hub.utils import validate_repo_id
 from markdown_it import MarkdownIt
 
-from hf_storal.hub.cards import write_card
+from hf_storal.hub.cards import RESULTS_FILE, write_card
 from hf_storal.hub.markdown import escape, one_line
-from hf_storal.hub.results import RESULTS_FILE
 from hf_storal.store.provenance import Provenance
 from tests.hub.stages import OFFICIAL, accuracy, make_record
 

@@ -10,8 +10,8 @@ from hf_storal.cli import main
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.building import build_dataset
 from hf_storal.errors import UserError
+from hf_storal.hub.cards import result_entries
 from hf_storal.hub.datasets import push_dataset
-from hf_storal.hub.results import result_entries
 from tests.hub.server import Repo
 from tests.hub.stages import OFFICIAL, contents_of, make_record
 

@@ -9,8 +9,7 @@ from huggingface_hub.utils import validate_repo_id
 from hf_storal.cli import main
 from hf_storal.errors import UserError
 from hf_storal.hub.pushing import check_credentials, check_destination, push_stage, stage_repo_id
-from hf_storal.hub.receipts import RECEIPTS_FILE
-from hf_storal.hub.repository import repo_name
+from hf_storal.hub.repository import RECEIPTS_FILE, repo_name
 from hf_storal.store.provenance import Provenance
 from tests.hub.server import READ_TOKEN, TOKEN, Repo
 from tests.hub.stages import accuracy, contents_of, make_run_record, make_stage

@@ -16,7 +16,7 @@ from transformers import AutoModel
 
 from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.hub.cards import RESULTS_FILE
 from tests.hub import without_package
 from tests.hub.client import use_loopback_hub
 from tests.hub.server import READ_TOKEN, TOKEN, Repo

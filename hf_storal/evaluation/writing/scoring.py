@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_storal.evaluation.predictions import Prediction
 from hf_storal.evaluation.results import SplitResult, Values
-from hf_storal.evaluation.writing import ngrams, outlines
+from hf_storal.evaluation.writing import word_scores
 from hf_storal.evaluation.writing.bert_score import BertScore
 from hf_storal.evaluation.writing.controls import control_outputs
 from hf_storal.evaluation.writing.matching import matching
@@ -76,20 +76,20 @@ def _text_scores(rows: Sequence[WritingRow], outputs: Sequence[str]) -> Values:
 
 
 def _row_scores(row: WritingRow, output: str) -> dict[str, float]:
-    tokens = ngrams.tokens(output)
-    bleu = ngrams.bleu(tokens, ngrams.tokens(row.target))
-    scores = {f"bleu_{n}": score for n, score in zip(ngrams.ORDERS, bleu, strict=True)}
-    scores |= {f"repetition_{n}": ngrams.repeats(tokens, n) for n in ngrams.ORDERS}
-    scores |= {"length": ngrams.length(output), "copied": ngrams.copied(output, row.source)}
+    tokens = word_scores.tokens(output)
+    bleu = word_scores.bleu(tokens, word_scores.tokens(row.target))
+    scores = {f"bleu_{n}": score for n, score in zip(word_scores.ORDERS, bleu, strict=True)}
+    scores |= {f"repetition_{n}": word_scores.repeats(tokens, n) for n in word_scores.ORDERS}
+    scores |= {"length": word_scores.length(output), "copied": word_scores.copied(output, row.source)}
     if row.outline is not None:
-        scores["coverage"] = outlines.coverage(row.outline, output)
-        scores["order"] = outlines.order(row.outline, output, row.target)
+        scores["coverage"] = word_scores.coverage(row.outline, output)
+        scores["order"] = word_scores.order(row.outline, output, row.target)
     return scores
 
 
 def _distinct_scores(outputs: Sequence[str]) -> Values:
-    tokens = [ngrams.tokens(output) for output in outputs]
-    return {f"distinct_{n}": ngrams.distinct(tokens, n) for n in ngrams.ORDERS}
+    tokens = [word_scores.tokens(output) for output in outputs]
+    return {f"distinct_{n}": word_scores.distinct(tokens, n) for n in word_scores.ORDERS}
 
 
 def _predictions(

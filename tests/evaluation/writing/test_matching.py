@@ -6,7 +6,7 @@ import torch
 from datasets import Dataset
 
 from hf_storal import load_pipeline
-from hf_storal.evaluation.writing.groups import matching_groups
+from hf_storal.evaluation.writing.matching import matching_groups
 from hf_storal.evaluation.writing.rows import WritingRow
 from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.inference.pickers.shared_words import Overlap

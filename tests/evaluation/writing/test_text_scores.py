@@ -8,7 +8,7 @@ from scipy import stats
 from transformers import AutoModel, AutoTokenizer
 
 from hf_storal.evaluation.statistics import bootstrap_interval, mean_difference
-from hf_storal.evaluation.writing import ngrams, outlines
+from hf_storal.evaluation.writing import word_scores
 from hf_storal.evaluation.writing.scoring import score_written
 from tests.evaluation.writing.rows import fables, moral_row, story_row, targets
 
@@ -32,7 +32,7 @@ def test_bleu_is_the_mean_of_sacrebleus_sentences(n):
 
 
 def test_chinese_is_cut_into_words_however_a_tokenizer_spelled_it():
-    assert ngrams.tokens("我们要诚实，不要骄傲。") == ["我们", "要", "诚实", ",", "不要", "骄傲", "。"]
+    assert word_scores.tokens("我们要诚实，不要骄傲。") == ["我们", "要", "诚实", ",", "不要", "骄傲", "。"]
     metrics, _ = score_written([moral_row("从前。", "我们要诚实，不要骄傲。")], ["我 们 要 勇 敢, 不 要 骄 傲 。"])
     assert (metrics["bleu_1"], metrics["bleu_2"]) == pytest.approx((6 / 7, math.sqrt(6 / 7 * 4 / 6)))
     assert metrics["length"] == 5
@@ -57,7 +57,7 @@ def test_every_score_lies_in_its_interval():
     [("The fox ate, and so should you all.", 4 / 8), ("The fox sang the grapes.", 0), ("Grapes!", 1), ("...", 0)],
 )
 def test_copied(output, share):
-    assert ngrams.copied(output, "At last the fox ate and left the grapes.") == share
+    assert word_scores.copied(output, "At last the fox ate and left the grapes.") == share
 
 
 REFERENCE, OUTLINE = "The old fox saw sour grapes and went home.", ["went home", "old fox", "sour grapes"]
@@ -80,8 +80,8 @@ def test_coverage_and_order_by_hand(output, coverage, order):
 
 
 def test_outlines_in_chinese_and_of_repeated_words():
-    assert outlines.coverage(["酸葡萄", "回家"], "狐狸回到家里，没吃葡萄。") == pytest.approx((2 / 3 + 1) / 2)
-    assert outlines.common_length("abcbdab", "bdcaba") == 4
+    assert word_scores.coverage(["酸葡萄", "回家"], "狐狸回到家里，没吃葡萄。") == pytest.approx((2 / 3 + 1) / 2)
+    assert word_scores.common_length("abcbdab", "bdcaba") == 4
 
 
 def test_rows_without_phrases_are_left_out_of_those_means():

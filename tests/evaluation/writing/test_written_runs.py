@@ -11,11 +11,9 @@ from huggingface_hub import ModelCard
 from benchmarks.keep_results import keep_stage
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_written, write_predictions
-from hf_storal.evaluation.report import write_report
-from hf_storal.evaluation.table import results_table
+from hf_storal.evaluation.report import results_table, write_report
 from hf_storal.evaluation.writing.scoring import score_written
-from hf_storal.hub.cards import write_card
-from hf_storal.hub.results import RESULTS_FILE
+from hf_storal.hub.cards import RESULTS_FILE, write_card
 from hf_storal.inference.pickers.shared_words import Overlap
 from tests.evaluation.runs import entry, save_choice_stage, save_run
 from tests.evaluation.test_report import Page

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.cells import Cell, Table, accuracy_cell, filled
-from hf_storal.evaluation.groups import by_group
-from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.evaluation.report.cells import Cell, Table, accuracy_cell, filled
 from hf_storal.evaluation.summary import RunSummary, StageSummary
+from hf_storal.hub.figures import ACCURACY
 from hf_storal.store.records import StageRecord, prefix_of
 
 FILES_NAMED = 12  # of one data set; 4+5 has over a thousand
@@ -114,14 +113,12 @@ def group_table(summary: RunSummary, columns: Sequence[str] = ()) -> Table:
     """Accuracy by these columns, and by those that each stage was run with, as means over seeds."""
     table: Table = []
     for stage in (stage for stages in summary.by_task().values() for stage in stages):
-        wanted = dict.fromkeys([*columns, *stage.record.settings.get("group_by", [])])
-        seeds = [read_predictions(path) for path in stage.prediction_files(stage.split) if wanted]
-        for column in wanted if seeds else ():
-            groups = [by_group(rows, column) for rows in seeds]
-            for value, rows in groups[0].items():
-                accuracy = fmean(row["prediction"] == row["label"] for seed in groups for row in seed.get(value, []))
+        for column in dict.fromkeys([*columns, *stage.record.settings.get("group_by", [])]) if stage.results else ():
+            seeds = [result.by_group(column) for result in stage.results]
+            for value, group in seeds[0].items():
+                accuracy = fmean(right for seed in seeds if value in seed for right in seed[value].values[ACCURACY])
                 heads = {"stage": stage.name, "task": stage.entry.task, "column": column, "value": value}
-                figures = {"accuracy": accuracy_cell(accuracy, len(rows)), "rows": Cell(str(len(rows)))}
+                figures = {"accuracy": accuracy_cell(accuracy, len(group.ids)), "rows": Cell(str(len(group.ids)))}
                 table += filled([{heading: Cell(text) for heading, text in heads.items()} | figures])
     for column in set(columns) - {row["column"].text for row in table}:
         raise UserError(f"--group_by {column}: no stage's labelled predictions have this column")

@@ -1,8 +1,11 @@
-"""Scores that count runs of words: BLEU, repetition, distinct, and how much is copied."""
+"""Scores that count words: BLEU, repetition, distinct, how much is copied, and an outline's coverage and order."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
+from statistics import fmean
 
 import numpy as np
 import rjieba
@@ -16,6 +19,8 @@ COPIED_RUN = 3  # words; shorter runs are shared by chance
 
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _SPACE_IN_CHINESE = re.compile(f"(?<=[{HAN}])\\s+(?=[{HAN}])")
+# Chinese goes by characters, because a phrase alone is cut into other words than it is in a sentence.
+_UNIT = re.compile(f"[{HAN}]|[^\\W_{HAN}]+")
 _TOKENIZER = Tokenizer13a()
 _COUNTER = BLEU(tokenize="none", effective_order=True, force=True)
 
@@ -76,3 +81,47 @@ def copied(output: str, source: str) -> float:
     given = set(ngrams(words(as_compared(source)), n))
     places = {start + step for start, run in enumerate(ngrams(written, n)) if run in given for step in range(n)}
     return len(places) / len(written)
+
+
+def units(text: str) -> list[str]:
+    return _UNIT.findall(as_compared(text))
+
+
+def common_length(phrase: Sequence[str], text: Sequence[str]) -> int:
+    """Of their longest common subsequence."""
+    lengths = [0] * (len(phrase) + 1)
+    for unit in filter(set(phrase).__contains__, text):
+        before = lengths.copy()
+        for at, wanted in enumerate(phrase):
+            lengths[at + 1] = before[at] + 1 if unit == wanted else max(before[at + 1], lengths[at])
+    return lengths[-1]
+
+
+def position(phrase: Sequence[str], text: Sequence[str]) -> int | None:
+    """The start of the first stretch, as long as the phrase, that holds most of it."""
+    starts = [at for at, unit in enumerate(text) if unit in phrase]
+    return max(starts, key=lambda at: common_length(phrase, text[at : at + len(phrase)]), default=None)
+
+
+def coverage(outline: Sequence[str], output: str) -> float:
+    """The phrases' mean ROUGE-L recall; NaN with no phrase."""
+    written = units(output)
+    recalls = [common_length(phrase, written) / len(phrase) for phrase in map(units, outline) if phrase]
+    return fmean(recalls) if recalls else math.nan
+
+
+def order(outline: Sequence[str], output: str, reference: str) -> float:
+    """One minus the share of pairs of phrases that are reversed; NaN if the reference orders no pair.
+
+    A pair with a missing phrase counts as reversed, or an empty story would be in perfect order.
+    """
+    written, told = units(output), units(reference)
+    places = [
+        (at, position(phrase, written)) for phrase in map(units, outline) if (at := position(phrase, told)) is not None
+    ]
+    kept = [
+        first is not None and second is not None and first <= second
+        for (earlier, first), (later, second) in combinations(sorted(places, key=lambda place: place[0]), 2)
+        if earlier < later
+    ]
+    return fmean(kept) if kept else math.nan

@@ -5,32 +5,22 @@ import logging
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from hf_storal.errors import UserError
-from hf_storal.evaluation.comparison import PairedScores
-from hf_storal.evaluation.predictions import read_predictions
-from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, corrected, mcnemar_p_value, mean_difference
-from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between, paired_files
+from hf_storal.evaluation.results import NO_STORY, known
+from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, corrected, mcnemar_p_value
+from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between
+from hf_storal.hub.figures import ACCURACY
 
 logger = logging.getLogger(__name__)
 
 
-def score_of(stage: StageSummary) -> float:
-    return stage.metric(stage.headline) or 0.0
-
-
 def rows_of(stage: StageSummary) -> object:
     """The same for stages that were scored on the same rows."""
-    if (rows := stage.first_predictions(stage.split)) is None:
+    if not stage.results:
         return stage.split, stage.metric("n"), stage.record.data.digest
-    return stage.split, *sorted((str(row["id"]), str(row.get("label"))) for row in rows)
-
-
-def headline_difference(stage: StageSummary, rival: StageSummary) -> Difference:
-    if not stage.writes:
-        return difference_between(stage, rival)
-    ours, theirs = paired_files(stage, rival)
-    values = PairedScores.read(ours + theirs).of(stage.headline)
-    return mean_difference(values[: len(ours)], values[len(ours) :])
+    return stage.split, *sorted(zip(stage.results[0].ids, map(str, stage.results[0].labels), strict=True))
 
 
 def ignores_story(stage: StageSummary) -> bool:
@@ -38,15 +28,13 @@ def ignores_story(stage: StageSummary) -> bool:
 
     This is asked of the models as trained, so it is a sign test over rows, and the seeds' spread is left out.
     """
-    paths = [] if stage.writes else stage.prediction_files(stage.split)
-    seeds = [[row for row in read_predictions(path) if row.get("label") is not None] for path in paths]
-    if not seeds or len(set(map(len, seeds))) > 1 or not all("no_story_prediction" in rows[0] for rows in seeds):
+    if not stage.results or not all(NO_STORY in result.values for result in stage.results):
         return False
-    gains = [
-        sum((row["prediction"] == row["label"]) - (row["no_story_prediction"] == row["label"]) for row in same_row)
-        for same_row in zip(*seeds, strict=True)
-    ]
-    helped, hurt = sum(gain > 0 for gain in gains), sum(gain < 0 for gain in gains)
+    seeds = [known(result.values[ACCURACY] - result.values[NO_STORY]) for result in stage.results]
+    if len(set(map(len, seeds))) > 1:
+        return False
+    gains = np.sum(seeds, axis=0)
+    helped, hurt = int((gains > 0).sum()), int((gains < 0).sum())
     return helped < hurt or mcnemar_p_value(helped, hurt) >= SIGNIFICANCE
 
 
@@ -62,7 +50,7 @@ class Standings:
         for stage in self.stages:
             if not stage.entry.grid_of or stage.name in self.summary.winners:
                 alike.setdefault(rows_of(stage), []).append(stage)
-        return [sorted(stages, key=score_of, reverse=True) for stages in alike.values()]
+        return [sorted(stages, key=lambda stage: stage.score, reverse=True) for stages in alike.values()]
 
     @cached_property
     def differences(self) -> dict[tuple[str, str], Difference]:
@@ -71,7 +59,7 @@ class Standings:
         for best, *others in self.rankings:
             for other in others:
                 with contextlib.suppress(UserError):  # they left no predictions, and the report says so
-                    found[best.name, other.name] = headline_difference(best, other)
+                    found[best.name, other.name] = difference_between(best, other)
         for stage in self.stages:
             baseline = None if stage.writes else self.summary.baseline_of(stage)  # a writer's are in its own table
             if baseline and not found.keys() & {(stage.name, baseline.name), (baseline.name, stage.name)}:
@@ -87,9 +75,7 @@ class Standings:
         return self.differences.get((stage.name, rival.name))
 
     def marks(self, stage: StageSummary) -> str:
-        is_best = any(
-            ranking[1:] and score_of(stage) == score_of(ranking[0]) and stage in ranking for ranking in self.rankings
-        )
+        is_best = any(ranking[1:] and stage.score == ranking[0].score and stage in ranking for ranking in self.rankings)
         return ", ".join(["best"] * is_best + ["grid winner"] * (stage.name in self.summary.winners))
 
 

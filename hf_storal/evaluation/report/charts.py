@@ -17,10 +17,9 @@ from matplotlib.ticker import MaxNLocator
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.calibration import accuracy_curve, outcomes
-from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.evaluation.report.formats import display_width
 from hf_storal.evaluation.statistics import wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.evaluation.table import display_width
 from hf_storal.hub.markdown import one_line
 from hf_storal.store.records import CONTROL_LABELS
 
@@ -128,12 +127,12 @@ def _draw_accuracy(axes: Axes, position: float, stage: StageSummary, published: 
     def mark(share: float, marker: str, colour: str, label: str, **style: Any) -> None:
         axes.plot(100 * share, position, marker=marker, ls="", color=colour, label=label, clip_on=False, **style)
 
-    accuracy, n = stage.metric("accuracy") or 0.0, round(stage.metric("n") or 0)
+    accuracy, n = stage.score, round(stage.metric("n") or 0)
     mark(accuracy, "o", BLUE, "accuracy", ms=7, zorder=3)
     interval = [100 * bound for bound in wilson_interval(accuracy, n)]
     axes.plot(interval, [position] * 2, color=BLUE, alpha=0.22, lw=9, solid_capstyle="butt", label="95% interval")
     if stage.spread is not None:
-        for seed_accuracy in stage.accuracies:
+        for seed_accuracy in stage.seed_scores:
             mark(seed_accuracy, "|", BLUE, "one seed", ms=9)
     for name, (marker, colour) in CONTROL_MARKS.items():
         if (share := stage.metric(name)) is not None:
@@ -145,8 +144,8 @@ def _draw_accuracy(axes: Axes, position: float, stage: StageSummary, published: 
 def _mean_curve(stage: StageSummary) -> np.ndarray | None:
     """Accuracy at each of CURVE_SHARES, as the mean over seeds."""
     curves = []
-    for path in stage.prediction_files(stage.split):
-        rows = [row for row in read_predictions(path) if row.get("label") is not None]
+    for result in stage.results:
+        rows = [row for row in result.predictions if row.get("label") is not None]
         if not rows or not all("probabilities" in row for row in rows):
             return None
         curves.append(np.interp(CURVE_SHARES, *accuracy_curve(*outcomes(rows))))

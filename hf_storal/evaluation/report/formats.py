@@ -1,12 +1,15 @@
-"""A report's tables as CSV and LaTeX. Users' text stays text in both."""
+"""A report's tables for the terminal, and as Markdown, CSV and LaTeX. Users' text stays text in each."""
 
 import csv
 import io
 import re
+import unicodedata
+
+from tabulate import DataRow, Line, TableFormat, tabulate
 
 from hf_storal.data.files.writers import as_csv_cell
-from hf_storal.evaluation.cells import Cell, Table
-from hf_storal.hub.markdown import one_line
+from hf_storal.evaluation.report.cells import Cell, Table
+from hf_storal.hub.markdown import Verbatim, markdown_table, one_line
 
 LATEX_NOTE = r"% Written by hf-storal report. It needs \usepackage{booktabs}; for Chinese, also xeCJK or ctex."
 # A bracket or star would be read as an option of the line break before it.
@@ -22,6 +25,24 @@ _LATEX |= {
     "|": r"\textbar{}",
     "`": r"\textasciigrave{}",
 }
+
+
+def display_width(text: str) -> int:
+    """In terminal columns, where a Chinese character takes two."""
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else not unicodedata.combining(char) for char in text)
+
+
+def as_text(table: Table) -> str:
+    """tabulate counts characters, so one that takes two columns gets a filler while the table is laid out."""
+    rows = [list(map(one_line, row)) for row in (table[0], *(row.values() for row in table))]
+    widened = [[text + "\0" * (display_width(text) - len(text)) for text in row] for row in rows]
+    rule, header, *body, _ = tabulate(widened, disable_numparse=True).replace("\0", "").split("\n")
+    return "\n".join([header, rule, *body])
+
+
+def as_markdown(table: Table, hidden: str | None = "task") -> Verbatim:
+    headings = [heading for heading in table[0] if heading != hidden]
+    return markdown_table(headings, [[row[heading] for heading in headings] for row in table])
 
 
 def as_csv(table: Table) -> bytes:
@@ -51,9 +72,6 @@ def escape_latex(text: object) -> str:
 
 
 def as_latex(table: Table) -> bytes:
-    def line(cells: list[str]) -> str:
-        return " & ".join(cells) + r" \\"
-
     def shown(cell: Cell) -> str:
         rest = escape_latex(" ".join(filter(None, [cell.detail, cell.verdict and f"({cell.verdict})"])))
         text = escape_latex(cell.text)
@@ -61,7 +79,11 @@ def as_latex(table: Table) -> bytes:
             rest and rf" {{\scriptsize {rest}}}"
         )
 
-    top = [LATEX_NOTE, rf"\begin{{tabular}}{{{'l' * len(table[0])}}}", r"\toprule"]
-    body = [line(list(map(shown, row.values()))) for row in table]
-    lines = [*top, line(list(map(escape_latex, table[0]))), r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
-    return "\n".join(lines).encode("utf-8", "backslashreplace")
+    # tabulate's own booktabs format would escape our commands, and leaves a user's brackets and bars as they are.
+    top = "\n".join([LATEX_NOTE, rf"\begin{{tabular}}{{{'l' * len(table[0])}}}", r"\toprule"])
+    above, middle, below = (Line(text, "", "", "") for text in (top, r"\midrule", "\\bottomrule\n\\end{tabular}"))
+    cells = DataRow("", " & ", r" \\")
+    booktabs = TableFormat(above, middle, None, below, cells, cells, 0, None)
+    rows, headings = [list(map(shown, row.values())) for row in table], list(map(escape_latex, table[0]))
+    text = tabulate(rows, headings, booktabs, stralign=None, disable_numparse=True)
+    return f"{text}\n".encode("utf-8", "backslashreplace")

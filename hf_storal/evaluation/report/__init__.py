@@ -7,17 +7,17 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hf_storal.evaluation.answers import answers
-from hf_storal.evaluation.cells import Cell, Table, filled, loss_table, notes, results_of
-from hf_storal.evaluation.charts import accuracy_chart, answered_chart, loss_chart
-from hf_storal.evaluation.details import files_table, group_table, settings_tables, stage_table
-from hf_storal.evaluation.mistakes import confident_mistakes
-from hf_storal.evaluation.standings import standings_of
+from hf_storal.evaluation.report.cells import Cell, Table, filled
+from hf_storal.evaluation.report.charts import accuracy_chart, answered_chart, loss_chart
+from hf_storal.evaluation.report.conclusions import conclusions
+from hf_storal.evaluation.report.details import files_table, group_table, settings_tables, stage_table
+from hf_storal.evaluation.report.examples import confident_mistakes, drawn_examples
+from hf_storal.evaluation.report.formats import as_csv, as_latex, as_markdown, as_text
+from hf_storal.evaluation.report.standings import standings_of
+from hf_storal.evaluation.report.tables import accuracy_table, gain_table, loss_table, notes, writing_table
 from hf_storal.evaluation.summary import summarize
-from hf_storal.evaluation.table_files import as_csv, as_latex
-from hf_storal.evaluation.writing.cells import gain_table, score_table
-from hf_storal.evaluation.writing.examples import drawn_examples
-from hf_storal.hub import markdown
+from hf_storal.hub.figures import PAIRED_SCORES
+from hf_storal.hub.markdown import escape_unless_verbatim, one_line
 from hf_storal.store import older
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.replacing import naming_failures
@@ -52,11 +52,11 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
     """
     summary, folder = summarize(run_dir), Path(run_dir)
     stages, tasks, writers = summary.stages.values(), standings_of(summary), standings_of(summary, writes=True)
-    accuracies = {name: results_of([task]) for name, task in tasks.items()}
-    written = {name: [score_table(task), gain_table(summary, task.stages)] for name, task in writers.items()}
+    accuracies = {name: accuracy_table([task]) for name, task in tasks.items()}
+    written = {name: [writing_table(task), gain_table(summary, task.stages)] for name, task in writers.items()}
     settings = settings_tables(summary)
     tables = {
-        "results": results_of(tasks.values()),
+        "results": accuracy_table(tasks.values()),
         "groups": group_table(summary, group_by),
         "writing": _joined([scores for scores, _ in written.values()]),
         "gains": _joined([gains for _, gains in written.values()]),
@@ -67,7 +67,8 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
     }
     context = {
         "run": summary.run,
-        "answers": answers(summary, [*tasks.values(), *writers.values()]),
+        "as_markdown": as_markdown,
+        "conclusions": conclusions(summary, [*tasks.values(), *writers.values()]),
         "stages": stages,
         "unfinished": summary.unfinished,
         "tables": tables,
@@ -96,6 +97,19 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
     return paths
 
 
+def results_table(run_dir: str | Path) -> str:
+    """The plain text that ends a run."""
+    summary = summarize(run_dir)
+    tasks, writers = standings_of(summary).values(), standings_of(summary, writes=True).values()
+    tables = [accuracy_table(tasks)]
+    for task in writers:
+        tables += [writing_table(task, intervals=PAIRED_SCORES), gain_table(summary, task.stages)]
+    first = "\n".join(map(one_line, conclusions(summary, [*tasks, *writers])))
+    blocks = [as_text(table) for table in (loss_table(summary), *tables, group_table(summary)) if table]
+    warnings = [one_line(f"Warning, {names}: {text}") for names, text in summary.grouped_warnings]
+    return "\n\n".join(filter(None, [first, *blocks, "\n".join(notes(summary, tables)), "\n".join(warnings)]))
+
+
 def _joined(tables: list[Table]) -> Table:
     return filled([row for table in tables for row in table])
 
@@ -114,9 +128,9 @@ def _environment(path: Path) -> Environment:
     """Every value is escaped for the file's format, so that a template can't forget to."""
     is_html = path.suffix == ".html"
     return Environment(
-        loader=PackageLoader("hf_storal.evaluation"),
+        loader=PackageLoader(__name__),
         autoescape=is_html,
-        finalize=None if is_html else markdown.escape,
+        finalize=None if is_html else escape_unless_verbatim,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
