@@ -1,14 +1,15 @@
-"""`python -m benchmarks.keep_results RUN_DIR...` copies a run's figures to results/ and its cards to model_cards/.
+"""`python -m benchmarks.keep_results RUN_DIR...` copies a run's figures to results/.
 
 The copy has no weights and quotes no data, and `hf-storal report` and `compare` read it as they do the run.
-Stages kept earlier stay, so a recipe can be measured a few stages at a time. The README's chart is redrawn.
+Stages kept earlier stay, so a recipe can be measured a few stages at a time. The README's chart is redrawn,
+and so are the cards in model_cards/.
 """
 
 import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.results_chart import CHART, ROOT, headline_chart
+from benchmarks.results_chart import CHART, HEADLINES, ROOT, headline_chart
 from hf_storal.evaluation.predictions import WRITTEN_KEYS, write_predictions
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.evaluation.summary import summarize
@@ -17,6 +18,13 @@ from hf_storal.hub.public_record import public_record
 from hf_storal.store.records import RUN_FILE, STAGE_FILE
 
 KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
+# With the README's headline figures, which are choice stages, these give each kind of stage a card.
+OTHER_KINDS = {
+    "continual": ("storal-en-cpu", "t5-t"),
+    "transfer": ("transbert-seeds", "mnli"),
+    "blend": ("defaults", "default-storal"),
+    "generation": ("writing", "st2mo"),
+}
 
 
 def keep_stage(source: Path, target: Path) -> None:
@@ -29,17 +37,33 @@ def keep_stage(source: Path, target: Path) -> None:
 
 
 def keep_run(folder: Path) -> None:
-    results, cards = ROOT / "results" / folder.name, ROOT / "model_cards" / folder.name
-    cards.mkdir(parents=True, exist_ok=True)
+    results = ROOT / "results" / folder.name
     for stage in summarize(folder).stages.values():
         for run in stage.runs:
             keep_stage(run.folder, results / run.folder.name)
-            card = render_card(public_record(run.record), None)
-            (cards / f"{run.folder.name}.md").write_text(card, encoding="utf-8")
     shutil.copy(folder / RUN_FILE, results)
+
+
+def kept_cards() -> dict[Path, str]:
+    """Of a stage with several seeds, the first."""
+    cards = {}
+    for run, name in [*HEADLINES, *OTHER_KINDS.values()]:
+        first = summarize(ROOT / "results" / run).stages[name].runs[0]
+        cards[ROOT / "model_cards" / run / f"{first.folder.name}.md"] = render_card(public_record(first.record), None)
+    return cards
+
+
+def write_cards() -> None:
+    cards = kept_cards()
+    for path in set(ROOT.glob("model_cards/*/*.md")) - cards.keys():
+        path.unlink()
+    for path, card in cards.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(card, encoding="utf-8")
 
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         keep_run(Path(name))
+    write_cards()
     CHART.write_text(headline_chart(), encoding="utf-8")

@@ -10,15 +10,14 @@ from statistics import fmean
 import pytest
 
 from benchmarks import cascade
+from benchmarks.keep_results import kept_cards
 from benchmarks.results_chart import CHART, headline_chart
-from hf_storal.evaluation.cells import STORYLESS
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions, read_written
 from hf_storal.evaluation.report import write_report
+from hf_storal.evaluation.report.tables import STORYLESS
 from hf_storal.evaluation.summary import difference_between, summarize
-from hf_storal.hub.cards import render_card
 from hf_storal.hub.figures import PAIRED_SCORES
-from hf_storal.hub.public_record import public_record
 from hf_storal.inference.open import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.store.records import StageRecord
@@ -29,15 +28,11 @@ RUNS = sorted(path.parent for path in ROOT.glob("results/*/run.json"))
 every_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
 
 
-def test_every_card_is_generated_from_its_record():
-    expected = {
-        ROOT / "model_cards" / folder.name / f"{run.folder.name}.md": render_card(public_record(run.record), None)
-        for folder in RUNS
-        for stage in summarize(folder).stages.values()
-        for run in stage.runs
-    }
-    assert expected
-    assert {path: path.read_text(encoding="utf-8") for path in ROOT.glob("model_cards/*/*.md")} == expected
+def test_the_cards_are_generated_from_their_records_and_show_every_kind_of_stage():
+    cards = {path: path.read_text(encoding="utf-8") for path in ROOT.glob("model_cards/*/*.md")}
+    assert cards == kept_cards()
+    kinds = {StageRecord.load(ROOT / "results" / path.parent.name / path.stem).kind for path in cards}
+    assert kinds == {stage.record.kind for folder in RUNS for stage in summarize(folder).stages.values()}
 
 
 @every_run
