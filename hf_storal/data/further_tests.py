@@ -8,11 +8,10 @@ from pathlib import Path
 
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
-from hf_storal.data.corpus import Corpus
-from hf_storal.data.mixed_files import kind_of_row
-from hf_storal.data.shaping import ablated, as_task, as_text
-from hf_storal.data.tasks.held_out import without_held_out
-from hf_storal.data.tasks.mixtures import short_names
+from hf_storal.data.corpus import Corpus, without_held_out
+from hf_storal.data.mixtures import kind_of_row, short_names
+from hf_storal.data.shaping import as_task, as_text
+from hf_storal.data.tasks.ablations import ablated
 from hf_storal.data.user_rows import holds_out_stories, kind_to_read, read_as
 from hf_storal.errors import UserError
 from hf_storal.store.records import FURTHER_TEST

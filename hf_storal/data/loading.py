@@ -13,17 +13,17 @@ from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.files.own_columns import Cells, own_columns
 from hf_storal.data.files.unread import wanting
 from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
-from hf_storal.data.mixed_files import read_parts
+from hf_storal.data.mixtures import Part, mix, read_parts, short_names
 from hf_storal.data.several_tasks import as_one_corpus, task_sources
-from hf_storal.data.shaping import ablated, as_task, as_text
+from hf_storal.data.shaping import as_task, as_text
 from hf_storal.data.sources import find_corpus
-from hf_storal.data.tasks import ablations, several
-from hf_storal.data.tasks.mixtures import Part, mix, short_names
+from hf_storal.data.tasks import several
+from hf_storal.data.tasks.ablations import ablated, random_subset
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits, digest_values
 from hf_storal.store.provenance import Provenance
 
-Kind = Literal["text", "choice", "classification", "generation", "tasks"]
+DataKind = Literal["text", "choice", "classification", "generation", "tasks"]
 _COLUMNS = {
     "text": ("text",),
     "choice": ("story", "candidates", "label", "story_id", "full_story"),
@@ -35,7 +35,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class StageData:
-    kind: Kind
+    kind: DataKind
     splits: dict[str, Dataset]  # any of train, validation, test, and further test sets
     provenance: Provenance
     label_names: list[str] | None  # of a classification task
@@ -121,7 +121,7 @@ def _task_corpus(args: DataArguments) -> Corpus:
     return _subsets(ablated(_shaped(args, "transfer"), args), args)
 
 
-def _columns_of(kind: Kind, rows: Dataset) -> Dataset:
+def _columns_of(kind: DataKind, rows: Dataset) -> Dataset:
     return rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
 
 
@@ -137,7 +137,7 @@ def _own_columns(
     }
 
 
-def _kind(corpus: Corpus, stage: Stage) -> Kind:
+def _kind(corpus: Corpus, stage: Stage) -> DataKind:
     if stage == "continual":
         return "text"
     if "target" in corpus.columns:
@@ -147,7 +147,7 @@ def _kind(corpus: Corpus, stage: Stage) -> Kind:
 
 def _subsets(corpus: Corpus, args: DataArguments) -> Corpus:
     splits = {
-        split: ablations.random_subset(
+        split: random_subset(
             rows, args.max_train_samples if split == "train" else args.max_eval_samples, args.build_seed
         )
         for split, rows in corpus.splits.items()

@@ -8,7 +8,7 @@ from pathlib import Path
 from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.tasks.mixtures import short_names
+from hf_storal.data.mixtures import short_names
 from hf_storal.data.tasks.several import join_tasks
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits

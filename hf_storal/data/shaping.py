@@ -7,11 +7,9 @@ from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
-from hf_storal.data.corpus import Corpus
-from hf_storal.data.tasks import ablations
+from hf_storal.data.corpus import Corpus, without_held_out
+from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
 from hf_storal.data.tasks.generation import build_generation
-from hf_storal.data.tasks.held_out import without_held_out
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
 from hf_storal.errors import UserError
 from hf_storal.text.sentences import join_sentences
 
@@ -61,14 +59,6 @@ def as_task(corpus: Corpus, args: DataArguments, stage: Stage, may_split: bool =
     return corpus
 
 
-def ablated(corpus: Corpus, args: DataArguments) -> Corpus:
-    if args.context_sentences is not None:
-        corpus = _keep_sentences(corpus, args.context_sentences)
-    if args.nli_classes:
-        corpus = _keep_classes(corpus, args.nli_classes)
-    return corpus
-
-
 def _rebuilt(corpus: Corpus, task: str, splits: dict[str, Dataset], dropped: dict[str, int]) -> Corpus:
     origin = "rebuilt" if corpus.provenance.origin == "official" else corpus.provenance.origin
     return replace(corpus, provenance=replace(corpus.provenance, origin=origin, config=task)).altered(splits, dropped)
@@ -105,23 +95,3 @@ def _as_pairs(rows: Dataset, what: str) -> Dataset:
 def _without_blind_labels(rows: Dataset) -> Dataset:
     is_blind = "label" in rows.column_names and set(rows["label"][:]) == {BLIND_LABEL}
     return rows.remove_columns("label") if is_blind else rows
-
-
-def _keep_sentences(corpus: Corpus, spec: str) -> Corpus:
-    kept, name = ablations.parse_sentences(spec), corpus.provenance.name
-    if "candidates" not in corpus.columns:
-        raise UserError(f"--context_sentences is for stories with candidates, which {name} does not give this stage")
-    return corpus.altered(
-        {split: ablations.keep_sentences(rows, kept, f"{name} ({split})") for split, rows in corpus.splits.items()}
-    )
-
-
-def _keep_classes(corpus: Corpus, given: list[str]) -> Corpus:
-    classes, name = ablations.parse_nli_classes(given), corpus.provenance.name
-    if not set(classes) <= set(corpus.label_names or []):
-        raise UserError(f"--nli_classes is for an NLI classification task, which {name} is not")
-    splits = {
-        split: ablations.keep_classes(rows, classes, f"{name} ({split})") for split, rows in corpus.splits.items()
-    }
-    removed = sum(len(corpus.splits[split]) - len(rows) for split, rows in splits.items())
-    return corpus.altered(splits, {"other_class": removed} if removed else {})

@@ -11,7 +11,7 @@ from datasets import Dataset, Value
 from hf_storal.data.arguments import DataArguments, Stage
 from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
-from hf_storal.data.corpus import SPLITS, Corpus
+from hf_storal.data.corpus import SPLITS, Corpus, without_held_out
 from hf_storal.data.files.generation import convert_generation_pairs, read_generation_pairs
 from hf_storal.data.files.reading import (
     RowKind,
@@ -26,7 +26,6 @@ from hf_storal.data.files.reading import (
     row_kind,
 )
 from hf_storal.data.tasks.cpt_and_pref import split_pairs
-from hf_storal.data.tasks.held_out import without_held_out
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
 from hf_storal.store.provenance import Provenance

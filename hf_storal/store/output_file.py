@@ -9,7 +9,7 @@ from typing import BinaryIO
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values
 from hf_storal.store.inventory import fingerprint
-from hf_storal.store.locking import locked, remove_if_empty
+from hf_storal.store.output_folder import holding_lock, remove_if_empty
 from hf_storal.store.records import reading_record, write_record
 from hf_storal.store.replacing import PARTIAL_SUFFIX, naming_failures, replacing
 
@@ -72,7 +72,7 @@ class OutputFile:
             return
         with contextlib.ExitStack() as stack:
             stack.callback(remove_if_empty, self.work_folder)
-            stack.enter_context(locked(self.work_folder / "lock", self.path))
+            stack.enter_context(holding_lock(self.work_folder / "lock", self.path))
             for left_by_a_kill in self.work_folder.glob(f".*{PARTIAL_SUFFIX}"):
                 left_by_a_kill.unlink()
             yield

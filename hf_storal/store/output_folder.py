@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from hf_storal.errors import UserError
 from hf_storal.store.inventory import (
     INVENTORY_FILE,
@@ -18,20 +20,21 @@ from hf_storal.store.inventory import (
     read_inventory,
     write_inventory,
 )
-from hf_storal.store.locking import locked, remove_if_empty
 from hf_storal.store.replacing import PARTIAL_SUFFIX, files_in, naming_failures
 
 logger = logging.getLogger(__name__)
 
-OWN_PREFIX = ".hf-storal"  # of our bookkeeping, which no inventory lists
+BOOKKEEPING_PREFIX = ".hf-storal"  # no inventory lists these files
 SET_ASIDE_FOLDER = "set-aside"
 # In the scratch folder, the old files that are to go. Once this is there, the new ones are whole.
-OUTGOING_FILE = f"{OWN_PREFIX}-outgoing.json"
+OUTGOING_FILE = f"{BOOKKEEPING_PREFIX}-outgoing.json"
+
+QUIET_SECONDS = 5
 
 
 def is_bookkeeping(name: str) -> bool:
     """Or a record that a kill left half written."""
-    return name.startswith(OWN_PREFIX) or (name.startswith(".") and name.endswith(PARTIAL_SUFFIX))
+    return name.startswith(BOOKKEEPING_PREFIX) or (name.startswith(".") and name.endswith(PARTIAL_SUFFIX))
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,11 @@ class OutputFolder:
     older: Callable[[Path], Files] = lambda folder: {}
 
     def _own(self, name: str) -> str:
-        return name.replace(OWN_PREFIX, f"{OWN_PREFIX}-{self.tenant}") if self.tenant else name
+        return name.replace(BOOKKEEPING_PREFIX, f"{BOOKKEEPING_PREFIX}-{self.tenant}") if self.tenant else name
 
     @property
     def _scratch(self) -> Path:
-        return self.path / self._own(OWN_PREFIX + PARTIAL_SUFFIX)
+        return self.path / self._own(BOOKKEEPING_PREFIX + PARTIAL_SUFFIX)
 
     def written(self) -> Files:
         inventory = read_inventory(self.path / self._own(INVENTORY_FILE))
@@ -89,7 +92,7 @@ class OutputFolder:
     def locked(self, patience: float = 0, stays: bool = False) -> Iterator[None]:
         """`writing` and `clear` need this. A lock that `stays` is safer among machines."""
         self._refuse_file()
-        with locked(self.path / self._own(f"{OWN_PREFIX}.lock"), self.path, patience, stays):
+        with holding_lock(self.path / self._own(f"{BOOKKEEPING_PREFIX}.lock"), self.path, patience, stays):
             self._move_in()  # what a kill left halfway
             yield
 
@@ -158,3 +161,42 @@ class OutputFolder:
         if moved:
             names = ", ".join(moved) if len(moved) < 5 else f"{moved[0]} and {len(moved) - 1} more files"
             logger.warning("%s: moved %s to %s, so as not to lose what may be yours", self.path, names, aside)
+
+
+@contextlib.contextmanager
+def holding_lock(path: Path, output: Path, patience: float = 0, stays: bool = False) -> Iterator[None]:
+    """Hold the lock file of an output, after waiting up to `patience` seconds for it.
+
+    Unless it `stays`, the file goes afterwards, and so do the folders that were made for it, if they are empty. The
+    system frees the lock when its process ends, even by a kill.
+    """
+    lock, made = FileLock(path), [folder for folder in path.parents if not folder.exists()]
+    with naming_failures(output):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not _acquire(lock, output, patience):
+            raise UserError("another run is writing here", file=str(output))
+    with contextlib.ExitStack() as afterwards:
+        for folder in () if stays else reversed(made):
+            afterwards.callback(remove_if_empty, folder)
+        afterwards.callback(lock.release)
+        try:
+            yield
+        finally:
+            if not stays:
+                with contextlib.suppress(OSError):  # on Windows, releasing removes it
+                    path.unlink()
+
+
+def _acquire(lock: FileLock, output: Path, patience: float) -> bool:
+    with contextlib.suppress(Timeout):
+        return bool(lock.acquire(min(patience, QUIET_SECONDS)))
+    if patience > QUIET_SECONDS:
+        logger.info("%s: waiting for the run that is writing here", output)
+        with contextlib.suppress(Timeout):
+            return bool(lock.acquire(patience, poll_interval=1))
+    return False
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()

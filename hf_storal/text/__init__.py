@@ -1,1 +1,1 @@
-"""Language, words, and the overlap between texts."""
+"""Language, words, and the stories that repeat one another."""

@@ -35,15 +35,7 @@ _LETTER = re.compile(r"[^\W\d_]")
 def first_sentence(story: str) -> tuple[str, str]:
     """Split a story after its first sentence, but never inside a quotation or before its speaker.
 
-    Args:
-        story: English or Chinese text.
-
-    Returns:
-        The first sentence and the rest, which is empty if the story has only one.
-
-    Example:
-        >>> first_sentence('"Stop! Thief!" cried Mr. Fox. Nobody came.')
-        ('"Stop! Thief!" cried Mr. Fox.', 'Nobody came.')
+    The rest is empty if the story has only one sentence.
     """
     story = story.strip()
     end = next(_sentence_ends(story), len(story))

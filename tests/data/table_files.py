@@ -6,6 +6,10 @@ import json
 
 import openpyxl
 
+from hf_storal.data.files.formats import file_records
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.reading import story_reader
+
 HEADER = ["story", "moral1", "moral2", "moral3", "label"]
 TABLE = [
     ['A fox said, "Sour grapes," and left.', "We scorn what we cannot get.", "None", "007", 1],
@@ -44,3 +48,9 @@ def workbook(rows):
 def save(book, folder):
     book.save(folder / "book.xlsx")
     return folder / "book.xlsx"
+
+
+def read_stories(path):
+    """By the reader that `predict` chooses for the file."""
+    reader = story_reader(path, ReadOptions())
+    return [reader.read(record)["story"] for record in file_records(path, reader.options)]

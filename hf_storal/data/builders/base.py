@@ -22,7 +22,7 @@ from hf_storal.store.digests import digest_file, digest_splits, digest_values
 from hf_storal.store.provenance import Provenance
 from hf_storal.store.replacing import naming_failures
 
-Rows = Iterable[Mapping[str, Any]]
+RowStream = Iterable[Mapping[str, Any]]
 
 DATA_PACKAGE = Path(__file__).parents[1]
 SAMPLE_FOLDER = DATA_PACKAGE / "sample"
@@ -76,7 +76,7 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
     def _features(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _rows(self) -> Mapping[str, Rows]:
+    def _rows(self) -> Mapping[str, RowStream]:
         """The rows of each split. What is left out is counted in `self.dropped`."""
 
     @abstractmethod

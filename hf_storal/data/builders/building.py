@@ -8,8 +8,7 @@ from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.builders.base import CorpusBuilder
 from hf_storal.data.builders.card import render_card
-from hf_storal.data.builders.chengyu import ChengyuZh
-from hf_storal.data.builders.epic import Epic
+from hf_storal.data.builders.five_way import ChengyuZh, Epic
 from hf_storal.data.builders.folder import (
     PROVENANCE_FILE,
     BuiltConfig,
@@ -23,7 +22,7 @@ from hf_storal.data.builders.hub_token import using_hub_token
 from hf_storal.data.builders.storal import StoralEn, StoralZh
 from hf_storal.data.builders.story_cloze import StoryCloze
 from hf_storal.data.corpus import Corpus
-from hf_storal.data.tasks.pair_tasks import TooFewPairs
+from hf_storal.data.tasks.cpt_and_pref import TooFewPairs
 from hf_storal.errors import UserError
 from hf_storal.store.inventory import UNKNOWN, Files
 from hf_storal.store.output_folder import OutputFolder

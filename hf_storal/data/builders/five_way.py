@@ -1,5 +1,7 @@
-"""What ePiC and the idiom stories share: a local copy, of choice rows or of pairs, becomes five-way choice rows."""
+"""ePiC and the idiom stories: a local copy, of choice rows or of pairs, becomes five-way choice rows."""
 
+import logging
+import re
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,12 +14,18 @@ from hf_storal.data.builders.storal_files import Splits, companions
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.columns import find_column
 from hf_storal.data.files.formats import file_records
-from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
+from hf_storal.data.files.reading import read_choices, read_pairs, read_titled_pairs, row_kind
+from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers, split_pairs
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values, digest_wording
 from hf_storal.store.provenance import Origin, Provenance
-from hf_storal.text.words import detect_language
+from hf_storal.text.words import detect_language, normalize
+
+logger = logging.getLogger(__name__)
+
+IDIOM_MASK = "某成语"  # "a certain idiom": words that every Chinese vocabulary has, and no clue to the idiom's length
+_IDIOM_HEADERS = ("idiom", "chengyu", "成语")
+_IDIOM_REPOSITORY = "github.com/eventapart/Cambridge-Students-Chinese"
 
 
 class FiveWayBuilder(base.CorpusBuilder):
@@ -100,3 +108,87 @@ def pairs_digest(splits: Splits) -> str:
     """Of the stories and right answers alone: the order, splits and wrong candidates are not the makers' work."""
     pairs = (row for rows in splits.values() for row in as_pairs(rows))
     return digest_values(sorted(digest_wording((row["story"], row["moral"])) for row in pairs))
+
+
+class Epic(FiveWayBuilder):
+    NAME = "epic"
+    SUMMARY = "Everyday narratives with their proverbs, in the form of ePiC."
+    CONFIGS = {"cpt": "Pick the `story`'s proverb among the `candidates`. `label` counts from 0."}
+    LANGUAGE = "en"
+    CREDIT = "ePiC by Ghosh and Srivastava (2022), github.com/sgdgp/epic."
+    TERMS = "The authors state no licence; ask them before you redistribute it."
+    FETCH_ADVICE = (
+        "Fetch the narratives and proverbs from https://github.com/sgdgp/epic or https://epic-benchmark.github.io, "
+        "save them as a table with the columns narrative and proverb, and pass that as --data_dir"
+    )
+    PAIRS_DIGEST = "80a6efbf628b3724"
+    HEADERS = {"story": ("narrative",), "moral": ("proverb",)}
+
+    def _pairs_in_splits(self, pairs: Splits, where: str) -> Splits:
+        """Many narratives share a proverb, so a model could learn a test proverb from its training narratives."""
+        if list(pairs) == list(self.given) == ["train"]:
+            return _split_by_proverb(pairs["train"], self.source.build_seed, where)
+        return {split: self._without_later_proverbs(split, rows) for split, rows in pairs.items()}
+
+    def _without_later_proverbs(self, split: str, pairs: Dataset) -> Dataset:
+        later = [self.given[name] for name in SPLITS[SPLITS.index(split) + 1 :] if name in self.given]
+        kept = _with_proverbs(pairs, _proverbs(pairs).difference(*(_proverbs(as_pairs(rows)) for rows in later)))
+        if not len(kept):
+            raise UserError(
+                "every proverb is also in a later split; give all the pairs as one file, "
+                "which is then split by proverb",
+                file=str(self.files[split]),
+            )
+        if count := len(pairs) - len(kept):
+            logger.warning("%s: left out %d rows whose proverb is in a later split", self.files[split], count)
+            self.dropped.update(held_out_proverb=count)
+        return kept
+
+
+def _split_by_proverb(pairs: Dataset, seed: int, where: str) -> Splits:
+    # Split as stories are, so that two wordings of one proverb stay together.
+    proverbs = Dataset.from_dict({"story": sorted(set(pairs["moral"][:]))})
+    try:
+        splits = split_pairs(proverbs, seed)
+    except UserError:
+        raise UserError(f"{where}: too few different proverbs to split into train, validation and test") from None
+    return {split: _with_proverbs(pairs, set(map(normalize, rows["story"][:]))) for split, rows in splits.items()}
+
+
+def _proverbs(pairs: Dataset) -> set[str]:
+    return set(map(normalize, pairs["moral"][:]))
+
+
+def _with_proverbs(pairs: Dataset, proverbs: set[str]) -> Dataset:
+    return pairs.select([index for index, moral in enumerate(pairs["moral"][:]) if normalize(moral) in proverbs])
+
+
+class ChengyuZh(FiveWayBuilder):
+    NAME = "chengyu-zh"
+    SUMMARY = "The stories behind Chinese idioms, with the idioms' meanings."
+    CONFIGS = {"cpt": "Pick the meaning of the `story`'s idiom among the `candidates`. `label` counts from 0."}
+    LANGUAGE = "zh"
+    CREDIT = f"Idiom stories and meanings collected in {_IDIOM_REPOSITORY}."
+    TERMS = "The repository is under the MIT licence, but the origin of its texts is unknown."
+    FETCH_ADVICE = (
+        f"Fetch idioms with their stories and meanings, as from https://{_IDIOM_REPOSITORY}, "
+        "save them as a table with the columns idiom, story and meaning, and pass that as --data_dir"
+    )
+    PAIRS_DIGEST = "2172b1b08aadd991"
+    HEADERS = {"moral": ("meaning", "释义", "解释")}
+
+    def _read_pairs(self, path: Path, options: dict[str, Any]) -> Dataset:
+        return read_titled_pairs(path, _IDIOM_HEADERS, **options)
+
+    def _pairs_in_splits(self, pairs: Splits, where: str) -> Splits:
+        masked = {
+            split: Dataset.from_list([{**row, "story": mask_idiom(row["story"], row["title"])} for row in rows])
+            for split, rows in pairs.items()
+        }
+        return super()._pairs_in_splits(masked, where)
+
+
+def mask_idiom(story: str, idiom: str) -> str:
+    """A story that names its idiom gives the meaning away. Punctuation within the idiom may differ."""
+    characters = [re.escape(character) for character in idiom if character.isalnum()]
+    return re.sub(r"\W{0,2}".join(characters), IDIOM_MASK, story) if characters else story

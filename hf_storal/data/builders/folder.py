@@ -63,7 +63,7 @@ class BuiltConfig:
             and all(isinstance(text, str | None) for text in texts)
         )
 
-    def vouch_for(self, splits: dict[str, Dataset]) -> Corpus:
+    def corpus_of(self, splits: dict[str, Dataset]) -> Corpus:
         """The rows with this record's provenance, unless they were changed after it was written."""
         digest = digest_splits(splits)
         if digest == self.provenance.digest:
@@ -135,7 +135,7 @@ def read_built(folder: str | Path) -> BuiltDataset:
 
 def load_built(folder: str | Path, config: str) -> Corpus:
     record = read_built(folder).config(config)
-    return record.vouch_for({split: _read_table(Path(folder) / parquet_path(config, split)) for split in record.rows})
+    return record.corpus_of({split: _read_table(Path(folder) / parquet_path(config, split)) for split in record.rows})
 
 
 def _read_table(path: Path) -> Dataset:

@@ -12,7 +12,7 @@ from hf_storal.data.builders.published import STORAL_SIZES, storal_difference
 from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.files.reading import read_texts
 from hf_storal.data.tasks import generation
-from hf_storal.data.tasks.pair_tasks import build_task, in_splits, right_answers
+from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_wording
 from hf_storal.store.provenance import Origin, Provenance

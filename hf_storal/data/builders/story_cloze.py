@@ -65,7 +65,7 @@ class StoryCloze(base.CorpusBuilder):
             tables[role] = [{"label": BLIND_LABEL, **row} for row in rows]
         return tables
 
-    def _rows(self) -> dict[str, base.Rows]:
+    def _rows(self) -> dict[str, base.RowStream]:
         tables = self.tables
         if self.config.name == "v1.5":
             return {"train": tables["v1.0 test"], "validation": tables["v1.5 val"], "test": tables["v1.5 test"]}

@@ -12,7 +12,7 @@ from typing import Any
 from datasets import ClassLabel, Dataset
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.builders import base, transfer_files
+from hf_storal.data.builders import base, split_files
 from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.published import count_difference
 from hf_storal.data.corpus import SPLITS
@@ -123,8 +123,8 @@ class Transfer(base.CorpusBuilder):
         card = {}
         if place := self.source.local_source():
             task = TRANSFER_TASKS[config]
-            folder = transfer_files.repository_folder(place, task.hub_config)
-            self.shards = transfer_files.shards_by_split(folder or place)
+            folder = split_files.repository_folder(place, task.hub_config)
+            self.shards = split_files.shards_by_split(folder or place)
             if folder:  # a copy gives the rows that a download would
                 self.is_repository = True
                 self.shards.pop("test", None)
@@ -151,7 +151,7 @@ class Transfer(base.CorpusBuilder):
         texts = ("text", "text_pair") if self.task.is_nli else ("text",)
         return {**dict.fromkeys(texts, base.TEXT), "label": ClassLabel(names=self.task.classes)}
 
-    def _rows(self) -> dict[str, base.Rows]:
+    def _rows(self) -> dict[str, base.RowStream]:
         splits = dict(self._read_files() if self.files else self._read_hub())
         if list(splits) == ["train"] and not self.task.validation and (self.is_repository or not self.files):
             splits = self._holding_out(splits["train"])
@@ -174,7 +174,7 @@ class Transfer(base.CorpusBuilder):
             options = {"label_names": names, **self.source.read_options()}
             has_card = "card" in self.files and split not in self.source.files
             if shards[1:] or (has_card and shards[0].suffix == ".parquet"):
-                table = transfer_files.read_shards(shards, self.files.get("card"), self.task.hub_config)
+                table = split_files.read_shards(shards, self.files.get("card"), self.task.hub_config)
                 rows = self._checked(convert_rows(table, name, self.task.kind, **options), name)
             else:
                 rows = self._checked(read_rows(shards[0], self.task.kind, **options), name)
@@ -183,7 +183,7 @@ class Transfer(base.CorpusBuilder):
 
     def _is_blind(self, path: Path) -> bool:
         if self.task.classes:
-            return not transfer_files.has_classes(path, self.source)
+            return not split_files.has_classes(path, self.source)
         return "label" not in read_rows(path, "choice", **self.source.read_options()).dataset.column_names
 
     def _read_hub(self) -> Iterator[tuple[str, Dataset]]:

@@ -1,9 +1,12 @@
-"""One row of a user's file, and the checks that turn its cells into text."""
+"""One row of a user's file, with its cells as checked text, or as JSON values for a copy of the user's own columns."""
 
+import contextlib
+import datetime
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from hf_storal.data.files.columns import column_key, find_column, flag_name, flagged_column, is_known
@@ -165,3 +168,57 @@ def is_blank(value: Any) -> bool:
 def shorten(text: str) -> str:
     """Enough of a user's text to find it by, on one line."""
     return " ".join(text[:40].split()) + ("..." if len(text) > 40 else "")
+
+
+def kept_cells(names: Sequence[str], *records: Record) -> dict[str, Any]:
+    """Each from the first record that has it. A header written just so comes before one that only matches."""
+    kept = {}
+    for name in names:
+        for record in records:
+            found = [value for header, value in record.given if header == name.strip()]
+            found = found or [value for header, value in record.given if column_key(header) == column_key(name)]
+            if len(found) > 1:
+                raise record.error(f"{name!r} appears twice; rename or remove one of the two columns")
+            if found:
+                try:
+                    kept[name] = _as_json(found[0])
+                except RecursionError:
+                    raise record.error(f"{name!r} is nested too deeply to keep") from None
+                break
+    return kept
+
+
+def own_cells(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """Nobody asked for these by name, so none is an error: a repeated header is numbered, and a bad cell left out."""
+    cells: dict[str, Any] = {}
+    for place, (header, value) in enumerate(given, 1):
+        with contextlib.suppress(RecursionError):
+            if header:
+                cells[f"{header} ({place})" if header in cells else header] = _as_json(value)
+    return cells
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Spelled):
+        return _as_decimal(value) if value.value is None else value.value
+    if isinstance(value, Unreadable):
+        is_day = isinstance(value.value, datetime.datetime) and value.value.time() == datetime.time()
+        return _as_json(value.value.date() if is_day else value.value)  # a workbook stores a day as its midnight
+    if isinstance(value, JsonObject | dict):
+        return {str(name): _as_json(item) for name, item in dict(value).items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return value.hex() if isinstance(value, bytes) else str(value)
+
+
+def _as_decimal(text: str) -> float | str:
+    """A number, unless that would lose digits."""
+    number = float(text)
+    is_in_range = math.isfinite(number) and (number or "e" not in text.lower())
+    return number if is_in_range and Decimal(repr(number)) == Decimal(text) else str(text)

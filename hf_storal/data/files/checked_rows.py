@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from hf_storal.data.files.cells import Place, Record, or_error
+from hf_storal.data.files.cells import Place, Record, kept_cells, or_error
 from hf_storal.data.files.columns import column_key
-from hf_storal.data.files.kept import kept_cells
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError

@@ -11,37 +11,18 @@ from datasets import Dataset, Features, Value
 from datasets.exceptions import DatasetGenerationError
 
 from hf_storal.data.files.cells import Record, or_error
-from hf_storal.data.files.choice_columns import candidate_keys, sure_candidate_keys
-from hf_storal.data.files.choices import ChoiceReader, check_choice_rows, choice_rows
+from hf_storal.data.files.choice_layout import candidate_keys, each_question, sure_candidate_keys
+from hf_storal.data.files.choices import ChoiceReader, choice_rows
+from hf_storal.data.files.choices import check_choice_rows as check_choice_rows
 from hf_storal.data.files.classification import classification_rows
 from hf_storal.data.files.columns import PLAIN_TEXT, find_column, is_answer
 from hf_storal.data.files.formats import checked_path, file_records, memory_records, parquet, records_or_errors
-from hf_storal.data.files.markup import without_markup
-from hf_storal.data.files.questions import each_question
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import RowReader, StoryReader
-from hf_storal.data.files.story import read_prose, read_story, story_sentences
+from hf_storal.data.files.story import read_prose, read_story, story_sentences, without_markup
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_file, digest_values
-
-__all__ = [
-    "Rows",
-    "check_choice_rows",
-    "convert_rows",
-    "drop_unlabelled",
-    "has_candidates",
-    "loaded_kind",
-    "read_choices",
-    "read_morals",
-    "read_pairs",
-    "read_titled_pairs",
-    "read_rows",
-    "read_stories",
-    "read_texts",
-    "row_kind",
-    "story_reader",
-]
 
 RowKind = Literal["text", "pair", "choice", "classification"]
 _ROWS_SEARCHED_FOR_UNREAD = 1000
@@ -142,18 +123,8 @@ def read_texts(path: str | Path, **options: Any) -> Dataset:
         raise
 
 
-def read_stories(path: str | Path, **options: Any) -> Dataset:
-    """Choice rows if the file has candidates; otherwise only `story`."""
-    settings = ReadOptions(**options)
-    first, records = _peek(file_records(path, settings))
-    if _is_choice(first, settings):
-        return choice_rows(records, str(path), settings)
-    records = naming_unread(records, str(path), is_answer)
-    return Dataset.from_dict({"story": [read_story(record, settings) for record in records]})
-
-
 def story_reader(path: str | Path, options: ReadOptions) -> RowReader:
-    """Reads a row at a time what `read_stories` does, and is not misled by a bad first row."""
+    """For choice rows if the file has candidates, or else only for `story`. A bad first row does not mislead it."""
     top = islice(records_or_errors(path, options), _ROWS_SEARCHED_FOR_CANDIDATES)
     # Only candidates can be at fault here, so an error counts for them.
     votes = [bool(or_error(_is_choice, record, options)) for record in top if isinstance(record, Record)]

@@ -20,7 +20,7 @@ from hf_storal.store.output_file import OutputFile
 
 logger = logging.getLogger(__name__)
 
-Rows = Iterable[Mapping[str, Any]]
+OutputRows = Iterable[Mapping[str, Any]]
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 OWN_PREFIX = "storal_"  # on a key of ours, where the user keeps a column of its name
@@ -40,7 +40,7 @@ def is_table(output: OutputFile | None) -> bool:
     return output is not None and output.path.suffix.lower() in (*_DELIMITERS, EXCEL)
 
 
-def write_rows(output: OutputFile | None, rows: Rows, columns: Sequence[str]) -> None:
+def write_rows(output: OutputFile | None, rows: OutputRows, columns: Sequence[str]) -> None:
     """To a locked file, which is replaced only once the last row is written; or for `None`, JSON Lines to stdout."""
     if output is None:
         for row in rows:
@@ -50,7 +50,7 @@ def write_rows(output: OutputFile | None, rows: Rows, columns: Sequence[str]) ->
         write_to(file, output.path, rows, columns)
 
 
-def write_to(file: BinaryIO, name: Path, rows: Rows, columns: Sequence[str]) -> None:
+def write_to(file: BinaryIO, name: Path, rows: OutputRows, columns: Sequence[str]) -> None:
     """In the format of the name's suffix: `.csv`, `.tsv`, `.xlsx`, or else JSON Lines.
 
     Rows are dictionaries of JSON values, and may come slowly. In a table, whose header is `columns`, a row may lack

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from datasets import ClassLabel, Dataset
 
+from hf_storal.data.arguments import DataArguments
+from hf_storal.data.corpus import Corpus
 from hf_storal.data.files.classification import NLI_CLASSES
 from hf_storal.errors import UserError
 
@@ -15,7 +17,7 @@ _CLOSERS = r"""["'”’」』)）]*"""
 _SENTENCE = re.compile(rf".+?(?:[。！？]+{_CLOSERS}\s*|(?:{_TITLES}\.|[!?])+{_CLOSERS}\s+(?![a-z])|$)", re.S)
 
 
-def parse_sentences(spec: str) -> list[int]:
+def _parse_sentences(spec: str) -> list[int]:
     """ "2-4" is [1, 2, 3]."""
     text = str(spec).replace(" ", "").lower()  # YAML reads 4 as a number
     if text == "none":
@@ -29,7 +31,7 @@ def parse_sentences(spec: str) -> list[int]:
     return sorted(kept)
 
 
-def keep_sentences(rows: Dataset, kept: Sequence[int], name: str) -> Dataset:
+def _keep_sentences(rows: Dataset, kept: Sequence[int], name: str) -> Dataset:
     """`story` becomes the kept sentences, and `full_story` holds the original."""
     columns = rows.to_dict()
     given = columns.get("sentences") or [None] * len(rows)
@@ -43,7 +45,7 @@ def keep_sentences(rows: Dataset, kept: Sequence[int], name: str) -> Dataset:
     return Dataset.from_dict({**columns, "story": stories, "full_story": columns["story"]})
 
 
-def parse_nli_classes(given: Sequence[str]) -> list[str]:
+def _parse_nli_classes(given: Sequence[str]) -> list[str]:
     """The named classes, in their usual order."""
     names = set(re.findall(r"[^,\s]+", (given if isinstance(given, str) else " ".join(given)).lower()))
     if len(names) < 2 or not names <= set(NLI_CLASSES):
@@ -51,7 +53,7 @@ def parse_nli_classes(given: Sequence[str]) -> list[str]:
     return [name for name in NLI_CLASSES if name in names]
 
 
-def keep_classes(rows: Dataset, classes: list[str], name: str) -> Dataset:
+def _keep_classes(rows: Dataset, classes: list[str], name: str) -> Dataset:
     """The rows of these classes, numbered again from 0."""
     new_labels = {rows.features["label"].str2int(name): label for label, name in enumerate(classes)}
     labels = rows["label"][:]
@@ -67,3 +69,29 @@ def random_subset(rows: Dataset, count: int | None, seed: int) -> Dataset:
     if count is None or count >= len(rows):
         return rows
     return rows.select(sorted(random.Random(seed).sample(range(len(rows)), count)))
+
+
+def ablated(corpus: Corpus, args: DataArguments) -> Corpus:
+    if args.context_sentences is not None:
+        corpus = _with_sentences(corpus, args.context_sentences)
+    if args.nli_classes:
+        corpus = _with_classes(corpus, args.nli_classes)
+    return corpus
+
+
+def _with_sentences(corpus: Corpus, spec: str) -> Corpus:
+    kept, name = _parse_sentences(spec), corpus.provenance.name
+    if "candidates" not in corpus.columns:
+        raise UserError(f"--context_sentences is for stories with candidates, which {name} does not give this stage")
+    return corpus.altered(
+        {split: _keep_sentences(rows, kept, f"{name} ({split})") for split, rows in corpus.splits.items()}
+    )
+
+
+def _with_classes(corpus: Corpus, given: list[str]) -> Corpus:
+    classes, name = _parse_nli_classes(given), corpus.provenance.name
+    if not set(classes) <= set(corpus.label_names or []):
+        raise UserError(f"--nli_classes is for an NLI classification task, which {name} is not")
+    splits = {split: _keep_classes(rows, classes, f"{name} ({split})") for split, rows in corpus.splits.items()}
+    removed = sum(len(corpus.splits[split]) - len(rows) for split, rows in splits.items())
+    return corpus.altered(splits, {"other_class": removed} if removed else {})

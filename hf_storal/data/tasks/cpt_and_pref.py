@@ -1,14 +1,15 @@
-"""STORAL's two tasks, built from plain pairs of a story and its moral."""
+"""STORAL's two choice tasks, built for every split of some stories with morals."""
 
 import logging
 import random
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 
 from datasets import Dataset
 
+from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.bundled import LEXICONS
 from hf_storal.data.tasks.antonyms import read_antonyms, swap_antonym
 from hf_storal.data.tasks.topics import topics
@@ -131,3 +132,40 @@ def _choice_rows(items: Sequence[Item], rng: random.Random) -> Dataset:
         label = next(turns[len(wrong)]) % (len(wrong) + 1)
         rows[index] = {"story": story, "candidates": [*wrong[:label], moral, *wrong[label:]], "label": label}
     return Dataset.from_list([rows[index] for index in range(len(items))])
+
+
+class TooFewPairs(UserError):
+    """The pairs are sound, but a split of them gives no item of a task."""
+
+
+def in_splits(pairs: dict[str, Dataset], seed: int, where: str) -> dict[str, Dataset]:
+    """Given splits stay as they are. Training pairs alone are split 8:1:1."""
+    try:
+        return split_pairs(pairs["train"], seed) if list(pairs) == ["train"] else pairs
+    except UserError as error:
+        raise error.at(where) from None
+
+
+def right_answers(choices: Dataset) -> Dataset:
+    """The pairs that choice rows were made from."""
+    return Dataset.from_list([{"story": row["story"], "moral": row["candidates"][row["label"]]} for row in choices])
+
+
+def build_task(
+    pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str
+) -> tuple[dict[str, Dataset], dict[str, int]]:
+    """The rows by split, and the count of pairs that gave none."""
+    if task == "pref" and source.antonyms:
+        read_antonyms(source.antonyms)  # a bad lexicon is not the pairs' fault
+    splits = {}
+    for split, rows in pairs.items():
+        try:
+            if task == "cpt":
+                splits[split] = build_cpt(rows, source.build_seed)
+            else:
+                splits[split] = build_pref(rows, source.build_seed, source.antonyms)
+        except UserError as error:
+            raise TooFewPairs(error.cause, file=f"{where}, {split} split") from None
+    skipped = sum(map(len, pairs.values())) - sum(map(len, splits.values()))
+    cause = "no_unrelated_morals" if task == "cpt" else "no_antonym"
+    return splits, {cause: skipped} if skipped else {}

@@ -7,12 +7,10 @@ from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
-from hf_storal.data.tasks.pair_tasks import TooFewPairs
+from hf_storal.data.tasks.cpt_and_pref import TooFewPairs
 from hf_storal.text.phrases import key_phrases
 from hf_storal.text.sentences import first_sentence
 from hf_storal.text.words import detect_language, has_chinese
-
-__all__ = ["FEATURES", "build_generation", "first_sentence", "outline_of", "split_source", "story_source"]
 
 _TEXTS = dict.fromkeys(("source", "target", "story", "moral"), Value("string"))
 FEATURES = {"st2mo": _TEXTS, "mo2st": {**_TEXTS, "beginning": Value("string"), "outline": List(Value("string"))}}
@@ -21,36 +19,16 @@ MAX_PHRASES = 8
 _SMALL_HASH = "\N{SMALL NUMBER SIGN}"
 _LONE_HASH = re.compile(r"(?<!\S)#(?!\S)")
 
-Row = Mapping[str, Any]
-
 
 def story_source(moral: str, beginning: str = "", outline: Sequence[str] = ()) -> str:
-    """MO2ST's input. Chinese has no spaces around the `#`, and one inside a text is written as the small `﹟`.
-
-    Args:
-        moral: What the story should teach.
-        beginning: Its first sentence.
-        outline: Key phrases of the rest.
-
-    Example:
-        >>> story_source("Keep going.", "A hare raced a tortoise.", ["finish line", "long nap"])
-        'Keep going. # A hare raced a tortoise. # finish line # long nap'
-    """
+    """MO2ST's input. Chinese has no spaces around the `#`, and one inside a text is written as the small `﹟`."""
     texts = [moral, beginning, *outline] if beginning or outline else [moral]
     parts = [text.strip().replace("#", _SMALL_HASH) for text in texts]
     return "#".join(parts) if detect_language(parts) == "zh" else " # ".join(parts).replace("#  #", "# #")
 
 
 def split_source(source: str) -> tuple[str, str, list[str]]:
-    """The moral, beginning and outline that `story_source` joined.
-
-    Args:
-        source: MO2ST's input. Parts that it lacks come back empty.
-
-    Example:
-        >>> split_source("坚持就是胜利。#兔子和乌龟赛跑。#终点#睡觉")
-        ('坚持就是胜利。', '兔子和乌龟赛跑。', ['终点', '睡觉'])
-    """
+    """The moral, beginning and outline that `story_source` joined. Parts that it lacks come back empty."""
     is_unspaced = has_chinese(source) and not _LONE_HASH.search(source)
     parts = source.split("#") if is_unspaced else _LONE_HASH.split(source)
     moral, beginning, *outline = (part.strip().replace(_SMALL_HASH, "#") for part in [*parts, ""])
@@ -83,11 +61,11 @@ def build_generation(
     return splits, {"one_sentence": skipped} if skipped else {}
 
 
-def _st2mo(pair: Row) -> dict[str, Any]:
+def _st2mo(pair: Mapping[str, Any]) -> dict[str, Any]:
     return {"source": pair["story"], "target": pair["moral"], "story": pair["story"], "moral": pair["moral"]}
 
 
-def _mo2st(pair: Row, seed: int) -> dict[str, Any]:
+def _mo2st(pair: Mapping[str, Any], seed: int) -> dict[str, Any]:
     moral, beginning, outline = pair["moral"], pair.get("beginning"), pair.get("outline")
     if beginning is None:
         beginning, rest = first_sentence(pair["story"])

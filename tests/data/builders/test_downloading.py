@@ -6,7 +6,7 @@ from huggingface_hub import constants
 from hf_storal.data.arguments import DataArguments, SourceArguments
 from hf_storal.data.builders.building import build_dataset
 from hf_storal.data.builders.downloading import download_from_github, download_from_hub
-from hf_storal.data.builders.four_five import upstream as classics_upstream
+from hf_storal.data.builders.four_five import classics
 from hf_storal.data.builders.storal import StoralEn
 from hf_storal.data.loading import load_stage_data
 from hf_storal.errors import UserError
@@ -137,15 +137,15 @@ def test_four_five_stops_at_the_first_failure(upstream):
 
 
 def test_four_five_is_downloaded_from_both_repositories(upstream, caplog, monkeypatch):
-    prose, verse = classics_upstream.paths()
-    assert (len(prose), len(verse)) == (853, 305 + 64) and set(prose) > classics_upstream.REPEATS
-    prose, verse = [*prose[:9], *classics_upstream.REPEATS], verse[300:310]
-    monkeypatch.setattr(classics_upstream, "paths", lambda: (prose, verse))
+    prose, verse = classics.upstream_paths()
+    assert (len(prose), len(verse)) == (853, 305 + 64) and set(prose) > classics.REPEATS
+    prose, verse = [*prose[:9], *classics.REPEATS], verse[300:310]
+    monkeypatch.setattr(classics, "upstream_paths", lambda: (prose, verse))
     for path in prose:
-        upstream.files[f"/{'/'.join(classics_upstream.PROSE_REPO)}/{path}"] = "他说： 学习\n很好。 \n".encode()
+        upstream.files[f"/{'/'.join(classics.PROSE_REPO)}/{path}"] = "他说： 学习\n很好。 \n".encode()
     for path in verse:
         block = "'gua' => '卦辞。', 'tuan' => ['彖辞。']" if "zhouyi" in path else "'一句诗。',"
-        upstream.files[f"/{'/'.join(classics_upstream.VERSE_REPO)}/{path}"] = f"'vernacular' => [{block}]".encode()
+        upstream.files[f"/{'/'.join(classics.VERSE_REPO)}/{path}"] = f"'vernacular' => [{block}]".encode()
     data = load("continual", dataset_name="four-five")
     assert data.provenance.origin == "rebuilt" and "诗经 has 5 chapters, not 305" in caplog.text
     assert set(upstream.tokens) == {None}

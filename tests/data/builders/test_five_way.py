@@ -2,9 +2,7 @@ import pytest
 from datasets import load_dataset
 
 from hf_storal.cli import main
-from hf_storal.data.builders.chengyu import MASK, mask_idiom
-from hf_storal.data.builders.epic import Epic
-from hf_storal.data.builders.five_way import pairs_digest
+from hf_storal.data.builders.five_way import IDIOM_MASK, Epic, mask_idiom, pairs_digest
 from hf_storal.errors import UserError
 from tests.data.builders.rows import load, pairs, sizes, with_candidates, write
 from tests.data.invented_pairs import invented_texts
@@ -60,9 +58,9 @@ def test_an_idiom_is_masked_in_its_own_story(caplog):
     rows[0]["成语"] = None
     write("in/test.jsonl", rows)
     stories = load("choice", dataset_name="chengyu-zh", data_dir="in").splits["test"]["story"][:]
-    assert stories[0].endswith("守株待兔。") and all(story.endswith(f"{MASK}。") for story in stories[1:])
+    assert stories[0].endswith("守株待兔。") and all(story.endswith(f"{IDIOM_MASK}。") for story in stories[1:])
     assert "is not read" not in caplog.text
-    assert mask_idiom("叫“塞翁失马、焉知非福”", "塞翁失马，焉知非福") == f"叫“{MASK}”"
+    assert mask_idiom("叫“塞翁失马、焉知非福”", "塞翁失马，焉知非福") == f"叫“{IDIOM_MASK}”"
 
 
 @pytest.mark.parametrize(

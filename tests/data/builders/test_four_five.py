@@ -6,8 +6,7 @@ import pytest
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders import published
 from hf_storal.data.builders.building import build_dataset
-from hf_storal.data.builders.four_five import FourFive
-from hf_storal.data.builders.four_five import upstream as classics_upstream
+from hf_storal.data.builders.four_five import FourFive, classics
 from hf_storal.data.builders.four_five.classics import read_php_translation
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import push_dataset
@@ -86,7 +85,7 @@ def test_a_clone_that_differs_is_not_official_and_the_commits_are_named(small_co
     assert build("site").provenance.origin == "official" and "not the official" not in caplog.text
     write(small_corpus, php(lines))
     assert build("site").provenance.origin == "rebuilt"
-    for words in (difference, classics_upstream.PROSE_REPO[1], classics_upstream.VERSE_REPO[1]):
+    for words in (difference, classics.PROSE_REPO[1], classics.VERSE_REPO[1]):
         assert words in caplog.text
 
 
@@ -109,7 +108,7 @@ def test_a_folder_that_was_built_short_opens_but_its_name_builds_it_again(small_
         assert "4 characters, not 8" in caplog.text and "hf-storal data build four-five" in caplog.text
     with pytest.raises(UserError, match="build the data set again"):
         push_dataset("four-five")
-    monkeypatch.setattr(classics_upstream, "download", lambda: classics_upstream.find(Path("site")))
+    monkeypatch.setattr(classics, "download", lambda: classics.find_upstream(Path("site")))
     data = load("continual", dataset_name="four-five", require_official=True)
     assert data.splits["train"]["text"][:] == ["第一章。第二章。"]
     build_dataset("four-five", SourceArguments(), "four-five")
@@ -131,7 +130,7 @@ def write_real_clones(folder):
     """Upstream's PHP files, made from their extracts: 89 poems have a block for each line, and 27yi a key twice."""
     poems, hexagrams = (
         list(map(json.loads, (SHARED / "four-five" / name).read_text(encoding="utf-8").splitlines()))
-        for name in classics_upstream.EXTRACTS
+        for name in classics.EXTRACTS
     )
     divided = [poem["path"] for poem in poems if len(poem["vernacular"]) > 2][:89]
     for poem in poems:

@@ -10,10 +10,10 @@ import pytest
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.files.reading import convert_rows, read_choices, read_pairs, read_stories, row_kind
+from hf_storal.data.files.reading import convert_rows, read_choices, read_pairs, row_kind
 from hf_storal.data.user_rows import read_files
 from hf_storal.errors import UserError
-from tests.data.table_files import write, write_jsonl
+from tests.data.table_files import read_stories, write, write_jsonl
 from tests.shared_data import SHARED
 
 PARTS = ["A crow's jug was low.", 'She said "more stones".']
@@ -121,7 +121,7 @@ def test_the_right_answer_is_anywhere_among_its_distractors():
 def test_a_pair_stays_a_pair(tmp_path, extra):
     path = write_jsonl(tmp_path, [{"story": S, "moral": B, **extra}])
     assert (row_kind(path), read_pairs(path)[0]) == ("pair", {"story": S, "moral": B})
-    assert read_stories(path)[0] == {"story": S}
+    assert read_stories(path) == [S]
 
 
 def test_a_moral_with_distractors_is_a_choice_unless_a_task_is_named(tmp_path):

@@ -1,9 +1,9 @@
 import datasets
 import pytest
 
-from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, read_stories, read_texts, row_kind
+from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, read_texts, row_kind
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, write
+from tests.data.table_files import CLEAN, read_stories, write
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def test_parquet(tmp_path):
 )
 def test_texts_and_stories_come_from_any_kind_of_file(tmp_path, name, text):
     path = write(tmp_path, name, text)
-    assert read_texts(path)["text"] == read_stories(path)["story"][:] == ['A fox, "sly".', "None"]
+    assert read_texts(path)["text"] == read_stories(path) == ['A fox, "sly".', "None"]
 
 
 def test_prose_that_uses_column_names_is_not_a_table(tmp_path):

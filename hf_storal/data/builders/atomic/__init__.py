@@ -38,7 +38,7 @@ class _Atomic(base.CorpusBuilder):
     def _features(self) -> dict[str, Any]:
         return {"text": base.TEXT, "relation": base.TEXT}
 
-    def _rows(self) -> dict[str, base.Rows]:
+    def _rows(self) -> dict[str, base.RowStream]:
         return {"train": self._sentences()}
 
     def _sentences(self) -> Iterator[dict[str, str]]:

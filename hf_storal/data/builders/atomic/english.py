@@ -1,10 +1,17 @@
-"""English sentences from ATOMIC's triples."""
+"""English sentences from ATOMIC's triples, with just enough grammar to make a free-text tail agree with its subject."""
 
 import functools
 import re
+from pathlib import Path
 
-from hf_storal.data.builders.atomic import english_grammar as grammar
 from hf_storal.data.builders.atomic.files import Unusable
+
+_LISTS = Path(__file__).with_name("english_words.txt").read_text(encoding="utf-8")
+_WORDS = {name: frozenset(words.split()) for name, words in re.findall(r"\[(\w+)].*\n([^[]*)", _LISTS)}
+
+VERBS, FINITE, ADJECTIVES, ADVERBS = (_WORDS[name] for name in ("verbs", "finite", "adjectives", "adverbs"))
+DETERMINERS, PREPOSITIONS, BODY = (_WORDS[name] for name in ("determiners", "prepositions", "body"))
+_IRREGULAR = {"be": "is", "are": "is", "am": "is", "were": "was", "have": "has", "don't": "doesn't", "dont": "doesn't"}
 
 NAME, OTHER_NAME, THIRD_NAME = "Tom", "Mary", "Jack"
 # xAttr is from Qian et al. (2023). A tail brings its own "to", because it may also be a noun: "he needs money".
@@ -51,7 +58,6 @@ _HEAD_SLIPS = {
     " not does ": " does not do ",
 }
 _BARE_NAME = re.compile(rf"(\w+) (?:{NAME}|{OTHER_NAME})(?= ([a-z]+))")
-_MAIN_AS_SUBJECT = re.compile(rf"\b{NAME}(?= (?:{'|'.join(sorted(grammar.FINITE | grammar.BASE_FORMS.keys()))})\b)")
 _OWN_SUBJECT = {
     "x": re.compile(rf"(?i)^(?:{NAME}|he or she|he/she|s/he|s?he|they|i|you|(?:the )?person)(?: |$)"),
     "o": re.compile(
@@ -73,6 +79,46 @@ _OWN_PRONOUNS = {
     "he": {"their": "his", "themselves": "himself", "themself": "himself"},
     OTHER_NAME: {"their": "her", "themselves": "herself", "themself": "herself"},
 }
+
+
+def third_person(verb: str) -> str:
+    if verb in _IRREGULAR:
+        return _IRREGULAR[verb]
+    if verb.endswith("y") and verb[-2] not in "aeiou":
+        return verb[:-1] + "ies"
+    return verb + ("es" if verb.endswith(("s", "sh", "ch", "x", "z", "o")) else "s")
+
+
+def needs_agreement(word: str) -> bool:
+    return word in VERBS or word in _IRREGULAR
+
+
+BASE_FORMS = {third_person(verb): verb for verb in VERBS}
+_MAIN_AS_SUBJECT = re.compile(rf"\b{NAME}(?= (?:{'|'.join(sorted(FINITE | BASE_FORMS.keys()))})\b)")
+
+
+def is_finite(word: str) -> bool:
+    return word in FINITE or word in BASE_FORMS or word in ("are", "were")
+
+
+def is_adjective(word: str) -> bool:
+    return word in ADJECTIVES or (word.endswith(("ful", "ous", "ive", "ible", "able")) and word != "table")
+
+
+def is_verb(word: str) -> bool:
+    return needs_agreement(word) or is_finite(word)
+
+
+def lacks_possessive(before: str, after: str) -> bool:
+    """Whether a name between these words has lost its 's, as in "loses Mary temper" but not "gives Mary aid"."""
+    if after in _WORDS["belongings"] or (after in BODY and after != "back"):
+        return True
+    takes_an_object = {before, third_person(before) if before in VERBS else before} & _WORDS["before_an_object"]
+    if takes_an_object or after.endswith(("ly", "ing", "ed")) or is_finite(after):
+        return False
+    return not any(
+        after in words for words in (DETERMINERS, PREPOSITIONS, ADVERBS, ADJECTIVES, _WORDS["after_an_object"])
+    )
 
 
 def linearize_english(head: str, relation: str, tail: str) -> str:
@@ -128,7 +174,7 @@ def _event(head: str) -> str:
 
 
 def _restore_possessive(found: re.Match[str]) -> str:
-    return f"{found[0]}'s" if grammar.lacks_possessive(*found.groups()) else found[0]
+    return f"{found[0]}'s" if lacks_possessive(*found.groups()) else found[0]
 
 
 def _pronouns_for_main(text: str, as_object: str) -> str:
@@ -141,18 +187,18 @@ def _pronouns_for_main(text: str, as_object: str) -> str:
 def _is_about_the_body(tail: str) -> bool:
     """ "legs get sore", but not "hands the keys over"."""
     first, *rest = tail.split()
-    return first in grammar.BODY and bool(rest) and grammar.is_verb(rest[0])
+    return first in BODY and bool(rest) and is_verb(rest[0])
 
 
 def _is_clause(tail: str) -> bool:
     """True if a tail names a subject of its own: "the car breaks down"."""
     first, *rest = tail.split()
     if first in _NAMES.values() or first in ("it", "people", "everyone", "others", "he", "she", "they"):
-        return rest[:1] != ["to"] and any(map(grammar.is_verb, rest[:2]))
-    if first in grammar.DETERMINERS or first.endswith("'s"):
-        return any(map(grammar.is_finite, rest[1:3]))
-    is_noun = not grammar.is_verb(first) and first not in grammar.ADVERBS and first != "to" and not first.endswith("ly")
-    return is_noun and any(map(grammar.is_finite, rest[:1]))
+        return rest[:1] != ["to"] and any(map(is_verb, rest[:2]))
+    if first in DETERMINERS or first.endswith("'s"):
+        return any(map(is_finite, rest[1:3]))
+    is_noun = not is_verb(first) and first not in ADVERBS and first != "to" and not first.endswith("ly")
+    return is_noun and any(map(is_finite, rest[:1]))
 
 
 def _fit(kind: str, tail: str) -> str:
@@ -165,8 +211,8 @@ def _fit(kind: str, tail: str) -> str:
 
 def _as_state(tail: str, kind: str) -> str:
     first, *rest = tail.split()
-    is_action = first in grammar.BASE_FORMS or first in ("to", "will") or first in _NAMES.values()
-    if is_action or (first in grammar.VERBS and rest and rest[0] in grammar.DETERMINERS and first != "like"):
+    is_action = first in BASE_FORMS or first in ("to", "will") or first in _NAMES.values()
+    if is_action or (first in VERBS and rest and rest[0] in DETERMINERS and first != "like"):
         raise Unusable("ungrammatical_tail")
     if kind == "Attr" and _NOUN_ENDING.search(tail):
         raise Unusable("ungrammatical_tail")
@@ -179,32 +225,32 @@ def _as_goal(tail: str) -> str:
         if not rest:
             raise Unusable("none_tail")
         first, space, rest = rest.partition(" ")
-        return f"to {grammar.BASE_FORMS.get(first.lower(), first.lower())}{space}{rest}"
-    if first in grammar.VERBS or first in grammar.BASE_FORMS or first == "not":
-        return f"to {grammar.BASE_FORMS.get(first, first)}{space}{rest}"
-    if grammar.is_adjective(first) and not rest:
+        return f"to {BASE_FORMS.get(first.lower(), first.lower())}{space}{rest}"
+    if first in VERBS or first in BASE_FORMS or first == "not":
+        return f"to {BASE_FORMS.get(first, first)}{space}{rest}"
+    if is_adjective(first) and not rest:
         return f"to be {tail}"
-    if _is_clause(tail) or first in grammar.FINITE or _PARTICIPLE.search(first):
+    if _is_clause(tail) or first in FINITE or _PARTICIPLE.search(first):
         raise Unusable("ungrammatical_tail")
     # An unlisted word with an object after it is a verb; anything else is the thing that is wanted.
     following = rest.partition(" ")[0]
-    has_object = following in grammar.DETERMINERS or following in ("it", "them", "him", "up", *_NAMES.values())
-    return f"to {tail}" if has_object and first not in grammar.DETERMINERS | grammar.PREPOSITIONS else tail
+    has_object = following in DETERMINERS or following in ("it", "them", "him", "up", *_NAMES.values())
+    return f"to {tail}" if has_object and first not in DETERMINERS | PREPOSITIONS else tail
 
 
 def _as_predicate(tail: str) -> str:
     first, space, rest = tail.partition(" ")
     following = rest.partition(" ")[0]
-    if rest and first != "not" and (first in grammar.ADVERBS or first.endswith("ly") and grammar.is_verb(following)):
+    if rest and first != "not" and (first in ADVERBS or first.endswith("ly") and is_verb(following)):
         return f"{first} {_as_predicate(rest)}"
-    if grammar.needs_agreement(first):
-        return f"{grammar.third_person(first)}{space}{rest}"
-    if grammar.is_verb(first):
+    if needs_agreement(first):
+        return f"{third_person(first)}{space}{rest}"
+    if is_verb(first):
         return tail
-    if first.endswith("ed") and (following in grammar.DETERMINERS or following in ("it", *_NAMES.values())):
+    if first.endswith("ed") and (following in DETERMINERS or following in ("it", *_NAMES.values())):
         return tail
-    if grammar.is_adjective(first) or _PARTICIPLE.search(first):
+    if is_adjective(first) or _PARTICIPLE.search(first):
         return f"is {tail}"
-    if re.fullmatch(r"[a-z]+[^sui]s", first) and first not in grammar.BODY and not grammar.is_verb(following):
+    if re.fullmatch(r"[a-z]+[^sui]s", first) and first not in BODY and not is_verb(following):
         return tail
     raise Unusable("ungrammatical_tail")

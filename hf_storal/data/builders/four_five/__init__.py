@@ -8,7 +8,6 @@ from typing import Any
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders import base
 from hf_storal.data.builders.four_five import classics
-from hf_storal.data.builders.four_five import upstream as classics_upstream
 from hf_storal.data.builders.published import classics_difference
 from hf_storal.errors import UserError
 from hf_storal.store.provenance import Origin, Provenance
@@ -29,7 +28,7 @@ class FourFive(base.CorpusBuilder):
         "default": "One row for each chapter or poem: `book`, `chapter`, `text`.",
         "en": "The sample's English counterpart, with the same columns.",
     }
-    COPY_ADVICE = classics_upstream.CLONING_ADVICE
+    COPY_ADVICE = classics.CLONING_ADVICE
 
     @classmethod
     def available_configs(cls, source: SourceArguments) -> list[str]:
@@ -41,13 +40,13 @@ class FourFive(base.CorpusBuilder):
         if config == "en":
             raise UserError("four-five has English text only in the sample; add --sample, or leave out the config")
         if place := self.source.local_source():
-            return classics_upstream.find(place) or classics.find_text_files(place)
-        return classics_upstream.download()
+            return classics.find_upstream(place) or classics.find_text_files(place)
+        return classics.download()
 
     def _features(self) -> dict[str, Any]:
         return {"book": base.TEXT, "chapter": base.TEXT, "text": base.TEXT}
 
-    def _rows(self) -> dict[str, base.Rows]:
+    def _rows(self) -> dict[str, base.RowStream]:
         return {"train": self._chapters()}
 
     def _chapters(self) -> Iterator[dict[str, str]]:
@@ -65,7 +64,7 @@ class FourFive(base.CorpusBuilder):
         origin: Origin
         if self.source.sample:
             origin, credit, terms = "sample", base.SAMPLE_CREDIT, base.SAMPLE_TERMS
-        elif not classics_upstream.is_upstream(self.files):
+        elif not classics.is_upstream(self.files):
             origin, credit, terms = "user", "Local text files, not known to be the classics.", base.OWN_TERMS
         else:
             self.difference = classics_difference(self._prepared_splits()["train"])

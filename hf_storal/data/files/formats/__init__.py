@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.files.cells import Place, Record, is_blank, or_error
-from hf_storal.data.files.formats import delimited, json_files, parquet, plain, storal, workbook
-from hf_storal.data.files.questions import unpack_question
+from hf_storal.data.files.choice_layout import unpack_question
+from hf_storal.data.files.formats import delimited, json_files, parquet, storal, workbook
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
@@ -16,7 +16,7 @@ from hf_storal.errors import UserError
 _READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record | UserError]]] = {
     ".csv": delimited.records,
     ".tsv": delimited.records,
-    ".txt": plain.records,
+    ".txt": delimited.text_records,
     ".xlsx": workbook.records,
     ".json": json_files.records,
     ".jsonl": json_files.records,

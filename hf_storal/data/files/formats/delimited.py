@@ -1,4 +1,4 @@
-"""CSV and TSV. The csv module keeps every cell as text, so "None" and "007" survive."""
+"""CSV, TSV and lines of text. The csv module keeps every cell as text, so "None" and "007" survive."""
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Place, Record, is_blank
-from hf_storal.data.files.columns import column_key, find_column
+from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key, find_column
 from hf_storal.data.files.decoding import read_lines
+from hf_storal.data.files.formats import json_files
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
-    Row,
+    GridRow,
     filled_rows,
     find_header,
     grid_record,
@@ -36,7 +37,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     # Spreadsheets quote tab-separated cells; scripts don't, and a story may well open with a quotation mark.
     quoted = delimiter != "\t" or _is_well_quoted(path, encoding)
 
-    def rows() -> Iterator[Row]:
+    def rows() -> Iterator[GridRow]:
         return filled_rows(_parse(path, read_lines(path, encoding), delimiter, quoted))
 
     top = list(islice(rows(), HEADER_SEARCH_ROWS))
@@ -75,7 +76,7 @@ def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tu
     return delimiter, score(delimiter)
 
 
-def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[Row]:
+def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> Iterator[GridRow]:
     """Rows, numbered as a spreadsheet shows them. A bad row that surely ends with its line has one cell: its error."""
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_CHARACTERS))
     quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
@@ -123,3 +124,29 @@ def _is_ragged(names: Sequence[str], cells: Sequence[str], usual_width: int, opt
 def _ragged(place: Place, cells: int, columns: int, delimiter: str) -> UserError:
     advice = _QUOTING_ADVICE.format(delimiter) if cells > columns else "keep a cell for every column, even if empty"
     return place.error(f"the header has {columns} cells, but this row has {cells}; {advice}")
+
+
+def text_records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
+    """A .txt file: one text a line, unless it is a table or JSON Lines under another name."""
+    head = first_lines(path, options.encoding)
+    if not head:
+        return
+    if head[0].lstrip().startswith('{"'):
+        yield from json_files.records(path, options)
+    elif _is_table(head, options):
+        yield from records(path, options)
+    else:
+        # A one-column sheet saved as text starts with its header.
+        header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
+        for number, line in enumerate(read_lines(path, options.encoding), 1):
+            if line != header:
+                yield Record(Place(str(path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
+
+
+def _is_table(head: list[str], options: ReadOptions) -> bool:
+    """Prose has commas, and may use a word like "story" between them, so only tabs may follow a title."""
+    return (
+        find_delimiter(head[:1], "\t", options)[1] > 1
+        or any(header_score(line[:HEADER_LINE_CHARACTERS].split("\t"), options) > 1 for line in head)
+        or all("\t" in line.strip() for line in head)
+    )

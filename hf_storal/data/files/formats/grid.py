@@ -11,7 +11,7 @@ from hf_storal.data.files.read_options import ReadOptions
 HEADER_SEARCH_ROWS = 30
 _LONGEST_HEADER = 200
 
-Row = tuple[int, Sequence[Any]]  # its number in the file, and its cells
+GridRow = tuple[int, Sequence[Any]]  # its number in the file, and its cells
 
 
 def header_score(cells: Sequence[Any], options: ReadOptions) -> int:
@@ -20,7 +20,7 @@ def header_score(cells: Sequence[Any], options: ReadOptions) -> int:
     return len(known) if any(len(key) > 1 for key in known) else 0
 
 
-def find_header(rows: Sequence[Row], options: ReadOptions) -> Row:
+def find_header(rows: Sequence[GridRow], options: ReadOptions) -> GridRow:
     """The first row that names the most known columns; if none names any, the first of the fullest."""
     best = max(rows, key=lambda row: header_score(row[1], options))
     if header_score(best[1], options):
@@ -28,11 +28,11 @@ def find_header(rows: Sequence[Row], options: ReadOptions) -> Row:
     return max(rows, key=lambda row: sum(not is_blank(cell) for cell in row[1]))
 
 
-def filled_rows(rows: Iterable[Row]) -> Iterator[Row]:
+def filled_rows(rows: Iterable[GridRow]) -> Iterator[GridRow]:
     return (row for row in rows if not all(map(is_blank, row[1])))
 
 
-def rows_below(header: Row, rows: Iterable[Row]) -> Iterator[tuple[int, Sequence[Any], Sequence[Any]]]:
+def rows_below(header: GridRow, rows: Iterable[GridRow]) -> Iterator[tuple[int, Sequence[Any], Sequence[Any]]]:
     """Each data row's number, headers and cells. Where tables were joined, the repeated header takes over."""
     start, names = header
     keys = sorted(filter(None, _keys(names)))

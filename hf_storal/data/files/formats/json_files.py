@@ -2,14 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import JsonObject, Place, Record, Spelled, or_error
+from hf_storal.data.files import columns
+from hf_storal.data.files.cells import MAX_COLUMNS, JsonObject, Place, Record, Spelled, or_error
+from hf_storal.data.files.columns import column_key, find_column, is_known
 from hf_storal.data.files.decoding import read_lines, read_text
-from hf_storal.data.files.formats.json_tables import rows_inside
+from hf_storal.data.files.formats.grid import header_score
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
 
@@ -26,7 +28,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
     is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
     for line, value in chain(first, values):
         start = Place(str(path), line, "line")
-        rows = or_error(rows_inside, value, start, options, is_whole_file)
+        rows = or_error(_rows_inside, value, start, options, is_whole_file)
         for row in [value] if rows is None else [rows] if isinstance(rows, UserError) else rows:
             count += 1
             if row == ():  # an empty object
@@ -80,3 +82,81 @@ def _decode(path: Path, text: str, first_line: int) -> Iterator[tuple[int, Any]]
             raise Place(str(path), line, "line").error("broken JSON (a number too long, or nesting too deep)") from None
         yield line, value
         line += text.count("\n", start, end)
+
+
+def _rows_inside(value: Any, start: Place, options: ReadOptions, is_whole_file: bool) -> Iterable[Any] | None:
+    """The rows of an array, a wrapper, or any orient of pandas' `to_json`. None if the value is itself a row."""
+    if isinstance(value, list):
+        return _from_array(value, start, options)
+    if not isinstance(value, JsonObject) or not value:
+        return None
+    members = dict(value)
+    if all(isinstance(members.get(name), list) for name in ("columns", "data")) and _are(list, members["data"]):
+        return _named(members["columns"], members["data"], start)
+    if _are(JsonObject, members.values()):
+        return _from_objects(value, options)
+    tables = [name for name, item in value if isinstance(item, list) and _are(JsonObject, item)]
+    if len(tables) == 1 and _is_wrapper(members.keys() - tables, tables[0], options):
+        return members[tables[0]]
+    if is_whole_file and _are(list, members.values()) and _are_columns(value, options):
+        if len({len(cells) for cells in members.values()}) > 1:
+            raise start.error("the lists of the columns differ in length")
+        return _named([name for name, _ in value], zip(*(cells for _, cells in value), strict=True), start)
+    return None
+
+
+def _is_wrapper(others: set[str], table: str, options: ReadOptions) -> bool:
+    """Beside "data", a name such as "question" describes the table. Beside another list, it makes this a row."""
+    if table == "data" and not any(find_column(role, set(map(column_key, others)), options) for role in columns.NAMES):
+        return True
+    return not any(is_known(name, options) for name in others)
+
+
+def _from_array(rows: list[Any], start: Place, options: ReadOptions) -> Iterable[Any]:
+    if not rows or not _are(list, rows):
+        return rows
+    first = rows[0]
+    if len(first) == 3 and _are(list, first[:2]) and first[1] and _are(JsonObject, first[1]):  # C3 and DREAM
+        return _named(["story", columns.QUESTION_LIST, "id"], rows, start)
+    if _are(str, first) and header_score(first[:MAX_COLUMNS], options) >= min(2, max(len(first), 1)):
+        return _named(first, rows[1:], start)
+    if any(is_known(str(place), options) for place in range(min(len(first), MAX_COLUMNS))):
+        return _named(list(range(len(first))), rows, start)
+    raise start.error(
+        'the rows are lists with no column names; save them with orient="records", '
+        "or name columns by their places, as in --story_column 0"
+    )
+
+
+def _from_objects(value: JsonObject, options: ReadOptions) -> Iterable[Any] | None:
+    """An object for each row or for each column: the level that names more known columns says which."""
+    outer, inner = (header_score([name for name, _ in level[:MAX_COLUMNS]], options) for level in (value, value[0][1]))
+    if inner > outer:
+        return [row for _, row in value]
+    if inner == outer > 0:
+        return None
+    rows: dict[str, list[tuple[str, Any]]] = {}
+    for name, cells in value:
+        for index, cell in cells:
+            rows.setdefault(index, []).append((name, cell))
+    return map(JsonObject, rows.values())
+
+
+def _are_columns(value: JsonObject, options: ReadOptions) -> bool:
+    """Lists under known names, unless they are one row's paragraphs and candidates."""
+    lists = {*columns.CANDIDATE_LISTS, *columns.OTHER_CANDIDATE_LISTS}
+    is_row = any(column_key(name) in lists and _are(str, cells) for name, cells in value)
+    has_labels = any(column_key(name) in columns.NAMES["label"] for name, _ in value)  # a row has only one
+    return (has_labels or not is_row) and any(is_known(name, options) for name, _ in value[:MAX_COLUMNS])
+
+
+def _named(names: list[Any], rows: Iterable[Any], start: Place) -> Iterable[JsonObject | UserError]:
+    for number, cells in enumerate(rows, 1):
+        if len(cells) != len(names):
+            yield start.error(f"there are {len(names)} columns, but row {number} has {len(cells)} cells")
+        else:
+            yield JsonObject(zip(names, cells, strict=True))
+
+
+def _are(kind: type, values: Iterable[Any]) -> bool:
+    return all(isinstance(value, kind) for value in values)

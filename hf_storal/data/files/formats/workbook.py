@@ -14,7 +14,7 @@ from hf_storal.data.files.cells import Place, Record, Spelled, Unreadable, is_bl
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
-    Row,
+    GridRow,
     find_header,
     grid_record,
     header_score,
@@ -66,7 +66,7 @@ def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Recor
         yield grid_record(Place(str(path), number), used, cells, options)
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any) -> Iterator[GridRow]:
     """The filled rows. Columns are placed in the order that they are first filled, so a far one costs no more."""
     places: dict[int, int] = {}
     for number, cells in _stored_rows(sheet):

@@ -6,9 +6,9 @@ import zipfile
 import pytest
 from openpyxl.styles import Font
 
-from hf_storal.data.files.reading import convert_rows, read_choices, read_stories
+from hf_storal.data.files.reading import convert_rows, read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, save, workbook, write
+from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, read_stories, save, workbook, write
 
 LONG = "a fox ran " * 300_000
 DEEP = "[" * 5000 + "]" * 5000
