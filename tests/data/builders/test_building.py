@@ -90,7 +90,8 @@ def test_mistakes_end_in_one_line_and_write_nothing(flags, message, capsys):
 
 @pytest.mark.parametrize("name", [name for name in BUILDERS if name not in ("story-cloze", "epic", "chengyu-zh")])
 def test_each_script_builds_the_sample_and_pushes_it_privately(name, hub, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["script", "--sample", "--push_to_hub", "--hub_dataset_id", "lab/set"])
+    flags = ["--dataset_config_name", "pairs"] if name.startswith("storal") else []
+    monkeypatch.setattr(sys, "argv", ["script", "--sample", "--push_to_hub", "--hub_dataset_id", "lab/set", *flags])
     with pytest.raises(SystemExit, match="0"):
         runpy.run_path(str(SCRIPTS / f"{name.replace('-', '_')}.py"), run_name="__main__")
     built, repo = read_built(name), hub.datasets["lab/set"]

@@ -3,6 +3,7 @@
 import json
 import resource
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -29,15 +30,16 @@ def small_disk():
 
 
 def test_a_failed_write_names_its_place_and_leaves_everything_as_it_was():
-    build_dataset("storal-en", SourceArguments(sample=True, build_seed=1), "earlier")
+    source = SourceArguments(sample=True, dataset_config_name="pairs")
+    build_dataset("storal-en", replace(source, build_seed=1), "earlier")
     # The first round fails in the cache. Its last build fills that, so the second fails in the folder.
     for new, place in [("first", "datasets/storal-en/pairs"), ("second", "{}/pairs/train.parquet")]:
         before = contents(".")
         for folder in ("earlier", new):
             with pytest.raises(UserError, match=f"{place.format(folder)}[^\n]*: could not be written"), small_disk():
-                build_dataset("storal-en", SAMPLE, folder)
+                build_dataset("storal-en", source, folder)
             assert contents(".") == before
-        build_dataset("storal-en", SAMPLE, new)
+        build_dataset("storal-en", source, new)
 
 
 def test_a_failed_write_of_a_download_keeps_no_part_of_it(upstream):
@@ -78,17 +80,18 @@ def changed(**fields):
     ],
 )
 def test_a_damaged_file_is_named_in_one_line(file, damage):
-    build_dataset("four-five", SAMPLE, "out")
+    source = replace(SAMPLE, dataset_config_name="default")
+    build_dataset("four-five", source, "out")
     write(f"out/{file}", damage(Path("out", file).read_bytes()))
     with pytest.raises(UserError, match=f"^out/{file}: [^\n]*$"):
         load("continual", dataset_name="./out")
     before = contents("out")
     if file.endswith(".parquet"):
-        build_dataset("four-five", SAMPLE, "out")
+        build_dataset("four-five", source, "out")
         load("continual", dataset_name="./out")
     else:  # nothing says which files are ours
         with pytest.raises(UserError, match=file):
-            build_dataset("four-five", SAMPLE, "out")
+            build_dataset("four-five", source, "out")
         assert contents("out") == before
 
 

@@ -6,6 +6,7 @@ from huggingface_hub import constants
 
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.building import build_dataset
+from hf_storal.data.builders.folder import BuiltConfig
 from hf_storal.data.builders.storal import StoralEn
 from hf_storal.errors import UserError
 from tests.data.builders.rows import jsonl, load, pairs, parquet, sizes, storal_release, with_candidates, write
@@ -168,22 +169,24 @@ def test_the_sample_is_built_with_both_configs():
         writing("mo2st", dataset_name="./out", build_seed=1)
 
 
-@pytest.mark.parametrize("config", ["pairs", "cpt", "st2mo", "mo2st"])
-def test_a_folder_without_the_config_rebuilds_it_from_what_it_has(config, small_storal):
+def test_a_folder_without_the_config_rebuilds_it_from_what_it_has(small_storal):
     for path, content in storal_release().items():
         write(f"release/{path}", content)
-    build_dataset("storal-en", SourceArguments(data_dir="release", dataset_config_name=config), "old")
-    for task in ("st2mo", "mo2st"):
+    others = {"st2mo": ("pairs", "cpt", "mo2st"), "mo2st": ("pairs", "cpt", "st2mo")}
+    for config in ("pairs", "cpt", "st2mo", "mo2st"):
+        build_dataset("storal-en", SourceArguments(data_dir="release", dataset_config_name=config), config)
+    for task, configs in others.items():
         direct = writing(task, dataset_name="storal-en", data_dir="release").provenance
         assert (direct.origin, direct.benchmark_id) == ("rebuilt", None) and "Guan" in direct.credit
-        found = writing(dataset_name="./old", dataset_config_name=task).provenance
-        assert replace(found, credit=direct.credit) == direct
+        for config in configs:
+            found = writing(dataset_name=f"./{config}", dataset_config_name=task).provenance
+            assert replace(found, credit=direct.credit) == direct, config
 
 
 def test_official_files_are_used_as_they_are_and_change_no_other_config(small_storal):
-    def others():
-        built = build_dataset("storal-en", SourceArguments(data_dir="release"), "out")
-        return {name: built.configs[name] for name in ("pairs", "cpt", "pref", "unlabeled")}
+    def others(configs=("pairs", "cpt", "pref", "unlabeled")):
+        sources = (SourceArguments(data_dir="release", dataset_config_name=name) for name in configs)
+        return [BuiltConfig.of(StoralEn(source).build()) for source in sources]
 
     for path, content in storal_release().items():
         write(f"release/{path}", content)
@@ -191,6 +194,7 @@ def test_official_files_are_used_as_they_are_and_change_no_other_config(small_st
     for path, content in writing_release().items():
         write(f"release/{path}", content)
     assert others() == before
+    build_dataset("storal-en", SourceArguments(data_dir="release"), "out")
     for task in ("st2mo", "mo2st"):
         for source in ({"dataset_name": "./out"}, {"dataset_name": "storal-en", "data_dir": f"release/{task}_data_en"}):
             data = writing(task, **source, require_official=True)

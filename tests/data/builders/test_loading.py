@@ -104,8 +104,8 @@ def test_a_built_folder_carries_its_provenance_until_its_rows_are_changed(offici
     assert (changed.origin, changed.benchmark_id) == ("user", None)
 
 
-def test_provenance_survives_the_hub():
-    built = build_dataset("storal-en", SourceArguments(sample=True), "built")
+def test_provenance_survives_the_hub(official):
+    built = build_dataset("storal-en", SourceArguments(data_dir="release"), "built")
     repo_id = push_dataset("built")
     assert load("choice", dataset_name=repo_id, task="pref").provenance == built.configs["pref"].provenance
     assert load("continual", dataset_name=repo_id).provenance == built.configs["unlabeled"].provenance

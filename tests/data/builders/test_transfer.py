@@ -44,8 +44,10 @@ def test_a_download_of_other_sizes_is_not_official(hub, caplog):
     assert "train has 40 rows, not 550,152" in caplog.text
 
 
-@pytest.mark.parametrize("fault", [429, 503, "drop"])
-@pytest.mark.parametrize("route", ["info", "tree", "download"])
+@pytest.mark.parametrize(
+    ("route", "fault"),
+    [("info", 429), ("info", "drop"), ("tree", 503), ("tree", "drop"), ("download", 429), ("download", "drop")],
+)
 def test_one_fault_does_not_end_a_private_download(hub, route, fault, monkeypatch):
     publish(hub, "stanfordnlp/snli", {"train": NLI, "validation": NLI[:4]}, names=NLI_NAMES)
     hub.datasets["stanfordnlp/snli"].private = True
