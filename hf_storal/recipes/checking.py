@@ -17,8 +17,9 @@ from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import find_blends
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.models import ModelError
-from hf_storal.recipes.recipe import Recipe, Step
+from hf_storal.recipes.recipe import Recipe
 from hf_storal.recipes.state import Rows, is_current
+from hf_storal.recipes.steps import Step
 from hf_storal.stages.kind import Ancestry
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.running import check_settings, prepare_stage

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.recipes.checking import find_problems
-from hf_storal.recipes.recipe import Recipe, Step
+from hf_storal.recipes.recipe import Recipe
 from hf_storal.recipes.state import TO_RUN, TO_SCORE, Rows, state_of
+from hf_storal.recipes.steps import Step
 
 UNKNOWN = "?"
 

@@ -13,8 +13,10 @@ from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.pushing import check_credentials, stage_repo_id
 from hf_storal.inference.open import load_pipeline
 from hf_storal.recipes.checking import check_models, warn_of_blind_grids
-from hf_storal.recipes.recipe import Recipe, Step, blaming
+from hf_storal.recipes.recipe import Recipe
+from hf_storal.recipes.settings import naming_errors
 from hf_storal.recipes.state import Rows, is_current
+from hf_storal.recipes.steps import Step
 from hf_storal.stages.folders import locked
 from hf_storal.stages.kind import Prepared
 from hf_storal.stages.options import Stage
@@ -40,7 +42,7 @@ def with_destination(recipe: Recipe, step: Step, namespace: str | None) -> Stage
 def check_recipe(recipe: Recipe, steps: list[Step], namespace: str | None, rows: Rows) -> list[Prepared]:
     checked = []
     for step in steps:
-        with blaming(f"stage {step.entry.name}"):
+        with naming_errors(f"stage {step.entry.name}"):
             stage = with_destination(recipe, step, namespace)
             check_settings(stage)
             checked.append(check_stage(stage, rows.load(step), check_models(step, rows)))
@@ -84,7 +86,7 @@ def run_recipe(
         for number, (step, prepared) in enumerate(zip(steps, checked, strict=True), 1):
             logger.info("[%d/%d] %s", number, len(steps), step.entry.folder)
             try:
-                with blaming(f"stage {step.entry.name}"):
+                with naming_errors(f"stage {step.entry.name}"):
                     run_prepared(prepared, STAGE_PATIENCE if shard else 0)
             finally:
                 write_record()

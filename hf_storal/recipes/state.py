@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
-from hf_storal.recipes.recipe import Step
+from hf_storal.recipes.steps import Step
 from hf_storal.stages.inputs import inputs_of
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.running import folder_of, stage_data

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,6 +41,11 @@ RECORDED_DATA_OPTIONS = (
     "nli_classes",
     "group_by",
 )
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    return {library: version(library) for library in LIBRARIES}
 
 
 def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, method: str) -> list[str]:
@@ -100,7 +106,7 @@ def describe(
         data=data.provenance,
         rows={split: len(rows) for split, rows in data.splits.items()},
         settings=settings,
-        versions={library: version(library) for library in LIBRARIES},
+        versions=dict(library_versions()),
         results=results,
         warnings=[*warnings, *index_warnings(trainer.index)],
         description=KINDS[stage.kind].card,

@@ -18,7 +18,7 @@ from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.negatives import RedrawnExamples
 from hf_storal.training.retrieving import RetrievalConfig, evaluation_index, training_index
 from hf_storal.training.stage_config import StageConfig, option
-from hf_storal.training.stage_trainer import Setup, Split
+from hf_storal.training.starting import Setup, Split
 
 logger = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
 from hf_storal.training.objectives import OBJECTIVES, TextExamples, block_length, choose_objective
 from hf_storal.training.stage_config import StageConfig, option
-from hf_storal.training.stage_trainer import Setup, Split
+from hf_storal.training.starting import Setup, Split
 from hf_storal.training.token_loss_trainer import TokenLossTrainer
 from hf_storal.training.token_stream import build_streams
 

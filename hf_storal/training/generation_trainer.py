@@ -21,7 +21,7 @@ from hf_storal.training.objectives import stock_loss
 from hf_storal.training.progress import progress_bar
 from hf_storal.training.retrieving import RetrievalConfig, evaluation_index, training_index
 from hf_storal.training.stage_config import StageConfig, option
-from hf_storal.training.stage_trainer import Setup, Split
+from hf_storal.training.starting import Setup, Split
 from hf_storal.training.token_loss_trainer import TokenLossTrainer
 
 

@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,8 +21,7 @@ from hf_storal.store.records import group_key
 from hf_storal.training.labelled import LabelledExamples, choice_examples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer, metrics_of
 from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.stage_trainer import Setup, Split
-from hf_storal.training.task_sampling import TaskExamples
+from hf_storal.training.starting import Setup, Split
 from hf_storal.training.transfer_trainer import TransferConfig
 
 logger = logging.getLogger(__name__)
@@ -51,6 +51,44 @@ def task_examples(rows: Dataset, processor: MoralChoiceProcessor, source: str) -
         check_choice_rows(rows, source, labelled=True)
         return choice_examples(rows, processor, source)
     return classification_examples(rows, processor.layouts, label_names_of(rows), source)
+
+
+def rows_an_epoch(sizes: Sequence[int], temperature: float) -> list[int]:
+    """In proportion to size ** (1 / temperature). Together they are about as many as all the rows."""
+    weights = (np.array(sizes) / max(sizes)) ** (1 / temperature)
+    return [max(1, round(share)) for share in (sum(sizes) * weights / weights.sum()).tolist()]
+
+
+@lru_cache(maxsize=64)
+def _order(seed: int, task: int, turn: int, size: int) -> np.ndarray:
+    return np.random.default_rng([seed, task, turn]).permutation(size)
+
+
+@dataclass
+class TaskExamples:
+    """Several tasks as one epoch. A task gives all its rows before it repeats one, going on from epoch to epoch."""
+
+    tasks: dict[str, LabelledExamples]
+    temperature: float = 1
+    seed: int = 0
+    counts: list[int] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.counts = rows_an_epoch(list(map(len, self.tasks.values())), self.temperature)
+
+    def __len__(self) -> int:
+        return sum(self.counts)
+
+    @property
+    def rows_cut(self) -> int:
+        return sum(examples.rows_cut for examples in self.tasks.values())
+
+    def example(self, index: int, epoch: int) -> Example:
+        number = int(np.searchsorted(np.cumsum(self.counts), index, side="right"))
+        name, drawn = list(self.tasks)[number], epoch * self.counts[number] + index - sum(self.counts[:number])
+        turn, place = divmod(drawn, len(self.tasks[name]))
+        row = _order(self.seed, number, turn, len(self.tasks[name]))[place]
+        return self.tasks[name].example(int(row), epoch)
 
 
 class ForHead(Sequence[Example]):

@@ -3,9 +3,9 @@
 import contextlib
 import copy
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import torch
 from accelerate.state import AcceleratorState
@@ -25,32 +25,15 @@ from hf_storal.models.layouts import Layouts
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.replacing import naming_failures, replacing
 from hf_storal.training.fast_path import sparse_embedding_gradients, use_fast_path
-from hf_storal.training.loader import Examples, Loader
+from hf_storal.training.loader import Loader
 from hf_storal.training.lora import Lora, add_lora
 from hf_storal.training.progress import Progress
 from hf_storal.training.resuming import ResumePoints, begin_checkpoint
 from hf_storal.training.stage_config import StageConfig
-from hf_storal.training.starting import check_optimizer, is_peft, open_backbone
+from hf_storal.training.starting import Setup, Split, check_optimizer, is_peft, open_backbone
 
 DIVERGED = "training has diverged, and the model's numbers overflowed; lower the learning rate"
 UNSPLIT = 2**40  # a budget of tokens that no batch reaches
-
-
-class Split(NamedTuple):
-    rows: Any  # None, one Dataset, or several by name
-    source: str  # what messages call them
-
-
-@dataclasses.dataclass(frozen=True)
-class Setup:
-    """What a trainer makes of a backbone and its rows."""
-
-    network: Any
-    train: Examples | None
-    validation: Any
-    processor: Any = None  # saved in place of the bare tokenizer
-    marker_ids: Sequence[int] = ()  # tokens whose embeddings train under LoRA too
-    needs_whole_batch: bool = False
 
 
 class StageTrainer(Trainer):

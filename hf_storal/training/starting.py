@@ -1,12 +1,32 @@
-"""The model and the optimizer that a trainer is given."""
+"""What a trainer is given, and what it makes of that before it trains."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from transformers import set_seed
 
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.training.loader import Examples
 from hf_storal.training.stage_config import STATED_IDS, StageConfig
+
+
+class Split(NamedTuple):
+    rows: Any  # None, one Dataset, or several by name
+    source: str  # what messages call them
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a trainer makes of a backbone and its rows."""
+
+    network: Any
+    train: Examples | None
+    validation: Any
+    processor: Any = None  # saved in place of the bare tokenizer
+    marker_ids: Sequence[int] = ()  # tokens whose embeddings train under LoRA too
+    needs_whole_batch: bool = False
 
 
 def is_peft(model: Any) -> bool:

@@ -14,7 +14,7 @@ from hf_storal.training.continual_trainer import check_texts, plain_layouts
 from hf_storal.training.labelled import LabelledExamples, classification_examples
 from hf_storal.training.labelled_trainer import LabelledTrainer
 from hf_storal.training.stage_config import option
-from hf_storal.training.stage_trainer import Setup, Split
+from hf_storal.training.starting import Setup, Split
 
 logger = logging.getLogger(__name__)
 
