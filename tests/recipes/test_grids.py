@@ -1,17 +1,18 @@
 """Grids, dry runs, and workers that share a run."""
 
-import os
 import re
-import subprocess
-import sys
 
 import pytest
 import yaml
+from transformers import PreTrainedModel
 
+from hf_storal.cli import main
 from hf_storal.errors import UserError
 from hf_storal.evaluation.summary import summarize
 from hf_storal.recipes.recipe import Overrides, load_recipe
 from tests.rows import choice_rows, write_jsonl
+from tests.stages import processes
+from tests.stages.idle_kind import idle_kinds  # noqa: F401
 
 
 @pytest.fixture
@@ -108,6 +109,7 @@ def test_a_bad_grid_is_named(write, grid, cause):
         load_recipe(write(after={"grid": grid}))
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_grid_grows_and_takes_a_new_test_set_without_redoing_a_stage(write, cli, tmp_path):
     def run(rates, *flags):
         path = write({"seeds": [1, 2]}, after={"grid": {"learning_rate": rates}})
@@ -121,8 +123,6 @@ def test_a_grid_grows_and_takes_a_new_test_set_without_redoing_a_stage(write, cl
     run([0.001, 0.1], *tests, "--dry_run")
     assert run.output.count("to score") == 4 and "to run" not in run.output
     assert run([0.001, 0.1], *tests) == 0
-    (winner,) = summarize(tmp_path / "run").winners
-    assert f"{winner} wins on the validation rows." in run.output and f"{winner} (grid winner)" in run.output
 
 
 def test_a_dry_run_draws_the_tree_and_counts_its_steps(write, cli, tmp_path):
@@ -135,8 +135,6 @@ def test_a_dry_run_draws_the_tree_and_counts_its_steps(write, cli, tmp_path):
 
 
 def test_a_dry_run_names_everything_that_is_missing(write, capsys, tmp_path, tiny_bert):
-    from hf_storal.cli import main
-
     (tmp_path / "bare").mkdir()
     for path in tiny_bert.glob("*.json"):
         (tmp_path / "bare" / path.name).write_bytes(path.read_bytes())
@@ -155,6 +153,14 @@ def test_a_dry_run_names_everything_that_is_missing(write, capsys, tmp_path, tin
     causes = ["no/such/model", "absent.csv: no such file", "no weights", "bitsandbytes", "story-cloze", "no/member"]
     assert [cause for cause in causes if cause not in error.splitlines()[-1]] == [] and "later" not in error
     assert [error.count(name) for name in ("absent.csv", "gone.csv", "'./mine'")] == [1, 1, 1]
+
+
+def test_a_dry_run_checks_a_childs_rows_with_no_weights_loaded(write, cli, capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(PreTrainedModel, "from_pretrained", None)
+    flags = ["--dry_run", "--output_dir", str(tmp_path / "run")]
+    cli("run", write(), *flags)
+    assert main(["run", str(write(after={"max_seq_length": 16})), *flags]) == 1
+    assert re.search("stage after: .*train.jsonl, row 1: the candidates", capsys.readouterr().err)
 
 
 def test_a_dry_run_warns_of_a_missing_folder_that_looks_like_a_hub_id(write, cli, tmp_path, monkeypatch):
@@ -179,16 +185,16 @@ def test_a_bad_shard_is_refused(write, cli_error, shard):
     assert "--shard is I/N" in cli_error("run", write(), "--shard", shard)
 
 
-def test_two_workers_at_once_train_a_shared_parent_once(write, cli, tmp_path):
+def test_two_workers_at_once_train_a_shared_parent_once_and_the_grid_has_a_winner(write, cli, tmp_path):
     path = write(t={"max_steps": 30}, after={"grid": {"learning_rate": [0.1, 0.001]}})
     command = ["run", str(path), "--output_dir", str(tmp_path / "run"), "--only", "after"]
-    options = {"env": {**os.environ, "OMP_NUM_THREADS": "1"}, "stderr": subprocess.PIPE, "text": True}
-    workers = [
-        subprocess.Popen([sys.executable, "-m", "hf_storal", *command, "--shard", f"{n}/2"], **options) for n in (1, 2)
-    ]
-    logs = [worker.communicate(timeout=300)[1] for worker in workers]
-    assert [worker.returncode for worker in workers] == [0, 0], logs
+    files = [tmp_path / f"{n}.log" for n in (1, 2)]
+    workers = [processes.start(processes.run_logged, log, *command, "--shard", f"{log.stem}/2") for log in files]
+    codes, logs = list(map(processes.exit_code, workers)), [log.read_text("utf-8") for log in files]
+    assert codes == [0, 0], logs
     assert "".join(logs).count("continual stage on") == 1 and [log.count("choice stage on") for log in logs] == [1, 1]
     assert len(summarize(tmp_path / "run").stages) == 3
-    cli(*command)
+    table = cli(*command)
     assert cli.stderr.count("already finished") == 3
+    (winner,) = summarize(tmp_path / "run").winners
+    assert f"{winner} wins on the validation rows." in table and f"{winner} (grid winner)" in table

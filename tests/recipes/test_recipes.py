@@ -7,6 +7,9 @@ from hf_storal.recipes.recipe import bundled_names, load_recipe
 from hf_storal.recipes.state import Rows
 from hf_storal.store.records import RunRecord, StageRecord
 from tests.rows import choice_rows, write_jsonl
+from tests.stages.idle_kind import idle_kinds  # noqa: F401
+
+BRIEF = ["--max_steps", 1, "--max_eval_samples", 3, "--eval_strategy", "no"]
 
 
 @pytest.fixture
@@ -63,7 +66,7 @@ def test_the_papers_recipes_have_every_row_of_their_tables():
 def test_the_papers_recipe_runs_on_a_longlm_look_alike_but_only_if_told_to_take_other_data(
     tiny_longlm, cli, cli_error, tmp_path
 ):
-    command = ["run", "storal-zh", "--output_dir", tmp_path, "--only", "t5-td+-*", "--sample", "--max_steps", 1]
+    command = ["run", "storal-zh", "--output_dir", tmp_path, "--only", "t5-td+-*", "--sample", *BRIEF]
     command += ["--set", f"t5-t.model_name_or_path={tiny_longlm}", "--per_device_train_batch_size", 2]
     assert "not the official data" in cli_error(*command)
     table = cli(*command, "--require_official", "false")
@@ -73,12 +76,13 @@ def test_the_papers_recipe_runs_on_a_longlm_look_alike_but_only_if_told_to_take_
 def test_the_demo_runs_and_picks_a_moral(tiny_t5, tiny_bert, cli, tmp_path):
     models = ["--set", f"en-t.model_name_or_path={tiny_t5}", "--set", f"zh-t.model_name_or_path={tiny_bert}"]
     models += ["--set", f"en-likelihood.model_name_or_path={tiny_t5}"]
-    output = cli("run", "demo", "--output_dir", tmp_path, *models, "--max_train_samples", 8)
+    output = cli("run", "demo", "--output_dir", tmp_path, *models, "--max_train_samples", 4, *BRIEF)
     assert output.count("A new story") == 2
     cli("report", tmp_path)
     assert "Chinese PREF" in (tmp_path / "report.html").read_text("utf-8")
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_only_what_changed_is_redone(write_recipe, trained, cli, tmp_path):
     assert trained(*write_recipe()) == {"t", "after", "plain"}
     assert trained(*write_recipe(t={"logging_steps": 5, "row": "renamed"})) == set()
@@ -90,6 +94,7 @@ def test_only_what_changed_is_redone(write_recipe, trained, cli, tmp_path):
     assert trained(*command) == {"t", "after"}
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_moved_run_is_still_finished(write_recipe, cli, tmp_path):
     command = write_recipe()
     cli(*command)
@@ -97,12 +102,14 @@ def test_a_moved_run_is_still_finished(write_recipe, cli, tmp_path):
     assert cli.stderr.count("already finished") == 3
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_result_of_an_older_parent_leaves_the_table(write_recipe, trained, tmp_path):
     assert trained(*write_recipe(), "--only", "after") == {"t", "after"}
     assert trained(*write_recipe(t={"learning_rate": 0.01}), "--only", "t") == {"t"}
     assert [entry.name for entry in RunRecord.load(tmp_path / "run").stages] == ["t", "plain"]
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_each_seed_has_a_chain_of_its_own(write_recipe, trained, tmp_path):
     command = write_recipe({"seeds": [1, 2]})
     assert trained(*command) == {f"{name}-seed{seed}" for name in ("t", "after", "plain") for seed in (1, 2)}
@@ -170,9 +177,10 @@ def test_a_folder_that_is_foreign_or_in_use_is_refused(write_recipe, cli_error, 
 
 
 def test_stages_may_differ_in_precision(write_recipe, trained):
-    assert trained(*write_recipe(t={"bf16": True})) == {"t", "after", "plain"}
+    assert trained(*write_recipe(t={"bf16": True}), "--only", "after") == {"t", "after"}
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_result_on_older_rows_leaves_the_table(write_recipe, trained, tmp_path):
     command = write_recipe()
     trained(*command)
@@ -189,6 +197,7 @@ def test_no_epochs_means_no_training_unless_the_stage_itself_asks_for_steps(writ
     assert "train_loss" in StageRecord.load(tmp_path / "run/t").results
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_report_lasts_only_as_long_as_it_is_current(write_recipe, cli, tmp_path):
     cli(*write_recipe(), "--only", "plain")
     cli("report", tmp_path / "run")

@@ -98,12 +98,11 @@ def standing_still(folder):
 
 
 @pytest.mark.parametrize("case", ADAPTERS)
-def test_an_adapters_folder_keeps_its_logits_through_later_stages(case, bases, stage, rows, tmp_path):
-    adapted = stock_adapter(bases, case)
+def test_an_adapters_folder_keeps_its_logits_as_a_choice_model_and_back(case, bases, tmp_path):
+    adapted, chooser, last = stock_adapter(bases, case), str(tmp_path / "choice"), str(tmp_path / "continual")
     adapted.save_pretrained(tmp_path / "adapter")
-    flags = ["--train_file", rows, "--learning_rate", 0, "--max_steps", 1, "--max_train_samples", 2]
-    chooser = stage("choice", tmp_path / "adapter", "choice", *flags, "--scoring", "likelihood")
-    last = stage("continual", chooser, "continual", *flags, "--max_seq_length", 64)
+    ChoiceTrainer(tmp_path / "adapter", ChoiceConfig(chooser, scoring="likelihood")).save_model()
+    ContinualTrainer(chooser, hf_storal.ContinualConfig(last, max_seq_length=64)).save_model()
     assert_close(logits(AUTO[case.split()[0]].from_pretrained(last)), logits(adapted))
 
 
@@ -176,7 +175,7 @@ def test_a_t5_whose_embeddings_have_parted_gets_rows_for_its_sentinels(tmp_path)
 
 @pytest.mark.parametrize("name", ["gpt2", "t5", "bert"])
 def test_use_peft_saves_the_model_that_it_validated(name, bases, stage, rows):
-    flags = ["--train_file", rows, "--validation_file", rows, "--use_peft", "--learning_rate", 0.02]
+    flags = ["--train_file", rows, "--validation_file", rows, "--use_peft", "--learning_rate", 0.02, "--max_steps", 2]
     folder = stage("choice", bases[name], "marker", *flags, "--scoring", "marker")
     history = json.loads((folder / "trainer_state.json").read_text())["log_history"]
     unmerged = next(entry["eval_loss"] for entry in history if "eval_loss" in entry)

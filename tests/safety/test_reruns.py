@@ -17,6 +17,7 @@ from hf_storal.recipes import recipe
 from hf_storal.stages import options
 from tests.rows import assert_same_weights, choice_rows, write_jsonl
 from tests.safety.stages import choice, files_of, stopping_at
+from tests.stages.idle_kind import idle_kinds  # noqa: F401
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +102,7 @@ def test_a_stage_is_set_aside_whole_if_only_our_reading_changed(folder, command,
     cli("predict", folder / "set-aside/1", folder.with_name("rows.jsonl"))
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_so_are_the_stages_after_it_which_the_users_own_change_replaces(tiny_bert, cli, tmp_path, other_reading):
     rows = write_jsonl(tmp_path / "rows.jsonl", choice_rows(8))
     (tmp_path / "texts.txt").write_text("\n".join(row["story"] for row in choice_rows(8, start=20)))
@@ -135,6 +137,7 @@ def test_so_is_one_whose_retriever_was(folder, command, tiny_gpt2, cli, tmp_path
     assert files_of(tmp_path / "later/set-aside/1") == before
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_change_to_a_bundled_recipe_is_not_the_users(tiny_bert, rows, cli, tmp_path, monkeypatch):
     def run(weight_decay, *flags):
         stage = {"kind": "choice", "model_name_or_path": str(tiny_bert), "train_file": str(rows), "max_steps": 1}
@@ -149,6 +152,7 @@ def test_a_change_to_a_bundled_recipe_is_not_the_users(tiny_bert, rows, cli, tmp
     assert list(map(files_of, tmp_path.glob("run/a/set-aside/*"))) == [before]
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_claim_that_does_not_say_what_was_asked_costs_no_weights(folder, command, cli):
     claim = json.loads((folder / ".hf-storal.json").read_text())
     new_keys = ("values", "commits", "contents", "judges", "requests")
@@ -159,6 +163,7 @@ def test_a_claim_that_does_not_say_what_was_asked_costs_no_weights(folder, comma
     assert list(map(files_of, folder.glob("set-aside/*"))) == [before]
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_a_changed_default_is_noticed_and_giving_the_old_one_keeps_the_stage(folder, command, cli, monkeypatch):
     before, parser = files_of(folder), options.parser_for("choice")
     monkeypatch.setattr(next(action for action in parser._actions if action.dest == "adam_beta1"), "default", 0.5)
@@ -169,6 +174,7 @@ def test_a_changed_default_is_noticed_and_giving_the_old_one_keeps_the_stage(fol
     assert "settings changed" in cli.stderr and files_of(folder / "set-aside/1") == before
 
 
+@pytest.mark.usefixtures("idle_kinds")
 def test_an_edited_report_is_set_aside(folder, command, cli):
     for number, again in enumerate((["report", folder], [*command, "--seed", 1]), 1):
         cli("report", folder)

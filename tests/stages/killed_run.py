@@ -7,18 +7,21 @@ import sys
 
 from hf_storal.cli import main
 
-target, count, *argv = sys.argv[1:]
-owner_name, _, name = target.rpartition(".")
-owner, calls = pkgutil.resolve_name(owner_name), []
-original = getattr(owner, name)
+
+def run_until_killed(target, count, *argv):
+    owner_name, _, name = target.rpartition(".")
+    owner, calls = pkgutil.resolve_name(owner_name), []
+    original = getattr(owner, name)
+
+    def deadly(*args, **kwargs):
+        calls.append(None)
+        if len(calls) == int(count):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return original(*args, **kwargs)
+
+    setattr(owner, name, deadly)
+    main(list(argv))
 
 
-def deadly(*args, **kwargs):
-    calls.append(None)
-    if len(calls) == int(count):
-        os.kill(os.getpid(), signal.SIGKILL)
-    return original(*args, **kwargs)
-
-
-setattr(owner, name, deadly)
-main(argv)
+if __name__ == "__main__":
+    run_until_killed(*sys.argv[1:])

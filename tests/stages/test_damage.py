@@ -5,7 +5,6 @@ import resource
 import shutil
 import tarfile
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -14,6 +13,7 @@ from hf_storal.cli import main
 from hf_storal.store.inventory import INVENTORY_FILE
 from tests.hub.stages import contents_of
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
+from tests.safety.stages import stopping_at
 
 RELEASED = Path(__file__).parents[1] / "released" / "23e0699.tar.xz"
 
@@ -40,14 +40,7 @@ def original(tiny_t5, tmp_path_factory):
     command = f"choice --model_name_or_path {tiny_t5} --train_file {rows} --test_file {rows} --learning_rate 0.01"
     command = f"{command} --per_device_train_batch_size 4 --output_dir".split()
     assert main([*command, str(home / "whole")]) == 0
-    step = ChoiceTrainer.training_step
-
-    def stopping(trainer, *args):
-        if trainer.state.global_step == 5:
-            raise KeyboardInterrupt
-        return step(trainer, *args)
-
-    with mock.patch.object(ChoiceTrainer, "training_step", stopping):
+    with stopping_at(5):
         assert main([*command, str(home / "stopped")]) == 130
     return command, home / "whole", home / "stopped"
 

@@ -5,13 +5,14 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
 from hf_storal.store.records import StageRecord
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
+from tests.stages import processes
+from tests.stages.killed_run import run_until_killed
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 
@@ -28,29 +29,12 @@ ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 def test_a_killed_run_resumes_to_the_same_weights(tiny_t5, cli, tmp_path, kind, function, call, flags):
     rows = write_jsonl(tmp_path / "rows.jsonl", choice_rows(11))
     command = [kind, "--model_name_or_path", tiny_t5, "--train_file", rows, "--validation_file", rows, *flags]
-    command += [
-        "--per_device_train_batch_size",
-        2,
-        "--gradient_accumulation_steps",
-        2,
-        "--learning_rate",
-        1e-2,
-        "--logging_steps",
-        1,
-    ]
-    command += [
-        "--save_steps",
-        1 if kind == "continual" else 2,
-        "--max_steps",
-        9,
-        "--max_seq_length",
-        160,
-        "--output_dir",
-    ]
+    command += ["--per_device_train_batch_size", 2, "--gradient_accumulation_steps", 2, "--learning_rate", 1e-2]
+    command += ["--logging_steps", 1, "--save_steps", 1 if kind == "continual" else 2, "--max_steps", 9]
+    command += ["--max_seq_length", 160, "--max_eval_samples", 4, "--output_dir"]
     cli(*command, tmp_path / "whole")
-    script = [sys.executable, Path(__file__).with_name("killed_run.py"), function, call, *command, tmp_path / "killed"]
-    killed = subprocess.run(list(map(str, script)), env=ONE_THREAD, capture_output=True, text=True)
-    assert killed.returncode == -signal.SIGKILL, killed.stderr
+    killed = processes.start(run_until_killed, function, call, *command, tmp_path / "killed")
+    assert processes.exit_code(killed) == -signal.SIGKILL
     cli(*command, tmp_path / "killed")
     assert "resuming from checkpoint-" in cli.stderr
     assert_same_weights(tmp_path / "killed", tmp_path / "whole")

@@ -11,7 +11,7 @@ from datasets import Dataset
 from hf_storal import MultiTaskTrainer, TransferConfig
 from hf_storal.store.records import StageRecord
 from hf_storal.training.labelled import LabelledExamples
-from hf_storal.training.task_sampling import TaskExamples, rows_an_epoch
+from hf_storal.training.multi_task_trainer import TaskExamples, rows_an_epoch
 from tests.rows import choice_rows, write_jsonl
 from tests.tiny_models import OF_FAMILY
 

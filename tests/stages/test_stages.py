@@ -120,11 +120,12 @@ def test_any_stage_follows_any_other(name, request, stage, rows, tmp_path):
     model = request.getfixturevalue(name)
     for number, (kind, data) in enumerate(chain):
         flags = ["--train_file", data, "--use_peft", number in (0, 1, 4), "--max_steps", 1]
-        unmoved = stage(kind, model, f"unmoved{number}", *flags, "--learning_rate", 0)
-        assert all(torch.equal(tensor, weights(model).get(key, tensor)) for key, tensor in weights(unmoved).items())
-        parent, model = model, stage(kind, model, f"stage{number}", *flags)
-        assert not torch.equal(weights(model)[PROBES[name]], weights(parent)[PROBES[name]])
-        assert not any("lora" in key or "offsets" in key for key in weights(model))
+        parent, model = model, stage(kind, model, f"stage{number}", *flags, "--learning_rate", 1e-6)
+        before, after = weights(parent), weights(model)
+        for key in before.keys() & after.keys():  # so small a step shows any other change
+            torch.testing.assert_close(after[key], before[key], rtol=0, atol=1e-5)
+        assert not torch.equal(after[PROBES[name]], before[PROBES[name]])
+        assert not any("lora" in key or "offsets" in key for key in after)
     assert [record.kind for record in StageRecord.load(model).ancestors] == [kind for kind, _ in chain[:-1]]
 
 

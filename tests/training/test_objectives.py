@@ -5,8 +5,7 @@ from datasets import Dataset
 from hf_storal import UserError
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.training.corruption import infill, mask
-from hf_storal.training.objectives import TextExamples, block_length, choose_objective
+from hf_storal.training.objectives import TextExamples, block_length, choose_objective, infill, mask
 from hf_storal.training.token_stream import build_streams
 
 SENTINELS = list(range(-1, -101, -1))
