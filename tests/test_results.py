@@ -2,8 +2,8 @@
 
 import json
 import re
-import shutil
 from dataclasses import astuple
+from functools import cache
 from pathlib import Path
 from statistics import fmean
 
@@ -12,11 +12,11 @@ import pytest
 from benchmarks import cascade
 from benchmarks.keep_results import kept_cards
 from benchmarks.results_chart import CHART, headline_chart
+from hf_storal.evaluation import summary
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import read_predictions, read_written
-from hf_storal.evaluation.report import write_report
+from hf_storal.evaluation.report import results_table
 from hf_storal.evaluation.report.tables import STORYLESS
-from hf_storal.evaluation.summary import difference_between, summarize
+from hf_storal.evaluation.summary import difference_between
 from hf_storal.hub.figures import PAIRED_SCORES
 from hf_storal.inference.open import bundled_blends
 from hf_storal.recipes.recipe import bundled_names, load_recipe
@@ -25,6 +25,7 @@ from hf_storal.store.records import StageRecord
 ROOT = Path(__file__).parent.parent
 PAGE = (ROOT / "docs/results.md").read_text(encoding="utf-8")
 RUNS = sorted(path.parent for path in ROOT.glob("results/*/run.json"))
+summarize = cache(summary.summarize)  # and with it each stage's predictions
 every_run = pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
 
 
@@ -40,8 +41,7 @@ def test_each_record_has_the_score_that_its_predictions_give(folder):
     for stage in summarize(folder).stages.values():
         if not stage.split or stage.record.method == "classification":  # which writes no predictions
             continue
-        seeds = list(map(read_written if stage.writes else read_predictions, stage.prediction_files(stage.split)))
-        rows = [row for seed in seeds for row in seed]
+        rows = [row for result in stage.results for row in result.predictions]
         assert not any({"story", "candidates", "candidate", "source", "target", "output"} & row.keys() for row in rows)
         if stage.writes:
             for name in PAIRED_SCORES:
@@ -69,9 +69,8 @@ def measured_figures():
             yield shown(astuple(difference_between(stage, baseline))[:3], "+")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/results.md"])
-def test_every_figure_with_an_interval_was_measured(page):
-    text = (ROOT / page).read_text(encoding="utf-8").replace(cascade.table(), "")
+def test_every_figure_with_an_interval_was_measured():
+    text = (ROOT / "README.md").read_text(encoding="utf-8") + PAGE.replace(cascade.table(), "")
     given = set(re.findall(r"[-+\d.]+ \([-+\d.]+ to [-+\d.]+\)", re.sub(r"[%*]", "", text)))
     assert given and not given - set(measured_figures())
 
@@ -101,17 +100,16 @@ def pairs_of(folder):
 
 
 @pytest.mark.parametrize("folder", list(filter(pairs_of, RUNS)), ids=lambda folder: folder.name)
-def test_the_report_gives_each_paired_difference_and_its_verdict(folder, tmp_path):
-    markdown, _ = write_report(shutil.copytree(folder, tmp_path / "run"))
-    report = markdown.read_text(encoding="utf-8")
+def test_the_table_gives_each_paired_difference_and_its_verdict(folder):
+    report = results_table(folder)
     for stage, baseline in pairs_of(folder):
-        figures = astuple(difference_between(stage, baseline))[:3]
+        figures = astuple(difference := difference_between(stage, baseline))[:3]
         if len(stage.runs) == 1:
             found = compare_files(*stage.prediction_files(stage.split), *baseline.prediction_files(stage.split))
             assert figures == pytest.approx([found[key] for key in ("difference", "ci_low", "ci_high")])
-        cell = re.escape(f"{shown(figures, '+')} vs {baseline.name}, p ") + r"(?:=|\\<) ([\d.]+) \((.+?)\)"
+        cell = re.escape(f"{shown(figures, '+')} vs {baseline.name}, p ") + r"[=<] ([\d.]+) \((.+?)\)"
         p_value, verdict = re.search(cell, report).groups()
-        assert float(p_value) >= min(difference_between(stage, baseline).p_value - 0.005, 0.049)  # Holm only raises it
+        assert float(p_value) >= min(difference.p_value - 0.005, 0.049)  # Holm only raises it
         real = ("better", STORYLESS) if figures[0] > 0 else ("worse",)
         assert verdict in (real if float(p_value) < 0.05 else ("within noise",))
 

@@ -2,8 +2,8 @@
 
 import json
 
-from hf_storal.evaluation.predictions import write_predictions
-from hf_storal.evaluation.scoring import score_split
+from hf_storal.evaluation.predictions import prediction_rows, write_predictions
+from hf_storal.evaluation.results import SplitResult
 from hf_storal.store.provenance import Provenance
 from hf_storal.store.records import RunEntry, RunRecord, StageRecord
 
@@ -30,9 +30,10 @@ def save_choice_stage(folder, right, rows=None, split="test", threshold=None, **
     """A stage that gets the first `right` rows right, and is the surer of a mistake the later its row."""
     rows = rows or choice_rows()
     second = [0.2 if i < right else 0.5 + (i + 1) / (2 * len(rows) + 2) for i in range(len(rows))]
-    metrics, predictions = score_split(
-        rows, [[1 - p, p] for p in second], [[0.4, 0.6]] * len(rows), [threshold] * len(rows)
-    )
+    predictions = prediction_rows(rows, [[1 - p, p] for p in second], [threshold] * len(rows))
+    for at, (prediction, row) in enumerate(zip(predictions, rows, strict=True)):
+        prediction.update(row, tfidf_prediction=at % 2, no_story_prediction=1)
+    metrics = SplitResult.of_choices(predictions).metrics
     prefix = "test_" if split == "test" else "eval_"
     save_stage(folder, {prefix + name: value for name, value in metrics.items()}, **fields)
     write_predictions(folder / f"{split}_predictions.jsonl", predictions)

@@ -4,14 +4,14 @@ import pytest
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.calibration import accuracy_curve, calibration_error
-from hf_storal.evaluation.scoring import score_split
+from hf_storal.evaluation.choices import score_choices
 
 CONFIDENCES, RIGHT = [0.6, 0.9, 0.7, 0.8, 0.55], [True, True, False, True, False]
 
 
 def metrics_at(thresholds):
     rows = [{"story": "", "candidates": ["a", "b"], "label": 0 if hit else 1} for hit in RIGHT]
-    return score_split(rows, [[p, 1 - p] for p in CONFIDENCES], thresholds=thresholds)[0]
+    return score_choices(rows, [[p, 1 - p] for p in CONFIDENCES], thresholds=thresholds).metrics
 
 
 def test_gaps_cancel_within_a_bin_but_not_between_bins():

@@ -1,6 +1,8 @@
 """Points the Hub's clients at the loopback server."""
 
+import ssl
 from contextlib import contextmanager
+from functools import cache
 
 import datasets
 import huggingface_hub
@@ -11,6 +13,9 @@ from transformers.utils import hub as transformers_hub
 
 from hf_storal.hub.remote import client_for
 from tests.hub.server import LoopbackHub
+
+# Each new client would read the certificates again, which takes longer than most tests' requests.
+shared_ssl_context = cache(ssl.create_default_context)
 
 
 @contextmanager
@@ -44,7 +49,9 @@ def use_loopback_hub(home):
                 pytest.fail(f"a request would have left the loopback Hub: {request.url}")
 
         def guarded_client():
-            client = _http.default_client_factory()
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setattr(ssl, "create_default_context", shared_ssl_context)
+                client = _http.default_client_factory()
             client.event_hooks["request"].insert(0, refuse_other_hosts)
             return client
 

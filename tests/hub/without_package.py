@@ -4,6 +4,7 @@ Run as a script, it reads a JSON request on stdin and prints what it saw as JSON
 """
 
 import contextlib
+import gc
 import io
 import json
 import re
@@ -55,6 +56,7 @@ def observe(models, folders, chooser, manual):
 
 
 if __name__ == "__main__":
+    gc.disable()  # it would walk every imported library again and again
     sys.modules["hf_storal"] = None  # any import of it now fails
     datasets.config.USE_PARQUET_EXPORT = False  # that look-up would not go to HF_ENDPOINT
     print(json.dumps(observe(**json.load(sys.stdin))))
