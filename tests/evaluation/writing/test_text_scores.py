@@ -108,7 +108,8 @@ def test_bert_score_is_greedy_matching_on_the_stock_model(tiny_bert):
 
 def test_the_interval_and_the_test_agree_with_scipy():
     a, b = np.random.default_rng(1).beta(1, 4, (2, 300))
-    assert bootstrap_interval(a) == pytest.approx(stats.bootstrap([a], np.mean).confidence_interval, abs=0.002)
+    theirs = stats.bootstrap([a], np.mean, method="percentile", random_state=0).confidence_interval
+    assert bootstrap_interval(a) == pytest.approx(tuple(theirs), abs=0.002)
     found, expected = mean_difference([a], [b]), stats.ttest_rel(a, b)
     assert (found.ci_low, found.ci_high) == pytest.approx(expected.confidence_interval(), abs=0.003)
     assert found.p_value == pytest.approx(expected.pvalue, abs=0.03)
