@@ -12,7 +12,7 @@ from accelerate import PartialState
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report
-from hf_storal.hub.cards import write_card
+from hf_storal.hub.cards import RESULTS_FILE, write_card
 from hf_storal.hub.checkpoint_files import is_checkpoint_file
 from hf_storal.inference.pickers.blend_record import BLEND_FILE
 from hf_storal.stages.outputs import (
@@ -142,7 +142,12 @@ class StageFolder:
             inputs = stored.scored_as(inputs)
         elif stored and self.is_finished and not stored.user_changed(inputs):
             is_unasked, inputs = bool(stored.changes(inputs)), inputs.after(stored)
-        with self.output.writing(lambda name: keeps_model and not holds_predictions(name), is_unasked) as scratch:
+
+        def keeps(name: str) -> bool:
+            is_outdated = name == RESULTS_FILE and (scratch / STAGE_FILE).exists()  # a new record may have none
+            return keeps_model and not (holds_predictions(name) or is_outdated)
+
+        with self.output.writing(keeps, spare=is_unasked) as scratch:
             yield scratch
             inputs.save(scratch / CLAIM_FILE)
             if is_unasked:

@@ -8,6 +8,8 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 from hf_storal.data.bundled import sample_pairs
+from hf_storal.hub.cards import RESULTS_FILE
+from hf_storal.stages.outputs import stage_output
 from hf_storal.store.records import StageRecord
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
@@ -131,6 +133,25 @@ def test_a_blend_scores_every_test_set(files, cli, tmp_path):
     flags = ["--validation_file", files["valid"], "--test_file", files["test"], files["hard"], "--group_by", "genre"]
     results = json.loads(cli("blend", "--members", "overlap", *flags, "--output_dir", tmp_path / "b"))
     assert results["test-hard_n[genre=fable]"] == 2 and "test-hard_no_story_accuracy" in results
+
+
+def test_a_blends_test_sets_come_and_go_and_a_lost_file_is_mended(files, cli, tmp_path):
+    write_jsonl(files["valid"], [row | {"story": row["candidates"][row["label"]]} for row in choice_rows(6)])
+    folder = tmp_path / "b"
+    command = ["blend", "--members", "overlap", "--validation_file", files["valid"], "--output_dir", folder]
+    alone = cli(*command)
+    assert json.loads(cli(*command, "--test_file", files["test"]))["test_n"] == 6
+    (folder / "test_predictions.jsonl").unlink()
+    cli(*command, "--test_file", files["test"])
+    assert len(read_jsonl(folder / "test_predictions.jsonl")) == 6
+    cli("report", folder)
+    (folder / RESULTS_FILE).parent.mkdir()
+    (folder / RESULTS_FILE).write_text("[]")
+    stage_output(folder).adopt([RESULTS_FILE])  # as if the test rows were a benchmark's
+    assert cli(*command) == alone
+    assert not [path for gone in ("test_*", "report.*", "set-aside", RESULTS_FILE) for path in folder.glob(gone)]
+    cli(*command)
+    assert "already finished" in cli.stderr
 
 
 def test_a_column_that_groups_the_rows_is_not_called_unread(tiny_bert, stage, files, cli, caplog):
