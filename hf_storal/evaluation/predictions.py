@@ -75,26 +75,35 @@ def write_predictions(path: str | Path, rows: Iterable[Prediction]) -> None:
 
 
 def read_predictions(path: str | Path) -> list[Prediction]:
+    """Of choices or of written text, whichever its first row is."""
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path}: not UTF-8, as `hf-storal predict --output` writes it") from None
     # Not splitlines(), which also breaks at separators that JSON allows inside a string.
-    lines = enumerate(text.split("\n"), start=1)
-    rows = [_parse_prediction(line, f"{path}, line {number}") for number, line in lines if line.strip()]
+    lines = {f"{path}, line {number}": line for number, line in enumerate(text.split("\n"), start=1) if line.strip()}
+    rows = [_parse(line, place) for place, line in lines.items()]
     if not rows:
         raise UserError(f"{path}: no predictions in this file")
-    return rows
+    return list(map(_checked_written if is_written(rows[0]) else _checked_choice, rows, lines))
 
 
-def _parse_prediction(line: str, place: str) -> Prediction:
+def is_written(row: Prediction) -> bool:
+    return row.keys() >= set(WRITTEN_KEYS) and "prediction" not in row
+
+
+def _parse(line: str, place: str) -> Prediction:
     try:
         row = json.loads(line)
     except json.JSONDecodeError as error:
         raise UserError(f"{place}: not a line of JSON ({error.msg})") from None
     except (ValueError, RecursionError):
         raise UserError(f"{place}: JSON that is nested too deeply, or holds too long a number") from None
-    row = under_own_names(row) if isinstance(row, dict) else {}
+    return row if isinstance(row, dict) else {}
+
+
+def _checked_choice(row: Prediction, place: str) -> Prediction:
+    row = under_own_names(row)
     if not isinstance(row.get("id"), str | int) or row.get("prediction") is None:
         raise UserError(f"{place}: needs an 'id' and a 'prediction', as `hf-storal predict` writes them")
     for key in ("prediction", "label"):
@@ -104,44 +113,12 @@ def _parse_prediction(line: str, place: str) -> Prediction:
     return row
 
 
-def holds_written(path: str | Path) -> bool:
-    """By its first row. A pipe is not looked into, as that would use it up."""
-    if not Path(path).is_file():
-        return False
-    with Path(path).open("rb") as file:
-        row = _parse_written(next(filter(bytes.strip, file), b""))
-    return row.keys() >= set(WRITTEN_KEYS) and "prediction" not in row
-
-
-def read_written(path: str | Path) -> list[Prediction]:
-    rows = []
-    for number, line in enumerate(Path(path).read_bytes().split(b"\n"), start=1):
-        if line.strip():
-            rows.append(_parse_written(line))
-            if not _is_scored(rows[-1]):
-                raise UserError(
-                    f"{path}, line {number}: needs an 'id', a 'task' and 'scores' in a line of UTF-8 JSON, "
-                    "as a generation stage writes them"
-                )
-    if not rows:
-        raise UserError(f"{path}: no predictions in this file")
-    return rows
-
-
-def _parse_written(line: bytes) -> Prediction:
-    try:
-        row = json.loads(line.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
-        return {}
-    return row if isinstance(row, dict) else {}
-
-
-def _is_scored(row: Prediction) -> bool:
+def _checked_written(row: Prediction, place: str) -> Prediction:
     scores = row.get("scores")
-    numbers = isinstance(scores, dict) and all(
-        type(value) in (int, float) and abs(value) < 1e9 for value in scores.values()
-    )
-    return numbers and isinstance(row.get("id"), str) and isinstance(row.get("task"), str)
+    are_numbers = isinstance(scores, dict) and all(type(x) in (int, float) and abs(x) < 1e9 for x in scores.values())
+    if not (are_numbers and isinstance(row.get("id"), str) and isinstance(row.get("task"), str)):
+        raise UserError(f"{place}: needs an 'id', a 'task' and 'scores', as a generation stage writes them")
+    return row
 
 
 def write_answers(path: str | Path, story_ids: Iterable[str], predictions: Iterable[int]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hf_storal.evaluation.calibration import calibration_metrics
 from hf_storal.evaluation.groups import group_metrics, group_places, with_own_columns
-from hf_storal.evaluation.predictions import Prediction, holds_written, read_predictions, read_written
+from hf_storal.evaluation.predictions import Prediction, is_written, read_predictions
 from hf_storal.evaluation.statistics import accuracy_metrics, bootstrap_interval, mean_difference, subset_metrics
 from hf_storal.hub.figures import ACCURACY, PAIRED_SCORES, WRITING_CONTROLS, gain_key, interval_keys, score_key
 
@@ -54,12 +54,8 @@ class SplitResult:
     @classmethod
     def read(cls, path: str | Path) -> Self:
         """A prediction file of either kind. Its metrics are in its stage's record, and are not worked out again."""
-        if not holds_written(path):
-            return cls(rows := read_predictions(path), _choice_values(rows), file=str(path))
-        rows = read_written(path)
-        names = dict.fromkeys(name for row in rows for name in row["scores"])
-        values = {name: np.array([row["scores"].get(name, np.nan) for row in rows], float) for name in names}
-        return cls(rows, values, file=str(path))
+        rows = read_predictions(path)
+        return cls(rows, (_written_values if is_written(rows[0]) else _choice_values)(rows), file=str(path))
 
     @property
     def ids(self) -> list[str]:
@@ -71,7 +67,7 @@ class SplitResult:
 
     @property
     def writes(self) -> bool:
-        return bool(self.predictions) and "prediction" not in self.predictions[0]
+        return bool(self.predictions) and is_written(self.predictions[0])
 
     def with_metrics(self, metrics: Mapping[str, float]) -> Self:
         return replace(self, metrics={**self.metrics, **metrics})
@@ -101,6 +97,11 @@ def _choice_values(rows: Sequence[Prediction]) -> Values:
         for name, key in PICKS.items()
         if all(key in row for row in rows)
     }
+
+
+def _written_values(rows: Sequence[Prediction]) -> Values:
+    names = dict.fromkeys(name for row in rows for name in row["scores"])
+    return {name: np.array([row["scores"].get(name, np.nan) for row in rows], float) for name in names}
 
 
 def _means(values: Values) -> dict[str, float]:

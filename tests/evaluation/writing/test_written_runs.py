@@ -10,7 +10,7 @@ from huggingface_hub import ModelCard
 
 from benchmarks.keep_results import keep_stage
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import read_written, write_predictions
+from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.report import results_table, write_report
 from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.hub.cards import RESULTS_FILE, write_card
@@ -74,7 +74,7 @@ def test_kept_results_have_no_text_and_give_the_same_figures(run, tmp_path_facto
         keep_stage(folder, kept / folder.name)
     shutil.copy(run / "run.json", kept)
     assert not re.search("beast|Keep|script", (kept / "tuned-0" / FILE).read_text())
-    write_predictions(kept / "base-0" / FILE, read_written(kept / "base-0" / FILE)[::-1])
+    write_predictions(kept / "base-0" / FILE, read_predictions(kept / "base-0" / FILE)[::-1])
     before, after = (compare_files(root / "tuned-0" / FILE, root / "base-0" / FILE) for root in (run, kept))
     assert before == after
     assert results_table(kept) == results_table(run)
@@ -85,11 +85,14 @@ def test_compare_refuses_what_does_not_pair(run, cli_error):
     save_writer(run / "fewer", 5, n=10)
     (run / "broken").mkdir()
     (run / "broken" / FILE).write_text((run / "base-0" / FILE).read_text()[:-40])
+    (run / "unscored").mkdir()
+    write_predictions(run / "unscored" / FILE, [{"id": "a", "task": "st2mo", "scores": {"bleu_2": "high"}}])
     causes = {
         "picker-0": "holds choices, which can't be paired",
         "teller-0": "different tasks",
         "fewer": "hold different rows",
-        "broken": "line 20: needs an 'id'",
+        "broken": "line 20: not a line of JSON",
+        "unscored": "line 1: needs an 'id', a 'task' and 'scores'",
         "absent": "No such file",
     }
     for name, cause in causes.items():
