@@ -9,19 +9,19 @@ from hf_storal.data.files.checked_rows import InputRow
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Row, prediction_rows, row_id
-from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome
-from hf_storal.models import ModelError
-from hf_storal.models.pipeline_moral_choice import BANK_SAMPLE, check_top_k
+from hf_storal.evaluation.predictions import prediction_of, row_id
+from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome, Row, Stored
+from hf_storal.inference.pickers.picker import Question, RowError, Scores, score_each
+from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline
 from hf_storal.models.ranking import rank
+from hf_storal.models.rows import check_top_k
+from hf_storal.models.texts import language_of
 
-SUGGESTIONS = 5
 BANK_ROWS_AT_ONCE = 8  # a story can take seconds
 
 
 def predict_file(
-    pipeline: Any,
+    pipeline: ChoicePipeline,
     path: str | Path,
     output: str | Path | None = None,
     *,
@@ -92,19 +92,23 @@ class PredictionJob(FileJob):
     def settings(self) -> list[Any]:
         return [self.top_k, self.banks]
 
-    def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
+    def answer(self, pipeline: ChoicePipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
         if self.uses_bank:
             return [self._from_bank(pipeline, row, on_rows_done) for row in rows]
-        stories, candidates = ([row.fields[name] for row in rows] for name in ("story", "candidates"))
-        scored, thresholds = pipeline.score(stories, candidates, self.path, on_rows_done), pipeline.thresholds(stories)
-        predictions = prediction_rows((row.fields for row in rows), scored.probabilities, thresholds, scored.cut)
-        for row, texts, prediction in zip(rows, candidates, predictions, strict=True):
-            prediction["row"] = row.number
-            if self.top_k:
-                prediction["suggestions"] = rank(texts, prediction["probabilities"])[: self.top_k]
-        return predictions
+        questions = [Question(row.fields["story"], row.fields["candidates"]) for row in rows]
+        results = zip(rows, score_each(pipeline.picker, questions, on_rows_done), strict=True)
+        return [found if isinstance(found, UserError) else self._prediction(row, found) for row, found in results]
 
-    def adopt(self, rows: Batch, answers: list[Answer]) -> list[Answer] | None:
+    def forget_rows(self, pipeline: ChoicePipeline) -> None:
+        pipeline.picker.forget_rows()
+
+    def _prediction(self, row: InputRow, scores: Scores) -> Row:
+        prediction = prediction_of(row.fields, row.number, scores)
+        if self.top_k:
+            prediction["suggestions"] = rank(row.fields["candidates"], prediction["probabilities"])[: self.top_k]
+        return prediction
+
+    def adopt(self, rows: Batch, answers: list[Stored]) -> list[Stored] | None:
         """Such lines lack `cut`, but each prediction has the id of its story and candidates."""
         if len(rows) != len(answers):
             return None
@@ -114,18 +118,16 @@ class PredictionJob(FileJob):
                 wanted = row.number, row_id(story, own or self.banks[language_of(story)])
                 if (answer.get("row"), answer.get("id")) != wanted:
                     return None
-                answer["cut"] = self.pipeline.cuts(story, own or [answer["candidate"]])
+                answer["cut"] = self.pipeline.picker.cuts(Question(story, own or [answer["candidate"]]))
         return answers
 
-    def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Row:
+    def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Answer:
         story = row.fields["story"]
         bank = self.banks[language_of(story)]
         try:
             best = pipeline.suggest(story, bank, self.top_k)
-        except ModelError as error:
-            if language_of(story) == language_of("", bank[:BANK_SAMPLE]) or str(error).startswith("input"):
-                raise
-            raise ModelError(f"input: {error}") from None  # a story in another language than the bank
+        except RowError as error:
+            return error
         on_rows_done(1)
         top = {"prediction": best[0]["index"], "candidate": best[0]["candidate"], "row": row.number}
         top |= {"confidence": best[0].pop("confidence", best[0]["score"])}
@@ -133,7 +135,7 @@ class PredictionJob(FileJob):
         return {"id": row_id(story, bank), **top, "cut": best[0].pop("cut"), "suggestions": best}
 
     def columns(self, pipeline: Any) -> list[str]:
-        is_calibrated = any(threshold is not None for threshold in pipeline.thresholds(["story", "故事"]))
+        is_calibrated = pipeline.picker.is_calibrated
         wanted = {"story": "story" not in self.keep, "unsure": is_calibrated, "probabilities": not self.uses_bank}
         wanted["label"] = "label" in self.rows.fields
         names = [

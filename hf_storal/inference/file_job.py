@@ -2,11 +2,10 @@
 
 import contextlib
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,9 +15,8 @@ from hf_storal.data.files.checked_rows import CheckedRows, InputRow
 from hf_storal.data.files.row_reader import RowReader
 from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
-from hf_storal.inference.engine.memory import forget_rows
+from hf_storal.inference.pipeline import report_cut
 from hf_storal.models import ModelError
-from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.models.texts import is_chinese
 from hf_storal.store.digests import digest_values
 from hf_storal.store.journal import Journal
@@ -27,7 +25,8 @@ logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Row = dict[str, Any]
-Answer = Row | str  # the latter is why the model refused the row
+Answer = Row | UserError
+Stored = Row | str  # in a journal, where a refused row has only its cause
 Batch = list[InputRow]
 
 ON_ERROR = ("stop", "skip")
@@ -39,13 +38,17 @@ class Outcome:
     written: int = 0
     resumed: int = 0  # rows that an earlier run had answered
     skipped: int = 0
-    errors: list[str] = field(default_factory=list)  # of the first skipped rows
+    faults: list[UserError] = field(default_factory=list)  # of the first skipped rows
+
+    @property
+    def errors(self) -> list[str]:
+        return list(map(str, self.faults))
 
 
 class FileJob:
     """Making one checks the file and the output, before any model is needed. `run` it once.
 
-    A subclass supplies `answer` and `columns`.
+    A subclass supplies `answer`, `forget_rows` and `columns`.
     """
 
     WHAT = "results"  # tells apart the journals of different jobs
@@ -62,18 +65,19 @@ class FileJob:
         self.outcome = Outcome()
         self.rows = CheckedRows(path, reader, self.keep, self._on_bad_row)
         self._require(len(self.rows))
-        # How a pipeline begins an error that is about its rows, and not about the model.
-        self._row_error = re.compile(rf"(?:(?:{re.escape(self.path)}|input)(?:, row \d+)?|row \d+): ")
 
-    def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
-        """JSON values for each row. An error that begins `input: `, or with the file's name, blames these rows."""
+    def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
+        """For each row, JSON values that include `cut`, or why it has none."""
+        raise NotImplementedError
+
+    def forget_rows(self, pipeline: Any) -> None:
         raise NotImplementedError
 
     def columns(self, pipeline: Any) -> list[str]:
         """The keys of `for_table`."""
         raise NotImplementedError
 
-    def adopt(self, rows: Batch, answers: list[Answer]) -> list[Answer] | None:
+    def adopt(self, rows: Batch, answers: list[Stored]) -> list[Stored] | None:
         """A journal's answers that were stored with no digest, if they can be shown to be of these rows."""
         return None
 
@@ -102,7 +106,7 @@ class FileJob:
         self.world: int = processes.num_processes if processes else 1
         columns = [*self.keep, *map(self._own_name, self.columns(pipeline))]
         check_size(self.output, len(self.rows), len(columns))
-        with contextlib.closing(self.rows), self._cuts_named_once(), self._journal(model_id) as journal:
+        with contextlib.closing(self.rows), self._journal(model_id) as journal:
             rows = self._output_rows(journal)
             if self.rank == 0:
                 write_rows(self.output, rows, columns)
@@ -119,12 +123,13 @@ class FileJob:
             raise error
         logger.warning("skipped %s", error)
         self.outcome.skipped += 1
-        if len(self.outcome.errors) < ERRORS_KEPT:
-            self.outcome.errors.append(str(error))
+        if len(self.outcome.faults) < ERRORS_KEPT:
+            self.outcome.faults.append(error)
 
     def _require(self, good_rows: int) -> None:
         if not good_rows:
-            raise UserError(f"every row was skipped; the first: {self.outcome.errors[0]}")
+            first = self.outcome.faults[0]
+            raise UserError(f"every row was skipped; the first: {first}", first.code)
 
     def _own_name(self, key: str) -> str:
         return self._own_name(OWN_PREFIX + key) if key in self.keep else key
@@ -145,25 +150,27 @@ class FileJob:
             yield journal
             journal.delete()
 
-    def _trial(self) -> list[Answer]:
+    def _trial(self) -> list[Stored]:
         """The answer for the first row in each language. It tells what no name can, such as a change in our code."""
         firsts: dict[bool, InputRow] = {}
         for row in self.rows:
             firsts.setdefault(is_chinese(str(next(iter(row.fields.values())))[:200]), row)
-        return [self._answers([row], lambda count: None)[0] for row in firsts.values()]
+        return as_stored([self._answers([row], lambda count: None)[0] for row in firsts.values()])
 
     def _output_rows(self, journal: Journal | None) -> Iterator[Row]:
-        as_table = is_table(self.output)
+        as_table, cut = is_table(self.output), 0
         for batch, answers in self._answered(journal):
             for row, answer in zip(batch, answers, strict=True):
-                if isinstance(answer, str):
-                    self._on_bad_row(UserError(f"{row.where}: {answer}"))
+                if isinstance(answer, UserError):
+                    self._on_bad_row(UserError(answer.cause, answer.code, row.where))
             for row, answer in zip(batch, answers, strict=True):
-                if not isinstance(answer, str):
+                if not isinstance(answer, UserError):
                     own = self.for_table(row, answer) if as_table else answer
                     yield row.kept | {self._own_name(key): value for key, value in own.items()}
-                    self.outcome.written += 1
+                    self.outcome.written, cut = self.outcome.written + 1, cut + answer["cut"]
         self._require(self.outcome.written)
+        if self.rank == 0:
+            report_cut(self.path, cut, self.outcome.written)
 
     def _answered(self, journal: Journal | None) -> Iterator[tuple[Batch, list[Answer]]]:
         """Every batch in order: those that were saved, and then rounds in which each process takes one."""
@@ -173,7 +180,8 @@ class FileJob:
         if done and self.output:
             logger.info("%s: resuming after %d of %d rows", self.output.path, done, total)
         if journal:
-            yield from journal.saved(batches)
+            for batch, stored in journal.saved(batches):
+                yield batch, [UserError(answer) if isinstance(answer, str) else answer for answer in stored]
         else:
             batches = islice(batches, saved, None)
         self.on_progress(done, total)
@@ -189,7 +197,7 @@ class FileJob:
             answered = list(zip(turn, self._from_all(own), strict=False))
             if journal:
                 for batch, answers in answered:
-                    journal.add(batch, answers)
+                    journal.add(batch, as_stored(answers))
             advance(total)
             yield from answered
 
@@ -197,39 +205,15 @@ class FileJob:
         return list(gather_object([value])) if self.world > 1 else [value]
 
     def _answers(self, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
-        """A batch that is refused is halved until the bad rows stand alone."""
-        forget_rows(self.pipeline)  # another process, or a resumed run, has not seen the same rows
+        self.forget_rows(self.pipeline)  # another process, or a resumed run, has not seen the same rows
         try:
-            return list(self.answer(self.pipeline, rows, on_rows_done))
+            return self.answer(self.pipeline, rows, on_rows_done)
         except OSError as error:  # of a model that loads late, and not of the output
             raise ModelError(str(error)) from error
-        except (ModelError, UserError) as error:
-            if not (place := self._row_error.match(str(error))):
-                raise
-            if len(rows) == 1:
-                return [str(error)[place.end() :]]
-        halves = rows[: len(rows) // 2], rows[len(rows) // 2 :]
-        return list(chain.from_iterable(self._answers(half, on_rows_done) for half in halves))
 
-    @contextlib.contextmanager
-    def _cuts_named_once(self) -> Iterator[None]:
-        """The processor would warn of long stories in every batch."""
-        named: set[str] = set()
 
-        def is_new(record: logging.LogRecord) -> bool:
-            _, is_cut, limit = record.getMessage().partition(" rows were cut ")
-            if not is_cut or len(self.rows) <= self.rows_at_once:
-                return True
-            record.msg, record.args = "%s: some rows were cut %s", (self.path, limit)
-            was_named = limit in named
-            named.add(limit)
-            return not was_named
-
-        processor_logger.addFilter(is_new)
-        try:
-            yield
-        finally:
-            processor_logger.removeFilter(is_new)
+def as_stored(answers: list[Answer]) -> list[Stored]:
+    return [answer.cause if isinstance(answer, UserError) else answer for answer in answers]
 
 
 def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

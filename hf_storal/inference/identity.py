@@ -4,12 +4,20 @@ import contextlib
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.adapters import ADAPTER_CONFIG
-from hf_storal.inference.loading.hub_files import Unavailable, cached_listing, commit_of, read_optional_json
-from hf_storal.inference.pickers.blend_record import Blend, Member
-from hf_storal.inference.retrieval import TEXTS_FILE
+from hf_storal.inference.loading.hub_files import (
+    INDEX_TEXTS_FILE,
+    Unavailable,
+    cached_listing,
+    commit_of,
+    is_folder,
+    read_optional_json,
+)
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
+from hf_storal.inference.pickers.picker import PICKERS
 from hf_storal.models.ranking import digest_texts
 from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.digests import digest_file, digest_values
@@ -27,7 +35,7 @@ MODEL_PATTERNS = (
     "merges.txt",
     "adapter_model.bin",
     "chat_template.jinja",
-    TEXTS_FILE,
+    INDEX_TEXTS_FILE,
     "*.onnx*",
     "onnx_export.json",
 )
@@ -61,12 +69,28 @@ def content_digest(folder: str) -> str:
     return digest_values([*own, *map(content_digest, _local_base(folder))])
 
 
+def file_stamps(name: str) -> tuple[Any, ...]:
+    """They change when a folder's model is written again. Nothing is read."""
+    if not is_folder(name):
+        return ()
+    stats = sorted((path, path.stat()) for path in _files(name, MODEL_PATTERNS))
+    return *((path, stat.st_size, stat.st_mtime_ns) for path, stat in stats), *map(file_stamps, _local_base(name))
+
+
 def identity_of(member: Member) -> str:
     """A Hub model's is its name, and `commits_behind` says the rest."""
+    if member.is_registered:
+        return PICKERS[member.model]().identity
     if not member.is_local:
         return member.model
     own = [path for pattern in SENTENCE_FILES for path in sorted(Path(member.model).glob(pattern))]
     return digest_texts(model_digest(member.model), *map(fingerprint, own))
+
+
+def identity_of_blends(blends: list[BlendRecord], members: list[Member], settings: dict[str, Any]) -> str:
+    commits = [commits_behind(member for member in members if not member.commit)]
+    fields = [blend.as_fields() for blend in blends]
+    return digest_values([settings, *fields, *map(identity_of, members), *filter(None, commits)])
 
 
 def members_identity(members: Iterable[Member]) -> str:
@@ -105,7 +129,7 @@ def refuse_changed(member: Member) -> None:
         raise UserError(f"the blend's member {member.model} has changed since it was fitted; {FIT_AGAIN}")
 
 
-def refuse_changed_members(blend: Blend, folder: Path) -> None:
+def refuse_changed_members(blend: BlendRecord, folder: Path) -> None:
     local = [member for member in blend.members if member.is_local]
     for member in local:
         refuse_changed(member)

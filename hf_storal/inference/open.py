@@ -1,69 +1,33 @@
-"""Pipelines from the installed code."""
+"""A model's name to a picker. Every command, recipe and blend opens its models here."""
 
+import logging
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.checkpoint_pipeline import checked_processor, checkpoint_pipeline
 from hf_storal.inference.engine.precision import check_precision, device_for
 from hf_storal.inference.export.folder import is_exported
-from hf_storal.inference.export.pipeline import exported_pipeline
-from hf_storal.inference.identity import commits_behind, identity_of, refuse_changed_members
+from hf_storal.inference.identity import identity_of_blends, refuse_changed, refuse_changed_members
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.loading.hub_files import commit_of, is_cached, is_folder, optional_file
-from hf_storal.inference.members import Members
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
-from hf_storal.models import SCORERS, ModelError, MoralChoicePipeline
-from hf_storal.store.digests import digest_values
+from hf_storal.inference.loading.hub_files import commit_of, is_cached, optional_file
+from hf_storal.inference.pickers.blend import Blend
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
+from hf_storal.inference.pickers.by_language import ByLanguage
+from hf_storal.inference.pickers.network import Network, share_reading
+from hf_storal.inference.pickers.picker import PICKERS, Options, Picker
+from hf_storal.inference.pipeline import ChoicePipeline
+from hf_storal.models import SCORERS, ModelError
+
+logger = logging.getLogger(__name__)
 
 BUNDLED = Path(__file__).with_name("blends")
 DEFAULT = "default"
 LANGUAGES = ("en", "zh")
 
 
-def preset_names() -> list[str]:
-    return sorted({path.stem.partition("-")[0] for path in BUNDLED.glob("*.json")})
-
-
-def find_blends(model: str) -> dict[str, Blend] | None:
-    """By language. A folder comes before a bundled blend of its name."""
-    if model in preset_names() and not Path(model).is_dir():
-        return bundled_blends(model)
-    commit = commit_of(model)
-    if commit and is_cached(model, "config.json", commit):  # which no blend has
-        return None
-    path = optional_file(model, BLEND_FILE, commit)
-    return dict.fromkeys(LANGUAGES, Blend.load(path)) if path else None
-
-
-def bundled_blends(name: str) -> dict[str, Blend]:
-    if (BUNDLED / f"{name}.json").exists():
-        return dict.fromkeys(LANGUAGES, Blend.load(BUNDLED / f"{name}.json"))
-    return {language: Blend.load(BUNDLED / f"{name}-{language}.json") for language in LANGUAGES}
-
-
-def members_of(model: str | None) -> list[Member]:
-    """A blend's or, for `MODEL`, `MODEL:SCORING` or `overlap`, that one."""
-    return _blends_and_members(model)[1]
-
-
-def _blends_and_members(model: str | None) -> tuple[list[Blend], list[Member]]:
-    member = Member.parse(DEFAULT if model is None else model)
-    if member.is_registered or member.scoring:
-        return [], [member]
-    blends = list(((bundled_blends(DEFAULT) if model is None else find_blends(member.model)) or {}).values())
-    return blends, [each for blend in blends for each in blend.members] or [member]
-
-
-def pipeline_identity(model: str | None, **settings: Any) -> str:
-    """It changes whenever the answers of that model, with these settings, would."""
-    blends, members = _blends_and_members(model)
-    commits = [commits_behind(member for member in members if not member.commit)]
-    return digest_values([settings, *map(Blend.as_fields, blends), *map(identity_of, members), *filter(None, commits)])
-
-
 def load_pipeline(
-    model: str | Path | None = None,
+    model: str | Path | Picker | None = None,
     scoring: str | None = None,
     *,
     max_seq_length: int | None = None,
@@ -71,14 +35,14 @@ def load_pipeline(
     prompt: str | None = None,
     precision: str | None = None,
     exhaustive: bool = False,
-) -> MoralChoicePipeline:
-    """A `moral-choice` pipeline.
+) -> ChoicePipeline:
+    """A function that ranks a story's candidates, and can `suggest` from a bank.
 
     Args:
-        model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter; an exported folder; or
-            `small` or `qwen`. With none, each story goes to the default blend for its language, which is downloaded
-            when it is needed.
-        scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers encoder, or `likelihood`.
+        model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter, or `MODEL:SCORING`; an
+            exported folder; `small`, `qwen` or `overlap`; or a `Picker`. With none, each story goes to the default
+            blend for its language, which is downloaded when it is needed.
+        scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers model, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
         prompt: The words between story and candidate, for a scoring that takes them.
@@ -92,20 +56,141 @@ def load_pipeline(
         choose({"story": "A hare slept, and lost the race.", "candidates": ["Keep going.", "Share."]})
         ```
     """
-    if model is not None and is_exported(model):
-        return exported_pipeline(Path(model), max_seq_length, prompt, device, scoring=scoring, precision=precision)
-    check_precision(precision or "auto")
-    if blends := bundled_blends(DEFAULT) if model is None else find_blends(str(model)):
-        if scoring:
-            raise ModelError("a blend's members have their own scorings; to choose one, name a model")
-        scorings = {member.scoring for blend in blends.values() for member in blend.members if not member.is_registered}
-        if prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
-            raise ModelError("no member of this blend takes a prompt")
-        if model is not None and is_folder(str(model)):
-            refuse_changed_members(blends["en"], Path(model))
-        precision = precision or blends["en"].precision
-        options = {"max_seq_length": max_seq_length, "device": device_for(precision, device), "precision": precision}
-        return BlendPipeline(blends, Members(prompt, exhaustive, **options))
-    backbone = Backbone(model)
-    processor = checked_processor(backbone, scoring, max_seq_length, prompt)
-    return checkpoint_pipeline(backbone, processor, device, precision or "float32", exhaustive)
+    if not isinstance(model, Picker):
+        model = open_picker(model, scoring, Options(device, precision, max_seq_length, prompt, exhaustive))
+    model.load()
+    return ChoicePipeline(model)
+
+
+def open_picker(model: str | Path | None, scoring: str | None = None, options: Options | None = None) -> Picker:
+    """It reads no weights until a row needs them."""
+    options = options or Options()
+    check_precision(options.precision or "auto")
+    if model is None:
+        return blended(Member(DEFAULT, scoring), options, bundled_blends(DEFAULT))
+    member = Member.parse(str(model))
+    if scoring and member.scoring not in (None, scoring):
+        raise ModelError(f"{model} names one scoring, and {scoring!r} is another; give one")
+    return open_member(replace(member, scoring=scoring or member.scoring), options)
+
+
+def open_member(member: Member, options: Options) -> Picker:
+    refuse_changed(member)  # a server may ask for a blend's member days after the blend was opened
+    return next(picker for opener in OPENERS if (picker := opener(member, options)))
+
+
+def open_registered(member: Member, options: Options) -> Picker | None:
+    if not member.is_registered:
+        return None
+    if member.scoring or (options.prompt and not options.is_for_member):
+        raise ModelError(f"{member.model} is no network, so it takes no scoring or prompt")
+    return PICKERS[member.model]()
+
+
+def open_export(member: Member, options: Options) -> Picker | None:
+    if not is_exported(member.model):
+        return None
+    from hf_storal.inference.pickers.onnx import Onnx
+
+    return Onnx(member, options)
+
+
+def open_blend(member: Member, options: Options) -> Picker | None:
+    records = None if options.is_for_member else find_blends(member.model)
+    return blended(member, options, records) if records else None
+
+
+def open_network(member: Member, options: Options) -> Picker:
+    backbone = Backbone(member.model, member.commit)
+    network = Network(member, options, backbone)
+    if not backbone.was_trained_with_retrieval:
+        return network
+    from hf_storal.inference.pickers.hinted import Hinted
+    from hf_storal.inference.retrieval import RetrievalIndex
+
+    return Hinted(network, RetrievalIndex.load(backbone, network.device))
+
+
+# The first that knows the name opens it.
+OPENERS: list[Callable[[Member, Options], Picker | None]] = [open_registered, open_export, open_blend, open_network]
+
+
+def blended(blend: Member, options: Options, records: dict[str, BlendRecord]) -> Picker:
+    if blend.scoring:
+        raise ModelError("a blend's members have their own scorings; to choose one, name a model")
+    scorings = {each.scoring for record in records.values() for each in record.members if not each.is_registered}
+    if options.prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
+        raise ModelError("no member of this blend takes a prompt")
+    if blend.is_local:
+        refuse_changed_members(records["en"], Path(blend.model))
+    options = replace(options, precision=options.precision or records["en"].precision)
+    device_for(str(options.precision), options.device)  # which refuses now what no member could run on
+    pickers: dict[str, Picker] = {
+        language: Blend(record, Members(record.members, options).open, options) for language, record in records.items()
+    }
+    return pickers["en"] if records["en"] is records["zh"] else ByLanguage(pickers)
+
+
+class Members:
+    """A blend's members. Those of one checkpoint are opened together, so that they can share its reading."""
+
+    def __init__(self, members: list[Member], options: Options) -> None:
+        self.members, self.options = members, replace(options, is_for_member=True)
+        self.opened: dict[Member, Picker] = {}
+
+    def open(self, members: list[Member]) -> list[Picker]:
+        announce([member for member in members if member not in self.opened])
+        for member in members:
+            if member not in self.opened:
+                alike = [each for each in self.members if (each.model, each.commit) == (member.model, member.commit)]
+                own = {each: open_member(each, self.options) for each in alike}
+                share_reading([picker for picker in own.values() if isinstance(picker, Network)])
+                self.opened |= own
+        return [self.opened[member] for member in members]
+
+
+def announce(members: list[Member]) -> None:
+    """Say what will be downloaded, before any of it is."""
+    on_hub = [member for member in members if not (member.is_local or member.is_registered)]
+    if sizes := {m.model: m.megabytes for m in on_hub if not is_cached(m.model, "config.json", m.commit)}:
+        names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())
+        logger.warning("downloading once from the Hugging Face Hub: %s", names)
+
+
+def preset_names() -> list[str]:
+    return sorted({path.stem.partition("-")[0] for path in BUNDLED.glob("*.json")})
+
+
+def find_blends(model: str) -> dict[str, BlendRecord] | None:
+    """By language. A folder comes before a bundled blend of its name."""
+    if model in preset_names() and not Path(model).is_dir():
+        return bundled_blends(model)
+    commit = commit_of(model)
+    if commit and is_cached(model, "config.json", commit):  # which no blend has
+        return None
+    path = optional_file(model, BLEND_FILE, commit)
+    return dict.fromkeys(LANGUAGES, BlendRecord.load(path)) if path else None
+
+
+def bundled_blends(name: str) -> dict[str, BlendRecord]:
+    if (BUNDLED / f"{name}.json").exists():
+        return dict.fromkeys(LANGUAGES, BlendRecord.load(BUNDLED / f"{name}.json"))
+    return {language: BlendRecord.load(BUNDLED / f"{name}-{language}.json") for language in LANGUAGES}
+
+
+def members_of(model: str | None) -> list[Member]:
+    """A blend's, or else the one that it names."""
+    return _blends_and_members(model)[1]
+
+
+def _blends_and_members(model: str | None) -> tuple[list[BlendRecord], list[Member]]:
+    member = Member.parse(DEFAULT if model is None else model)
+    if member.is_registered or member.scoring:
+        return [], [member]
+    blends = list(((bundled_blends(DEFAULT) if model is None else find_blends(member.model)) or {}).values())
+    return blends, [each for blend in blends for each in blend.members] or [member]
+
+
+def pipeline_identity(model: str | None, **settings: Any) -> str:
+    """Of a name and some settings, with nothing opened. Stored stages and stopped jobs hold this digest."""
+    return identity_of_blends(*_blends_and_members(model), settings)

@@ -16,7 +16,7 @@ from torch import Tensor
 from hf_storal.errors import UserError
 from hf_storal.inference.embedder import Embedder
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.loading.hub_files import optional_file
+from hf_storal.inference.loading.hub_files import INDEX_TEXTS_FILE, optional_file
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese, tidy
 from hf_storal.store.records import reading_record, write_record
@@ -25,7 +25,7 @@ from hf_storal.text.hints import hint_words, with_hint
 
 logger = logging.getLogger(__name__)
 
-INDEX_FILES = TEXTS_FILE, VECTORS_FILE = "retrieval_index.json", "retrieval_index.safetensors"
+INDEX_FILES = TEXTS_FILE, VECTORS_FILE = INDEX_TEXTS_FILE, "retrieval_index.safetensors"
 STORED = ("retriever", "neighbours", "max_words", "keys", "hints", "tales")
 MAX_WORDS = 64
 VECTOR_TOLERANCE = 1e-3

@@ -38,6 +38,16 @@ def group_by_tokens(sizes: Sequence[int], budget: int) -> list[list[int]]:
     return groups
 
 
+def in_turn(sizes: Sequence[int], budget: int) -> list[list[int]]:
+    """Indices in their order, in groups of about equal size that average no more than the budget."""
+    total, done = sum(sizes), 0
+    groups: list[list[int]] = [[] for _ in range(-(-total // budget))]
+    for index, size in enumerate(sizes):
+        groups[(2 * done + size) * len(groups) // (2 * total + 1)].append(index)
+        done += size
+    return list(filter(None, groups))
+
+
 def stack(arrays: Sequence[np.ndarray], fill: float) -> np.ndarray:
     shape = [max(sizes) for sizes in zip(*(array.shape for array in arrays), strict=True)]
     stacked = np.full([len(arrays), *shape], fill, dtype=arrays[0].dtype)

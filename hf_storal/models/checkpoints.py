@@ -24,11 +24,15 @@ def load_quietly(load: Any, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, A
     return model, report, sorted([*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])])
 
 
-def refuse_unloaded(name: object, weights: list[str]) -> None:
+def refuse_unloaded(name: Any, weights: list[str]) -> None:
     if weights:
-        raise ModelError(
-            f"{name}: {len(weights)} weights are missing or have the wrong shape, such as {', '.join(weights[:3])}"
-        )
+        cause = f"{len(weights)} weights are missing or have the wrong shape, such as {', '.join(weights[:3])}"
+        raise ModelError(cause, file=name and str(name))
+
+
+def refuse_headless(name: Any, config: Any, needs: set[str], scoring: str) -> None:
+    if "log_likelihoods" in needs and not getattr(config, "has_lm_head", True):
+        raise ModelError(f"{scoring!r} needs a pre-trained language-model head", file=name and str(name))
 
 
 def module_of(code: type) -> str:
@@ -70,10 +74,7 @@ class CheckpointMixin:
                     model.get_parameter(key).data.zero_()
             may_be_new += lm_head
         refuse_unloaded(pretrained_model_name_or_path, [key for key in unloaded if not key.startswith(may_be_new)])
-        if "log_likelihoods" in model.needs and not getattr(model.config, "has_lm_head", True):
-            raise ModelError(
-                f"{pretrained_model_name_or_path}: {model.config.scoring!r} needs a pre-trained language-model head"
-            )
+        refuse_headless(pretrained_model_name_or_path, model.config, model.needs, getattr(model.config, "scoring", ""))
         if new_head:
             model.reset_head()
         return (model, report) if kwargs.get("output_loading_info") else model

@@ -15,15 +15,16 @@ def score_examples(
     pad_token_id: int,
     batch_tokens: int | None = None,
     on_rows_done: Callable[[int], object] | None = None,
+    scorer: Any = None,
 ) -> list[torch.Tensor]:
-    """Each example's logits, without those of padded candidates."""
+    """Each example's logits, without those of padded candidates. `scorer` takes the place of the model's own."""
     logits = {}
     sizes = [token_count(example) for example in examples]
-    group_rows = getattr(model, "group_rows", group_by_tokens)  # hf-storal's fast path has its own
-    for group in group_rows(sizes, batch_tokens or default_batch_tokens(model.device)):
+    for group in group_by_tokens(sizes, batch_tokens or default_batch_tokens(model.device)):
         batch = collate([examples[index] for index in group], pad_token_id)
-        output = model(**{key: value.to(model.device) for key, value in batch.items() if key != "labels"})
-        for row, (index, scores) in enumerate(zip(group, output.logits.float().cpu(), strict=True)):
+        inputs = {key: value.to(model.device) for key, value in batch.items() if key != "labels"}
+        found = scorer.logits_and_loss(model, labels=None, **inputs)[0] if scorer else model(**inputs).logits
+        for row, (index, scores) in enumerate(zip(group, found.float().cpu(), strict=True)):
             logits[index] = scores[batch["candidate_mask"][row]] if "candidate_mask" in batch else scores
         if on_rows_done:
             on_rows_done(len(group))

@@ -60,6 +60,7 @@ class Row:
         prompt: The user's own words between story and candidate, if any.
         independent: Whether each score must depend on its own candidate alone, as in a bank.
         settings: What the scorer's `read_settings` gave.
+        story_tokens: The most of the story's last tokens to read, where other scorers must read the same.
 
     Example:
         ```python
@@ -72,6 +73,7 @@ class Row:
     prompt: str = ""
     independent: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
+    story_tokens: int | None = None
 
     @property
     def is_chinese(self) -> bool:
@@ -158,15 +160,16 @@ class Layouts:
         story, *candidates = self.vocabulary.encode([row.story, *(before_candidate + text for text in row.candidates)])
         for number, (text, ids) in enumerate(zip(row.candidates, candidates, strict=True), 1):
             if not (text and ids):
-                raise ModelError(f"candidate {number} is empty")
-        return story, candidates
+                raise ModelError(f"candidate {number} is empty", "empty_candidate")
+        return story[-(row.story_tokens or 0) :], candidates
 
     def keep_ending(self, story: Ids, reserved: int) -> Ids:
         room = self.max_length - reserved
         if room < min(len(story), 1):
             raise ModelError(
                 f"the candidates and markers take {reserved} tokens, which leaves no room for the story "
-                f"in a length of {self.max_length}; shorten them or raise max_seq_length"
+                f"in a length of {self.max_length}; shorten them or raise max_seq_length",
+                "candidates_too_long",
             )
         return story[max(len(story) - room, 0) :]
 

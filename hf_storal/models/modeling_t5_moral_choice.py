@@ -43,7 +43,8 @@ class T5Layouts(Layouts):
 
     def markers(self, count: int) -> Ids:
         if count > len(self.sentinels):
-            raise ModelError(f"{count - 1} candidates need {count} sentinels, and the model has {len(self.sentinels)}")
+            cause = f"{count - 1} candidates need {count} sentinels, and the model has {len(self.sentinels)}"
+            raise ModelError(cause, "too_many_candidates")
         return self.sentinels[:count]
 
     def trained_markers(self) -> Ids:

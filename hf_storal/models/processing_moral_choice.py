@@ -10,14 +10,14 @@ from transformers import BatchEncoding, ProcessorMixin, logging
 from .batching import Example, collate
 from .errors import ModelError
 from .family import family_of
-from .layouts import MAX_CANDIDATES, Layouts, Row
+from .layouts import Layouts, Row
+from .rows import INPUT, clean_row
 from .scorer import Scorer
-from .texts import SURROGATE, as_list, tidy
+from .texts import tidy
 from .vocabulary import Vocabulary
 
 logger = logging.get_logger("transformers.moral_choice")
 
-MAX_CHARACTERS = 1_000_000
 COVERAGE_ROWS = 200
 NO_HINTS = (
     "this model was trained with retrieval, and here it reads no hints, so its scores will differ; "
@@ -25,25 +25,12 @@ NO_HINTS = (
 )
 
 
-def clean_row(story: Any, given: Any) -> tuple[str, list[str]]:
-    candidates = None if isinstance(given, set | frozenset) else as_list(given)  # a set has no order for a label
-    if candidates is None or not all(isinstance(text, str) for text in (story, *candidates)):
-        raise ModelError("the story must be a text, and the candidates a list of texts")
-    if len(candidates) > MAX_CANDIDATES:
-        raise ModelError(f"{len(candidates)} candidates, and the limit is {MAX_CANDIDATES}")
-    if max(map(len, (story, *candidates))) > MAX_CHARACTERS:
-        raise ModelError(f"a text is longer than the limit of {MAX_CHARACTERS:,} characters")
-    if any(map(SURROGATE.search, (story, *candidates))):
-        raise ModelError("a text holds bytes that are not UTF-8")
-    return tidy(story), list(map(tidy, candidates))
-
-
 @contextlib.contextmanager
-def naming_row(source: str, row: int, independent: bool) -> Iterator[None]:
+def naming_row(source: str, row: int | None) -> Iterator[None]:
     try:
         yield
     except ModelError as error:
-        raise ModelError(f"{source}: {error}" if independent else f"{source}, row {row}: {error}") from None
+        raise error.at(source, row) from None
 
 
 class MoralChoiceProcessor(ProcessorMixin):
@@ -116,7 +103,7 @@ class MoralChoiceProcessor(ProcessorMixin):
         if isinstance(story, str):
             story, candidates = [story], [candidates]
         examples, cut = self.encode(story, candidates)
-        self.check_coverage(story, candidates, "input")
+        self.check_coverage(story, candidates, INPUT)
         self.report_cut(sum(cut), len(cut))
         if labels is not None:
             for example, label in zip(examples, np.atleast_1d(labels), strict=True):
@@ -124,29 +111,24 @@ class MoralChoiceProcessor(ProcessorMixin):
         return BatchEncoding(collate(examples, self.layouts.pad))
 
     def encode(
-        self,
-        stories: Sequence[str],
-        candidates: Sequence[Sequence[str]],
-        *,
-        source: str = "input",
-        independent: bool = False,
+        self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *, source: str = INPUT
     ) -> tuple[list[Example], list[bool]]:
         """Unpadded examples, and whether each one's story was cut. Errors name `source` and the row."""
-        layouts, scorer, prompt, examples, cut = self.layouts, self.scorer, tidy(self.prompt or ""), [], []
-        rows = []
-        for row, given in enumerate(zip(stories, candidates, strict=True), 1):
-            with naming_row(source, row, independent):
+        layouts, rows, laid_out = self.layouts, [], []
+        for number, given in enumerate(zip(stories, candidates, strict=True), 1):
+            with naming_row(source, number):
                 rows.append(clean_row(*given))
-                if len(rows[-1][1]) < 2 and not independent:
-                    raise ModelError("a choice needs two or more candidates")
-        for row, (story, (_, texts)) in enumerate(
-            zip(self.add_hints([each for each, _ in rows]), rows, strict=True), 1
-        ):
-            with naming_row(source, row, independent):
-                example, was_cut = scorer.lay_out(layouts, Row(story, texts, prompt, independent, self.scorer_settings))
-            examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
-            cut.append(was_cut)
-        return examples, cut
+        hinted = self.add_hints([story for story, _ in rows])
+        for number, (story, (_, texts)) in enumerate(zip(hinted, rows, strict=True), 1):
+            with naming_row(source, number):
+                laid_out.append(self.lay_out(layouts, story, texts))
+        return [example for example, _ in laid_out], [was_cut for _, was_cut in laid_out]
+
+    def lay_out(self, layouts: Layouts, story: str, texts: list[str], **options: Any) -> tuple[Example, bool]:
+        """One clean row. `options` are those of `Row`."""
+        row = Row(story, texts, tidy(self.prompt or ""), settings=self.scorer_settings, **options)
+        example, was_cut = self.scorer.lay_out(layouts, row)
+        return example | {"candidate_mask": np.ones(len(texts), dtype=bool)}, was_cut
 
     def add_hints(self, stories: list[str]) -> list[str]:
         """The stories as the model reads them."""
@@ -160,9 +142,9 @@ class MoralChoiceProcessor(ProcessorMixin):
     def check_coverage(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str) -> None:
         rows = list(zip(stories, candidates, strict=True))[:: len(stories) // COVERAGE_ROWS + 1]
         # Apart, or a long story that it can read would hide candidates that it can't.
-        self.vocabulary.check_coverage([story for story, _ in rows], source, "the stories")
-        self.vocabulary.check_coverage([text for _, texts in rows for text in texts], source, "the candidates")
+        self.vocabulary.check_coverage([story for story, _ in rows], source, "stories")
+        self.vocabulary.check_coverage([text for _, texts in rows for text in texts], source, "candidates")
 
-    def report_cut(self, cut: int, rows: int, source: str = "input") -> None:
+    def report_cut(self, cut: int, rows: int, source: str = INPUT) -> None:
         if cut:
             logger.warning(f"{source}: {cut} of {rows} rows were cut to {self.max_length} tokens, keeping the ending")

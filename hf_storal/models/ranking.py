@@ -5,8 +5,6 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 Ranking = list[dict[str, Any]]
 
 # Scores this close differ only by the order in which their terms were added.
@@ -34,15 +32,3 @@ def rank(candidates: Sequence[str], probabilities: Sequence[float]) -> Ranking:
 def saying_cut(ranking: Ranking, was_cut: bool) -> Ranking:
     """What holds for the whole answer goes on its best item."""
     return [ranking[0] | {"cut": bool(was_cut)}, *ranking[1:]]
-
-
-def best_places(morals: Sequence[str], scores: np.ndarray, count: int | None) -> list[int]:
-    """The indices of a bank's best, in order. Only they are sorted, so the bank's size costs next to nothing."""
-    least = -np.inf if count is None or count >= len(scores) else np.partition(scores, -count)[-count]
-    leaders = np.flatnonzero(~(scores < least)).tolist()
-    return sorted(leaders, key=lambda index: (-scores[index], digest_texts(morals[index])))[:count]
-
-
-def rank_bank(morals: Sequence[str], shares: np.ndarray, top_k: int | None) -> Ranking:
-    places = best_places(morals, shares, top_k)
-    return [{"candidate": morals[index], "index": index, "score": float(shares[index])} for index in places]

@@ -1,18 +1,45 @@
 """What a scorer is: one way to turn a story and its candidates into logits, written once for every family."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .batching import Example
 from .errors import ModelError
-from .inference import score_examples
 from .layouts import Layouts, Row
 
 SCORERS: dict[str, "Scorer"] = {}
-BANK_CHUNK = 32
+
+Tokens = tuple[int, ...]
+
+
+class Continuation(NamedTuple):
+    """Asks for a candidate's log-probability."""
+
+    context: Tokens  # its last token is the one that a decoder reads before the candidate
+    candidate: Tokens
+    may_recur: bool = False  # whether other rows may ask the same, so that the answer is worth keeping
+
+
+class Pooling(NamedTuple):
+    """Asks for a weighted sum of a text's hidden states."""
+
+    tokens: Tokens
+    weights: tuple[float, ...]
+    may_recur: bool = False
+
+
+Request = Continuation | Pooling
+
+
+def continuations_in(example: Example, context: str = "") -> list[Request]:
+    """Each candidate after the story, or after none if `context` is "prior_"."""
+    before = (*example[f"{context}input_ids"].tolist(), int(example["decoder_input_ids"][0]))
+    candidates = np.split(example["target_ids"], np.flatnonzero(np.diff(example["target_owners"])) + 1)
+    return [Continuation(before, tuple(ids.tolist()), bool(context)) for ids in candidates]
 
 
 class Scorer:
@@ -62,6 +89,9 @@ class Scorer:
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
             SCORERS[cls.name] = cls()
+        # Inherited requests would give the parent's logits.
+        if vars(cls).keys() & {"logits", "logits_and_loss"} and "requests" not in vars(cls):
+            cls.requests, cls.is_quick_on_banks = Scorer.requests, False  # type: ignore[method-assign]
 
     def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
         """The row's arrays, which must include `input_ids`, and whether its story was cut."""
@@ -95,14 +125,17 @@ class Scorer:
         """The tokens whose embeddings LoRA trains too."""
         return []
 
-    def for_bank(self, model: Any, processor: Any, morals: Sequence[str]) -> Callable[[str], tuple[Tensor, bool]]:
-        """A function from a story to every moral's logit, and whether the story was cut."""
+    def requests(self, example: Example) -> list[Request]:
+        """What an engine can answer in place of `logits`, with no padding. With none, it calls `logits`."""
+        return []
 
-        def score(story: str) -> tuple[Tensor, bool]:
-            examples, cut = bank_examples(processor, story, morals)
-            return torch.cat(score_examples(model, examples, processor.layouts.pad)), cut
+    def from_answers(self, example: Example, answers: list[Any]) -> np.ndarray:
+        """The row's logits, from the answers to its `requests`."""
+        raise NotImplementedError
 
-        return score
+    def vectors(self, example: Example, answers: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        """The story's and the candidates', whose products are the logits. One that `is_quick_on_banks` has them."""
+        raise NotImplementedError
 
     @staticmethod
     def spread(scores: Tensor, candidate_mask: Tensor) -> Tensor:
@@ -112,17 +145,6 @@ class Scorer:
     @staticmethod
     def masked(scores: Tensor, candidate_mask: Tensor) -> Tensor:
         return scores.float().masked_fill(~candidate_mask, torch.finfo(torch.float32).min)
-
-
-def bank_examples(processor: Any, story: str, morals: Sequence[str]) -> tuple[list[Example], bool]:
-    examples, cut = [], False
-    for start in range(0, len(morals), BANK_CHUNK):
-        chunk = morals[start : start + BANK_CHUNK]
-        source = f"the bank's morals {start + 1} to {start + len(chunk)}"
-        (example,), (was_cut,) = processor.encode([story], [chunk], source=source, independent=True)
-        examples.append(example)
-        cut |= was_cut
-    return examples, cut
 
 
 def scorer_named(scoring: str) -> Scorer:

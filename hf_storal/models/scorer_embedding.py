@@ -1,22 +1,20 @@
 """`embedding`: the cosine of story and candidate, with a sentence-transformers model's own pooling and prompts."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .batching import Example, collate, merge
+from .batching import Example, merge
 from .errors import ModelError
 from .layouts import Ids, Layouts, Row
 from .ranking import digest_texts
-from .scorer import Scorer, bank_examples
+from .scorer import Pooling, Request, Scorer
 
 SCALE = 20.0  # sentence-transformers' own, for training with a softmax
 MAX_WINDOWS = 32
-CHUNKS_AT_ONCE = 8  # of a bank, so that each length of moral fills a batch
 POOLINGS = {"mean": "mean_tokens", "cls": "cls_token", "lasttoken": "lasttoken"}
 MODULES = ("Transformer", "Pooling", "Normalize")
 PARTS = ("input_ids", "attention_mask", "pooling_weights")
@@ -37,22 +35,15 @@ def window(layouts: Layouts, prompt: Ids, ids: Ids, settings: dict[str, Any]) ->
 
 
 def vectors(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
-    """[rows, sequences, size], with zeros for padding."""
+    """[rows, sequences, size], with zeros for padding. Short sequences go apart from long ones, to pad less."""
     ids, mask, weights = (inputs[prefix + part].flatten(0, 1) for part in PARTS)
-    # hf-storal's fast path has its own, which remembers candidates.
-    pool = getattr(model, "weighted_states", partial(weighted_states, model))
-    return pool(ids, mask, weights, may_recur=bool(prefix)).unflatten(0, inputs[prefix + PARTS[0]].shape[:2])
-
-
-def weighted_states(model: Any, ids: Tensor, mask: Tensor, weights: Tensor, may_recur: bool) -> Tensor:
-    """Short sequences go apart from long ones, to pad less."""
     lengths = mask.sum(1)
     groups, pooled = lengths.log2().mul(2).ceil(), weights.new_zeros(len(ids), model.state_size)
     for group in groups[lengths > 0].unique():
         chosen, width = groups == group, int(lengths[groups == group].max())
         states = model.hidden_states(input_ids=ids[chosen, :width], attention_mask=mask[chosen, :width])
         pooled[chosen] = (states.float() * weights[chosen, :width, None]).sum(1)
-    return pooled
+    return pooled.unflatten(0, inputs[prefix + PARTS[0]].shape[:2])
 
 
 def vectors_in_one_pass(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
@@ -63,16 +54,14 @@ def vectors_in_one_pass(model: Any, inputs: dict[str, Tensor], prefix: str) -> T
     return (states.reshape(*weights.shape, model.state_size) * weights[..., None]).sum(2)
 
 
-def story_vectors(model: Any, inputs: dict[str, Tensor]) -> Tensor:
-    if hasattr(model, "run_graph"):  # it is an export
-        return model.run_graph(inputs)["story_vectors"]
-    return nn.functional.normalize(vectors(model, inputs, "").sum(1), dim=-1)
+def poolings_in(example: Example, prefix: str) -> list[Request]:
+    """Candidates come again, and stories seldom do."""
+    rows = zip(*(example[prefix + part].tolist() for part in PARTS), strict=True)
+    return [Pooling(tuple(ids[: sum(mask)]), tuple(shares[: sum(mask)]), bool(prefix)) for ids, mask, shares in rows]
 
 
-def candidate_vectors(model: Any, inputs: dict[str, Tensor]) -> Tensor:
-    if hasattr(model, "run_graph"):
-        return model.run_graph(inputs)["candidate_vectors"]
-    return nn.functional.normalize(vectors(model, inputs, "candidate_"), dim=-1)
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
 
 
 class Embedding(Scorer):
@@ -121,7 +110,8 @@ class Embedding(Scorer):
         if room < 1:
             raise ModelError(f"the model's prompt and special tokens take {frame} tokens, and it reads only {limit}")
         if longest > most:  # a rare long moral may exceed the usual window, so that it does not stop a whole file
-            raise ModelError(f"the candidates may take {most} tokens each, and one takes {longest}")
+            cause = f"the candidates may take {most} tokens each, and one takes {longest}"
+            raise ModelError(cause, "candidates_too_long")
         kept = story[-room * MAX_WINDOWS :]
         parts = np.array_split(np.array(kept, dtype=np.int64), max(-(-len(kept) // room), 1))
         example = merge([window(layouts, asking, part.tolist(), row.settings) for part in parts], layouts.pad)
@@ -135,7 +125,8 @@ class Embedding(Scorer):
         self, model: Any, candidate_mask: Tensor, labels: Tensor | None, **inputs: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """In training, the other rows' candidates are wrong answers too, unless one is right for the same story."""
-        stories, candidates = story_vectors(model, inputs), candidate_vectors(model, inputs)
+        stories = nn.functional.normalize(vectors(model, inputs, "").sum(1), dim=-1)
+        candidates = nn.functional.normalize(vectors(model, inputs, "candidate_"), dim=-1)
         with torch.autocast(stories.device.type, enabled=False):  # cosines differ by less than bf16 can tell
             every = SCALE * torch.einsum("sd,rcd->src", stories, candidates)
         rows = torch.arange(len(stories), device=stories.device)
@@ -158,18 +149,13 @@ class Embedding(Scorer):
         logits = self.masked(SCALE * (stories[:, None] * candidates).sum(-1), candidate_mask)
         return {"logits": logits, "story_vectors": stories, "candidate_vectors": candidates}
 
-    def for_bank(self, model: Any, processor: Any, morals: Sequence[str]) -> Callable[[str], tuple[Tensor, bool]]:
-        def as_batch(examples: list[Example]) -> dict[str, Tensor]:
-            return {key: value.to(model.device) for key, value in collate(examples, processor.layouts.pad).items()}
+    def requests(self, example: Example) -> list[Request]:
+        return poolings_in(example, "") + poolings_in(example, "candidate_")
 
-        chunks = bank_examples(processor, "", morals)[0]
-        batches = (as_batch(chunks[at : at + CHUNKS_AT_ONCE]) for at in range(0, len(chunks), CHUNKS_AT_ONCE))
-        with torch.no_grad():
-            bank = torch.cat([candidate_vectors(model, batch)[batch["candidate_mask"]] for batch in batches])
+    def vectors(self, example: Example, answers: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+        windows, candidates = np.split(np.stack(answers), [len(example["input_ids"])])
+        return SCALE * unit(windows.sum(0)), unit(candidates)
 
-        @torch.no_grad()
-        def score(story: str) -> tuple[Tensor, bool]:
-            examples, was_cut = bank_examples(processor, story, morals[:1])
-            return SCALE * (bank @ story_vectors(model, as_batch(examples))[0]).cpu(), was_cut
-
-        return score
+    def from_answers(self, example: Example, answers: list[Any]) -> np.ndarray:
+        story, candidates = self.vectors(example, answers)
+        return (candidates * story).sum(-1)

@@ -13,7 +13,7 @@ from torch import Tensor
 from .batching import Example
 from .errors import ModelError
 from .layouts import Ids, Layouts, Prompt, Row, are_near_identical
-from .scorer import Scorer
+from .scorer import Request, Scorer, continuations_in
 
 ENGLISH = Prompt("What is the moral of this story?", "The moral of the story is:")
 CHINESE = Prompt("这个故事告诉我们：", "这个故事告诉我们：", is_chinese=True)
@@ -43,7 +43,8 @@ class Likelihood(Scorer):
         prompt = Prompt(row.prompt, row.prompt, row.is_chinese) if row.prompt else usual
         story, candidates = layouts.encode(row, layouts.space_before_answer(prompt))
         if (total := sum(map(len, candidates))) > MAX_CANDIDATE_TOKENS:
-            raise ModelError(f"the candidates take {total} tokens, and the limit is {MAX_CANDIDATE_TOKENS}")
+            cause = f"the candidates take {total} tokens, and the limit is {MAX_CANDIDATE_TOKENS}"
+            raise ModelError(cause, "candidates_too_long")
         variants = not row.independent and are_near_identical(candidates)
         example, kept = layouts.continuations(story, prompt, candidates, row.independent)
         # With no story, the prior is all there is.
@@ -58,3 +59,17 @@ class Likelihood(Scorer):
             priors = torch.where(groups, model.log_likelihoods(inputs, "prior_")[:, None], -torch.inf).max(-1).values
             scores = scores - torch.where(groups.any(-1), priors, 0.0)
         return scores * inputs["score_weight"][:, None]
+
+    def requests(self, example: Example) -> list[Request]:
+        if "target_owners" not in example:  # an encoder reads its candidates off masks
+            return []
+        return continuations_in(example) + (
+            continuations_in(example, "prior_") if example["prior_groups"].any() else []
+        )
+
+    def from_answers(self, example: Example, answers: list[Any]) -> np.ndarray:
+        groups = example["prior_groups"]
+        scores, priors = np.split(np.array(answers, dtype=np.float32), [len(groups)])
+        if groups.any():
+            scores = scores - np.where(groups, priors, -np.inf).max(-1)
+        return scores * example["score_weight"]

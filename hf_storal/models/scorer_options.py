@@ -11,7 +11,7 @@ from .batching import Example
 from .errors import ModelError
 from .layouts import Layouts, Prompt, Row
 from .ranking import digest_texts
-from .scorer import Scorer
+from .scorer import Request, Scorer, continuations_in
 
 ENGLISH = "What is the moral of this story?", "Options:", "Answer:"
 CHINESE = "这个故事告诉我们什么道理？", "选项：", "答案："
@@ -26,7 +26,8 @@ class Options(Scorer):
 
     def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
         if len(row.candidates) > len(ascii_uppercase):
-            raise ModelError(f"{len(row.candidates)} candidates, and 'options' has {len(ascii_uppercase)} letters")
+            cause = f"{len(row.candidates)} candidates, and 'options' has {len(ascii_uppercase)} letters"
+            raise ModelError(cause, "too_many_candidates")
         story, _ = layouts.encode(row)
         question, heading, ending = CHINESE if row.is_chinese else ENGLISH
         prompt = Prompt(ending, ending, row.is_chinese)
@@ -39,14 +40,19 @@ class Options(Scorer):
         listing = "\n".join(["", "", row.prompt or question, heading, *lines, ""])
         answers = [f"({ascii_uppercase[place]}" for place in np.argsort(order)]
         listed, letters = layouts.encode(
-            replace(row, story=listing, candidates=answers), layouts.space_before_answer(prompt)
+            replace(row, story=listing, candidates=answers, story_tokens=None), layouts.space_before_answer(prompt)
         )
         example, kept = layouts.continuations(story + listed, prompt, letters, independent=False)
         if len(kept) < len(listed) + bool(story):
             layouts.keep_ending([0], layouts.max_length + len(listed) - len(kept))  # raises, naming the length
-        return {key: value for key, value in example.items() if not key.startswith("prior_")}, len(kept) < len(
-            story + listed
-        )
+        without_prior = {key: value for key, value in example.items() if not key.startswith("prior_")}
+        return without_prior, len(kept) < len(story + listed)
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
         return model.log_likelihoods(inputs, "")
+
+    def requests(self, example: Example) -> list[Request]:
+        return continuations_in(example)
+
+    def from_answers(self, example: Example, answers: list[Any]) -> np.ndarray:
+        return np.array(answers, dtype=np.float32)

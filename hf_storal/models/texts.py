@@ -23,3 +23,7 @@ def tidy(text: str) -> str:
 def is_chinese(text: str) -> bool:
     """By its greater part, so that a quoted name or word changes nothing."""
     return len(HAN_CHARACTER.findall(text)) > len(LATIN_WORD.findall(text))
+
+
+def language_of(story: str, candidates: Iterable[str] = ()) -> str:
+    return "zh" if is_chinese(story or " ".join(candidates)) else "en"

@@ -1,8 +1,9 @@
 """Users' text to token ids, in which no piece of the text ever acts as a control token."""
 
+import contextlib
 import re
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .errors import ModelError
@@ -38,8 +39,26 @@ class Vocabulary:
         self.sentinels = [by_number[number] for number in sorted(by_number)]
         added = {index for index, token in tokenizer.added_tokens_decoder.items() if is_control(token, tokenizer)}
         self.control_ids = {*tokenizer.all_special_ids, *added, *self.sentinels} - {tokenizer.unk_token_id}
+        self.known: dict[str, list[int]] | None = None
+
+    @contextlib.contextmanager
+    def remembering(self, texts: Sequence[str] = ()) -> Iterator[None]:
+        """Meanwhile each text is tokenised once, and these all together."""
+        before, self.known = self.known, {} if self.known is None else self.known
+        try:
+            self.encode(texts)
+            yield
+        finally:
+            self.known = None if before is None else self.known
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        if (known := self.known) is None:
+            return self._encode(texts)
+        new = [text for text in dict.fromkeys(texts) if text not in known]
+        known.update(zip(new, self._encode(new), strict=True))
+        return [list(known[text]) for text in texts]
+
+    def _encode(self, texts: Sequence[str]) -> list[list[int]]:
         if not texts:
             return []
         if hasattr(self.tokenizer, "sp_model"):
@@ -57,7 +76,7 @@ class Vocabulary:
             encoded.append(([piece for piece, _ in pieces], [end for _, end in pieces]))
         return encoded
 
-    def check_coverage(self, texts: Sequence[str], source: str, what: str = "the text") -> None:
+    def check_coverage(self, texts: Sequence[str], source: str | None = None, what: str = "text") -> None:
         """Refuse text that is mostly unknown. Letters are counted, as a whole run of them can be one unknown token."""
         unknown = self.tokenizer.unk_token_id
         encoded = self.encode(texts)
@@ -67,8 +86,10 @@ class Vocabulary:
         kept, total = (sum(character.isalpha() for text in group for character in text) for group in (known, texts))
         if 2 * kept < total:
             raise ModelError(
-                f"{source}: the model's tokenizer turns {1 - kept / total:.0%} of {what} into unknown tokens; "
-                "use a model of its language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)"
+                f"the model's tokenizer turns {1 - kept / total:.0%} of the {what} into unknown tokens; "
+                "use a model of its language (for Chinese, thu-coai/LongLM-base or google-bert/bert-base-chinese)",
+                f"unreadable_{what}",
+                source,
             )
 
     def _tokenize(self, texts: Sequence[str], **options: bool) -> Any:

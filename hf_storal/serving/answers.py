@@ -3,10 +3,11 @@
 from html import escape
 from typing import Any
 
-from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.errors import UserError
 from hf_storal.inference.file_job import Outcome
 from hf_storal.models.lists import list_items
 from hf_storal.models.ranking import Ranking
+from hf_storal.models.texts import language_of
 from hf_storal.serving import refusals
 from hf_storal.serving.examples import examples
 from hf_storal.serving.refusals import Refusal
@@ -54,16 +55,16 @@ def file_html(outcome: Outcome) -> str:
     if not outcome.skipped:
         return done
     skipped = f"Left out, as they can't be used: {outcome.skipped:,}. 有 {outcome.skipped:,} 个无法使用，已略过。"
-    return done + _alert(skipped, *map(_why_skipped, outcome.errors[:SKIPPED_SHOWN]))
+    return done + _alert(skipped, *map(_why_skipped, outcome.faults[:SKIPPED_SHOWN]))
 
 
 def refusal_html(refusal: Refusal) -> str:
     return _alert(str(refusal.reason), *([str(refusal)] if refusal.reason.needs_cause else []))
 
 
-def _why_skipped(error: str) -> str:
-    reason = refusals.known_reason(error)
-    return f"{error.partition(': ')[0]}: {reason}" if reason else error
+def _why_skipped(error: UserError) -> str:
+    reason = refusals.IN_OTHER_WORDS.get(error.code or "")
+    return str(UserError(str(reason), file=error.file, row=error.row) if reason else error)
 
 
 def _suggested(service: Service, story: str) -> str:

@@ -1,10 +1,10 @@
 """Why a request gets no answer: a status and a cause for a program, and two languages for a reader."""
 
-import re
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from hf_storal.errors import UserError
+from hf_storal.models import ModelError
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.serving.limits import MAX_BANK, MAX_CHARACTERS, MAX_FILE_BYTES, MAX_FILE_ROWS, MAX_REQUESTS
 
@@ -62,33 +62,27 @@ FILE_TOO_LARGE = Reason(
     TOO_LARGE,
 )
 
-# The library speaks to programmers, of tokens and rows. By a pattern of its message, the same for a reader:
+# The library speaks to programmers, of tokens and rows. By its error's code, the same for a reader:
 IN_OTHER_WORDS = {
-    "of the stor.* into unknown": Reason("This model can't read the story's language.", "此模型读不懂故事所用的语言。"),
-    "of the candidates into unknown": Reason(
+    "unreadable_stories": Reason("This model can't read the story's language.", "此模型读不懂故事所用的语言。"),
+    "unreadable_candidates": Reason(
         "This model can't read the language of the morals.", "此模型读不懂寓意所用的语言。"
     ),
-    "in different languages": Reason(
-        "The story and the morals must be in one language.", "故事和寓意须使用同一种语言。"
-    ),
-    "the candidates (and markers |may )?take": Reason(
+    "mixed_languages": Reason("The story and the morals must be in one language.", "故事和寓意须使用同一种语言。"),
+    "candidates_too_long": Reason(
         "The morals are too long for this model. Shorten them, or use fewer.", "寓意太长，请缩短或删去几条。"
     ),
-    r"\d+ candidates(, and| need)": Reason(
+    "too_many_candidates": Reason(
         "These are too many candidates for this model. Remove some.", "候选寓意太多，请删去几条。"
     ),
-    r"candidate \d+ is empty|none of them empty": Reason("One of the morals has no words.", "有一条寓意没有文字。"),
-    "empty story": Reason("The story is empty.", "故事是空的。"),
-    "not UTF-8": Reason("The text holds a broken character. Paste it again.", "文本含有损坏的字符，请重新粘贴。"),
+    "empty_candidate": Reason("One of the morals has no words.", "有一条寓意没有文字。"),
+    "empty_story": Reason("The story is empty.", "故事是空的。"),
+    "not_utf8": Reason("The text holds a broken character. Paste it again.", "文本含有损坏的字符，请重新粘贴。"),
 }
-PLACE = re.compile(r"^(?:input(?:, row \d+)?|the bank's morals \d+ to \d+): ")
-
-
-def known_reason(message: str) -> Reason | None:
-    return next((reason for pattern, reason in IN_OTHER_WORDS.items() if re.search(pattern, message)), None)
 
 
 def refusal_for(error: Exception) -> Refusal:
-    """An error that names no place in the input is about the model, which may load as late as its first request."""
-    message = " ".join(str(error).split())
-    return Refusal(known_reason(message) or (UNUSABLE if PLACE.match(message) else NO_MODEL), PLACE.sub("", message))
+    """An error with a code is about the input. Any other is about the model, which may load at its first request."""
+    if isinstance(error, UserError | ModelError) and error.code:
+        return Refusal(IN_OTHER_WORDS.get(error.code, UNUSABLE), error.cause)
+    return Refusal(NO_MODEL, " ".join(str(error).split()))

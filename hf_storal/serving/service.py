@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
-from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline
 from hf_storal.inference.writer import CannotWrite, load_writer
 from hf_storal.inference.writer.pipeline import check_default_writes
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.lists import list_items
 from hf_storal.models.ranking import Ranking
+from hf_storal.models.texts import language_of
 from hf_storal.serving import refusals
 from hf_storal.serving.limits import MAX_BANK, MAX_CHARACTERS
 from hf_storal.serving.refusals import Refusal, refusal_for
@@ -20,7 +21,6 @@ from hf_storal.serving.turns import Turns
 
 T = TypeVar("T")
 
-SUGGESTIONS = 5
 WRITTEN = 3
 
 
@@ -28,22 +28,17 @@ class Service:
     """Any thread may call it. A method raises `Refusal`, and nothing else that a user could fix.
 
     Args:
-        pipe: A `moral-choice` pipeline.
+        pipe: From `load_pipeline`.
         morals: The bank. By default the bundled one in each story's language.
         open_writer: Gives a `moral-writing` pipeline. It is called when the first moral is to be written.
-
-    Example:
-        ```python
-        Service(load_pipeline()).pick("A hare slept, and lost the race.", ["Keep going.", "Share."])
-        ```
     """
 
     def __init__(
-        self, pipe: Any, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
+        self, pipe: ChoicePipeline, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
     ) -> None:
         self.pipe, self.morals, self.turns = pipe, morals, Turns()
         self.writer, self.has_default_writer = cache(open_writer or load_writer), open_writer is None
-        self.can_suggest = bool(pipe.can_suggest)
+        self.can_suggest = pipe.can_suggest
 
     def bank_for(self, story: str) -> list[str]:
         return self.morals or bundled_morals(language_of(story))

@@ -16,8 +16,9 @@ from hf_storal.data.files.row_reader import StoryReader
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import predict_file
 from hf_storal.inference.file_job import Outcome
+from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Result
+from hf_storal.inference.pipeline import ChoicePipeline
 from hf_storal.models import ModelError
-from hf_storal.models.pipeline_moral_choice import Scored
 from hf_storal.serving import refusals
 from hf_storal.serving.limits import MAX_FILE_BYTES, MAX_FILE_ROWS
 from hf_storal.serving.refusals import Refusal, refusal_for
@@ -27,20 +28,17 @@ RESULT_TYPES = {".csv": ".csv", ".tsv": ".tsv", ".json": ".jsonl", ".jsonl": ".j
 FLAG_ADVICE = re.compile(r", or name it with --\w+")  # the page has no flags
 
 
-class TakingTurns:
-    """The pipeline as `predict_file` calls it, a row at a time: nobody waits long, and each row's language counts."""
+class TakingTurns(Picker):
+    """The service's picker, a row at a time, so that nobody waits long."""
 
     def __init__(self, service: Service) -> None:
-        self.pipe, self.take = service.pipe, service.turns.take
-        self.thresholds = self.pipe.thresholds
+        self.pipe, self.take, self.is_calibrated = service.pipe, service.turns.take, service.pipe.picker.is_calibrated
 
-    def score(self, stories: Sequence[str], candidates: Sequence[Any], source: str, *_: Any) -> Scored:
-        rows = zip(stories, candidates, strict=True)
-        scored = [self.take(self.pipe.score, [story], [texts], source) for story, texts in rows]
-        return Scored([row.logits[0] for row in scored], [row.cut[0] for row in scored])
+    def score(self, questions: Sequence[Question]) -> list[Result]:
+        return [self.take(self.pipe.picker.score, [question])[0] for question in questions]
 
-    def suggest(self, *args: Any) -> Any:
-        return self.take(self.pipe.suggest, *args)
+    def for_bank(self, morals: list[str]) -> BankScorer:
+        return lambda story: self.take(lambda: self.pipe.bank_scorer(morals)(story))
 
 
 def answer_file(
@@ -53,8 +51,10 @@ def answer_file(
             raise Refusal(refusals.FILE_TOO_LARGE)
         on_progress(done, total)
 
-    def for_reader(message: object) -> str:
-        return FLAG_ADVICE.sub("", str(message).replace(f"{path.parent}{os.sep}", ""))
+    def for_reader(error: UserError) -> UserError:
+        """Without the server's own folder, wherever it stands, and without advice that only a command can follow."""
+        cause, file = (text.replace(f"{path.parent}{os.sep}", "") for text in (error.cause, error.file or ""))
+        return UserError(FLAG_ADVICE.sub("", cause), error.code, file, error.row)
 
     if path.stat().st_size > MAX_FILE_BYTES:
         raise Refusal(refusals.FILE_TOO_LARGE)
@@ -65,14 +65,16 @@ def answer_file(
             if uses_bank and not service.can_suggest:
                 raise Refusal(refusals.CANNOT_SUGGEST)
             options: dict[str, Any] = {"keep": own_columns(path), "morals": service.morals if uses_bank else None}
-            outcome = predict_file(TakingTurns(service), path, output, on_error="skip", on_progress=advance, **options)
+            pipeline = ChoicePipeline(TakingTurns(service))
+            outcome = predict_file(pipeline, path, output, on_error="skip", on_progress=advance, **options)
     except Refusal:
         raise
     except ModelError as error:
         raise refusal_for(error) from None
     except UserError as error:
-        raise Refusal(refusals.known_reason(str(error)) or refusals.BAD_FILE, for_reader(error)) from None
-    outcome.errors = list(map(for_reader, outcome.errors))
+        reason = refusals.IN_OTHER_WORDS.get(error.code or "", refusals.BAD_FILE)
+        raise Refusal(reason, str(for_reader(error))) from None
+    outcome.faults = list(map(for_reader, outcome.faults))
     return output, outcome
 
 

@@ -1,15 +1,14 @@
 """Linear layers in 8-bit integers, through oneDNN. They need no calibration: each token is scaled by itself."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import torch
-from scipy.linalg import hadamard
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 BLOCK = 64
-ROTATION = torch.tensor(hadamard(BLOCK), dtype=torch.float32) / BLOCK**0.5
+ROTATION = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / BLOCK**0.5  # Hadamard's
 # Without VNNI, two products are added in 16 bits, which hold 2 * 255 * 64 and no more.
 WEIGHT_LEVELS, INPUT_LEVELS, ZERO = 64, 127, 128
 

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
-from hf_storal.inference.engine.cpu_linear import OneDnnLinear
 from hf_storal.inference.engine.int8_linear import BLOCK, Int8Conv1D, Int8Linear
+from hf_storal.inference.engine.speed import OneDnnLinear
 from hf_storal.models import ModelError
 
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
@@ -24,13 +24,14 @@ def check_precision(precision: str) -> None:
         raise ModelError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
 
 
-def device_for(precision: str, device: str | None) -> str | None:
+def device_for(precision: str, device: str | torch.device | None) -> torch.device:
     """None is a GPU, if there is one."""
+    check_precision(precision)
     if precision != "int8":
-        return device
+        return torch.device(device or torch.accelerator.current_accelerator(True) or "cpu")
     if torch.device(device or "cpu").type != "cpu" or not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         raise ModelError("precision int8 runs only on an x86 processor with AVX2; here, use auto")
-    return "cpu"
+    return torch.device("cpu")
 
 
 def cpu_has_bfloat16() -> bool:
@@ -53,6 +54,9 @@ def use_bfloat16(model: nn.Module) -> None:
     for module in model.modules():
         if isinstance(module, nn.Linear) and module.weight.numel() >= MIN_WEIGHTS and module.weight not in tables:
             module.bfloat16().__class__ = BFloat16Linear
+        else:  # it may have been read in bfloat16
+            for weight in module.parameters(recurse=False):
+                weight.data = weight.data.float()
 
 
 def use_int8(model: nn.Module) -> None:
@@ -63,6 +67,7 @@ def use_int8(model: nn.Module) -> None:
                 module.__class__ = Int8Conv1D if is_conv else Int8Linear
 
 
-def use_precision(model: nn.Module, precision: str, device: torch.device) -> None:
-    if convert := {"bfloat16": use_bfloat16, "int8": use_int8}.get(settle_precision(precision, device)):
+def use_precision(model: nn.Module, precision: str) -> None:
+    """For a precision that is settled."""
+    if convert := {"bfloat16": use_bfloat16, "int8": use_int8}.get(precision):
         convert(model)

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from os.path import commonprefix
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-Tokens = tuple[int, ...]
+from hf_storal.inference.engine.int8_linear import Int8Product
+from hf_storal.models.scorer import Continuation, Tokens
+
 Branch = tuple[int, Tokens]  # the number of its tree, and its tokens
 
 BLOCK = 64
+LOGITS_AT_ONCE = 2**23 - 2**16  # just under the 32 MiB above which glibc takes fresh memory for every tensor
 
 
 class TokenTree:
@@ -67,3 +71,44 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale
         enable_gqa=query.shape[1] != key.shape[1],
     )
     return attended[0].transpose(0, 1)
+
+
+class TreePass:
+    """One architecture's layers, run on a tree. `dtype` is that of the tree's attention."""
+
+    head: nn.Module
+
+    def __init__(self, network: Any, dtype: torch.dtype) -> None:
+        self.network, self.dtype = network, dtype
+
+    @staticmethod
+    def serves(network: Any) -> bool:
+        raise NotImplementedError
+
+    def states(self, requests: list[Continuation]) -> tuple[Tensor, list[int]]:
+        """The head's inputs, and which of them predicts each token of the candidates."""
+        raise NotImplementedError
+
+    def log_probs(self, requests: list[Continuation]) -> list[float]:
+        states, nodes = self.states(requests)
+        targets = torch.tensor([token for request in requests for token in request.candidate])
+        log_probs = log_probs_at(self.head, states, torch.tensor(nodes), targets)
+        return [float(own.sum()) for own in log_probs.split([len(request.candidate) for request in requests])]
+
+
+def log_probs_at(head: Any, states: Tensor, nodes: Tensor, targets: Tensor) -> Tensor:
+    """Logits only for the states that predict something, and a few at a time."""
+    needed, places = nodes.unique(return_inverse=True)
+    log_probs, start = torch.empty(len(targets), dtype=torch.float64), 0
+    for part in needed.tensor_split(min(-(-len(needed) * len(head.weight) // LOGITS_AT_ONCE), len(needed))):
+        own = (places >= start) & (places < start + len(part))
+        logits, rows, wanted = head(states[part]).float(), places[own] - start, targets[own]
+        highest, picked = logits.amax(1), logits[rows, wanted].double()
+        totals = logits.sub_(highest[:, None]).exp_().sum(1)[rows].double().log() + highest[rows]
+        if isinstance(head, Int8Product):
+            # A target's own logit is worth having exactly. The others' errors average out in their sum.
+            others = totals + (-(picked - totals).exp()).clamp(min=-1).log1p()
+            picked = head.exact_outputs(states[nodes[own]], wanted).double()
+            totals = torch.logaddexp(others, picked)
+        log_probs[own], start = picked - totals, start + len(part)
+    return log_probs

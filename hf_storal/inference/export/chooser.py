@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,11 +14,10 @@ from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
 from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, group_by_tokens, merge, token_count
 from hf_storal.models.errors import ModelError
 from hf_storal.models.layouts import Row
-from hf_storal.models.lists import to_rank
-from hf_storal.models.pipeline_moral_choice import as_given, check_story
-from hf_storal.models.processing_moral_choice import clean_row, naming_row
+from hf_storal.models.processing_moral_choice import naming_row
 from hf_storal.models.ranking import Ranking, rank, saying_cut
-from hf_storal.models.texts import as_list, tidy
+from hf_storal.models.rows import clean_row, given_rows, is_one_row
+from hf_storal.models.texts import tidy
 from hf_storal.models.vocabulary import Vocabulary
 
 FATAL_ONLY = 4
@@ -76,20 +75,12 @@ class Chooser:
         self.session = open_session(folder, **options)
 
     def __call__(self, inputs: Any) -> Ranking | list[Ranking]:
-        is_one_row = isinstance(inputs, Mapping | str)
-        stories, lists, rankings = [], [], []
-        for number, row in enumerate([inputs] if is_one_row else inputs, 1):
-            candidates = row.get("candidates") if isinstance(row, Mapping) and "story" in row else None
-            if isinstance(candidates, Set) or (given := as_list(candidates)) is None:
-                raise ModelError(f'input, row {number}: expected {{"story": ..., "candidates": [...]}}')
-            check_story(row["story"], number)
-            stories.append(row["story"])
-            lists.append((given, *to_rank(given, least=2)))
-        examples, cut = self._encode(stories, [texts for _, _, texts in lists])
-        for (given, places, texts), logits, was_cut in zip(lists, self._run(examples), cut, strict=True):
+        rows, rankings = given_rows(inputs), []
+        examples, cut = self._encode([row.story for row in rows], [row.texts for row in rows])
+        for row, logits, was_cut in zip(rows, self._run(examples), cut, strict=True):
             odds = np.exp(logits.astype(np.float64) - logits.max())
-            rankings.append(as_given(saying_cut(rank(texts, (odds / odds.sum()).tolist()), was_cut), given, places))
-        return rankings[0] if is_one_row else rankings
+            rankings.append(row.as_given(saying_cut(rank(row.texts, (odds / odds.sum()).tolist()), was_cut)))
+        return rankings[0] if is_one_row(inputs) else rankings
 
     def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[np.ndarray]:
         """Each row's logits, in the candidates' order."""
@@ -111,16 +102,14 @@ class Chooser:
         prompt, settings = tidy(self.settings["prompt"] or ""), self.settings["scorer_settings"]
         examples, offered, cut = [], [], []
         for number, given in enumerate(zip(stories, candidates, strict=True), 1):
-            with naming_row("input", number, independent=False):
+            with naming_row("input", number):
                 story, texts = clean_row(*given)
-                if len(texts) < 2:
-                    raise ModelError("a choice needs two or more candidates")
                 example, was_cut = self.scorer.lay_out(self.layouts, Row(story, texts, prompt, settings=settings))
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             offered += texts
             cut.append(was_cut)
-        self.layouts.vocabulary.check_coverage(stories, "input", "the stories")
-        self.layouts.vocabulary.check_coverage(offered, "input", "the candidates")
+        self.layouts.vocabulary.check_coverage(stories, "input", "stories")
+        self.layouts.vocabulary.check_coverage(offered, "input", "candidates")
         if any(cut):
             logging.getLogger(__name__).warning(
                 "%d of %d rows were cut to %d tokens, keeping the ending", sum(cut), len(cut), self.layouts.max_length

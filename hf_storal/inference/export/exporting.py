@@ -13,7 +13,6 @@ import jinja2
 import numpy as np
 
 from hf_storal.errors import UserError
-from hf_storal.inference.checkpoint_pipeline import checked_processor, trained_with_retrieval
 from hf_storal.inference.export.checking import Probes, tolerance
 from hf_storal.inference.export.folder import MODULE_FILE, SETTINGS_FILE, TOKENIZER_FILE, is_exported, require
 from hf_storal.inference.export.source import module_source
@@ -73,7 +72,9 @@ def export_onnx(
     with output.locked():
         check_empty(output)
         backbone = exportable_backbone(str(model))
-        processor = checked_processor(backbone, scoring, max_seq_length, prompt)
+        processor = backbone.picking_processor(scoring, max_seq_length, prompt)
+        if prompt and not processor.scorer.takes_prompt:
+            raise ModelError(f"scoring {processor.scoring!r} takes no prompt")
         refusal = f"{model} ({backbone.model_type}, scoring {processor.scoring!r}) can't be exported"
         with refusing(refusal), output.writing() as scratch:
             difference = write_export(backbone, processor, precision, scratch)
@@ -105,7 +106,7 @@ def exportable_backbone(model: str) -> Backbone:
     if find_blends(model):
         raise ModelError(f"{model} is a blend, which holds no network to export; export one of its members")
     backbone = Backbone(model)
-    if trained_with_retrieval(backbone):
+    if backbone.was_trained_with_retrieval:
         raise ModelError(f"{model} was trained with retrieval, and an exported folder can't search its index")
     return backbone
 

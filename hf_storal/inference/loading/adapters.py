@@ -55,7 +55,7 @@ def merged_adapter(name: str, adapter: dict[str, Any], hub: dict[str, Any]) -> A
         base_folder = weights_folder(base, adapter.get("revision"), hub["token"])
         model, _, unloaded = load_quietly(model_class.from_pretrained, base_folder, dtype=torch.float32, **options)
     except (OSError, Unavailable) as error:
-        raise ModelError(f"{name}: its base model {base} can't be loaded ({str(error).splitlines()[0]})") from error
+        raise ModelError(f"its base model {base} can't be loaded ({str(error).splitlines()[0]})", file=name) from error
     refuse_unloaded(base, list(filter(BODY.search, unloaded)))
     for tokens in {size for key, size in sizes.items() if EMBEDDINGS.search(key)} - {
         len(model.get_input_embeddings().weight)

@@ -103,11 +103,11 @@ class Backbone:
         try:
             yield
         except SafetensorError as error:
-            raise ModelError(f"{self.name}: its weights file is damaged ({error})") from error
+            raise ModelError(f"its weights file is damaged ({error})", file=self.name) from error
         except ModelError as error:
-            if self.name in str(error):
+            if error.file:
                 raise
-            raise ModelError(f"{self.name}: {str(error).removeprefix('None: ')}") from error
+            raise error.at(self.name) from error
 
     def _read_config(self) -> dict[str, Any]:
         self.hub["revision"] = commit_of(self.name, **self.hub)  # so that all its files are of one commit
@@ -193,31 +193,50 @@ class Backbone:
             scorer_settings=settings,
         )
 
-    def choice_model(self, scoring: str, new_head: bool = False) -> Any:
+    def picking_processor(
+        self, scoring: str | None, max_length: int | None = None, prompt: str | None = None
+    ) -> MoralChoiceProcessor:
+        """For a scoring that the checkpoint can answer with as it is. By default its own, or one that suits it."""
+        only_embeds = self.read_json("modules.json") and "generation" not in self.traits.primitives
+        plain = "embedding" if only_embeds else "likelihood"
+        processor = self.processor(scoring or self.scoring or plain, max_length, prompt)
+        if processor.scorer.needs_training and (processor.scoring != self.scoring or self.is_untrained):
+            raise ModelError(
+                f"{self.name} was not trained with scoring {processor.scoring!r}; train it, or use scoring {plain!r}"
+            )
+        return processor
+
+    @property
+    def was_trained_with_retrieval(self) -> bool:
+        if self.given_processor:
+            return self.given_processor.uses_retrieval
+        return bool(self.scoring and self.read_json("processor_config.json").get("uses_retrieval"))
+
+    def choice_model(self, scoring: str, new_head: bool = False, dtype: torch.dtype = torch.float32) -> Any:
         scorer = self.traits.scorer(scoring)
         scorer.check_start(self.stored)
         new_head = not scorer.borrows_head and (new_head or scoring != self.scoring)
         if isinstance(self.loaded, self.traits.choice_class) and scoring == self.scoring:
             return self._in_place()
-        return self._load_with_head(self.traits.choice_class, new_head, scoring=scoring)
+        return self._load_with_head(self.traits.choice_class, new_head, dtype, scoring=scoring)
 
     def transfer_model(self, label_names: list[str], new_head: bool = True) -> Any:
         labels = {"id2label": dict(enumerate(label_names)), "label2id": {n: i for i, n in enumerate(label_names)}}
         if isinstance(self.loaded, self.traits.transfer_class) and self.loaded.config.num_labels == len(label_names):
             self.loaded.config.update(labels)
             return self._in_place()
-        return self._load_with_head(self.traits.transfer_class, new_head, **labels)
+        return self._load_with_head(self.traits.transfer_class, new_head, torch.float32, **labels)
+
+    def empty_language_model(self) -> Any:
+        """The family's stock language model, with no weights."""
+        auto_class = self.traits.language_model_class
+        with contextlib.suppress(ValueError), torch.device("meta"):
+            if self.stored.get("has_lm_head", True):
+                return getattr(auto_class, "from_config", auto_class)(self.stock_config())
+        raise ModelError("continual pre-training and writing need a pre-trained language-model head", file=self.name)
 
     def language_model(self) -> Any:
-        """The family's stock language model."""
-        config, auto_class = self.stock_config(), self.traits.language_model_class
-        try:
-            with torch.device("meta"):
-                model_class = type(getattr(auto_class, "from_config", auto_class)(config))
-        except ValueError:
-            model_class = None
-        if not (model_class and self.stored.get("has_lm_head", True)):
-            raise ModelError(f"{self.name}: continual pre-training and writing need a pre-trained language-model head")
+        config, model_class = self.stock_config(), type(self.empty_language_model())
         if isinstance(self.loaded, model_class):
             return self._in_place()
         model, _, unloaded = load_quietly(self._load, model_class, config=config)
@@ -225,6 +244,18 @@ class Backbone:
         if model.can_generate() and config.is_encoder_decoder:
             model.generation_config = GenerationConfig.from_model_config(model.config)  # with the settled token ids
         return model
+
+    def language_model_around(self, network: Any) -> Any:
+        """The stock language model on a choice model's own layers, so that no weight is held twice."""
+        model = self.empty_language_model()
+        for name, _ in list(model.named_children()):
+            setattr(model, name, getattr(network, name))
+        model.name_or_path = self.name
+        if model.config.is_encoder_decoder:
+            model.config.vocab_size = network.config.vocab_size  # with the sentinels that were added
+        elif self.loaded is None and (stored := optional_file(self.name, GENERATION_FILE, **self.hub)):
+            model.generation_config = GenerationConfig.from_pretrained(stored.parent)  # which holds its end tokens
+        return model.eval()
 
     def _in_place(self) -> Any:
         """The caller's own model, which is what they expect to be trained."""
@@ -252,8 +283,8 @@ class Backbone:
         else:
             source, options["state_dict"] = None, copy.deepcopy(self.loaded.state_dict())
         with self._naming_mistakes():
-            # Float32 whatever was stored: training needs it, and T5 overflows in fp16.
-            loaded = model_class.from_pretrained(source, dtype=torch.float32, **options)
+            # By default float32, whatever was stored: training needs it, and T5 overflows in fp16.
+            loaded = model_class.from_pretrained(source, **{"dtype": torch.float32} | options)
             model = loaded[0] if options.get("output_loading_info") else loaded
             model.config.update(self.stored_rates)
             model.name_or_path = self.name
@@ -262,7 +293,8 @@ class Backbone:
             self.traits.fit_embeddings(model, len(self.tokenizer))
         return loaded
 
-    def _load_with_head(self, model_class: Any, new_head: bool, **settings: Any) -> Any:
+    def _load_with_head(self, model_class: Any, new_head: bool, dtype: torch.dtype, **settings: Any) -> Any:
         if hasattr(model_class.config_class, "backbone_type"):
             settings["backbone_type"] = self.model_type
-        return self._load(model_class, config=model_class.config_class(**self.settings | settings), new_head=new_head)
+        config = model_class.config_class(**self.settings | settings)
+        return self._load(model_class, config=config, new_head=new_head, dtype=dtype)

@@ -32,6 +32,7 @@ FAILURES = (OSError, HTTPError, ValueError, RevisionResolutionError, CachedRepoT
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 FIRST_FILES = ["config.json", "adapter_config.json", "blend.json"]  # every model has one, which is read first
 GENERATION_FILE = "generation_config.json"
+INDEX_TEXTS_FILE = "retrieval_index.json"
 TOKENIZER_FILES = (
     "tokenizer_config.json",
     "tokenizer.json",
@@ -62,10 +63,11 @@ def fetching(name: str, what: str) -> Iterator[None]:
         cause = " ".join(str(error).split())[:200] or type(error).__name__
         is_refusal = isinstance(error, RepositoryNotFoundError | RevisionNotFoundError | GatedRepoError)
         if is_refusal or not what:
-            raise Unavailable(f"{name}: {UNAVAILABLE} ({cause})") from error
+            raise Unavailable(f"{UNAVAILABLE} ({cause})", file=name) from error
         raise Unavailable(
-            f"{name}: {what} could not be fetched, and the model may answer otherwise without it; "
-            f"try again when the Hub can be reached ({cause})"
+            f"{what} could not be fetched, and the model may answer otherwise without it; "
+            f"try again when the Hub can be reached ({cause})",
+            file=name,
         ) from error
 
 
@@ -123,9 +125,9 @@ def read_optional_json(name: str, filename: str, any_shape: bool = False, **hub:
     try:
         content = json.loads(path.read_bytes()) if path else {}
     except (ValueError, RecursionError) as error:
-        raise ModelError(f"{path}: broken JSON ({error})") from None
+        raise ModelError(f"broken JSON ({error})", file=str(path)) from None
     if not (any_shape or isinstance(content, dict)):
-        raise ModelError(f"{path}: not a JSON object")
+        raise ModelError("not a JSON object", file=str(path))
     return content
 
 
@@ -152,7 +154,7 @@ def weights_folder(
     commit = commit_of(name, revision, token)
     weights = next((file for file in names if optional_file(name, file, commit, token)), None)
     if weights is None:
-        raise ModelError(f"{name}: no weights there, so it is not a model")
+        raise ModelError("no weights there, so it is not a model", file=name)
     index = read_optional_json(name, weights, revision=commit, token=token) if weights.endswith(".json") else {}
     # It holds a writer's end tokens. A cache that was filled for an encoder may not say whether there is one.
     generation = [GENERATION_FILE] if GENERATION_FILE in cached_listing(name, commit) else []
@@ -162,5 +164,5 @@ def weights_folder(
 def _fetched(name: str, filenames: list[str], commit: str | None, token: str | None) -> str:
     found = [path for file in (*filenames, "config.json") if (path := optional_file(name, file, commit, token))]
     if not found:
-        raise ModelError(f"{name}: {UNAVAILABLE} (it has no config.json)")
+        raise ModelError(f"{UNAVAILABLE} (it has no config.json)", file=name)
     return str(found[0].parent)

@@ -24,7 +24,7 @@ def load_tokenizer(name: str, reads_pieces: bool, stated: dict[str, Any], config
         try:
             pieces = sentencepiece.SentencePieceProcessor(model_file=str(pieces_file))
         except RuntimeError as error:
-            raise ModelError(f"{pieces_file}: not a whole sentencepiece model") from error
+            raise ModelError("not a whole sentencepiece model", file=str(pieces_file)) from error
         # T5Tokenizer's conversion assumes stock T5's unknown id, algorithm and sentinel order.
         if pieces.unk_id() != STOCK_T5_UNKNOWN_ID or not optional_file(name, "tokenizer.json", **hub):
             return from_sentencepiece(name, pieces_file, pieces, stated, config, hub)
@@ -33,9 +33,9 @@ def load_tokenizer(name: str, reads_pieces: bool, stated: dict[str, Any], config
         known_type = PreTrainedConfig(model_type=config["model_type"]) if "auto_map" in config else None
         tokenizer = AutoTokenizer.from_pretrained(folder, config=known_type, trust_remote_code=False)
     except ValueError as error:
-        raise ModelError(f"{name}: its tokenizer can't be loaded ({error})") from error
+        raise ModelError(f"its tokenizer can't be loaded ({error})", file=name) from error
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise ModelError(f"{name}: no tokenizer files here")
+        raise ModelError("no tokenizer files here", file=name)
     if isinstance(tokenizer, T5Tokenizer) and tokenizer.unk_token_id != STOCK_T5_UNKNOWN_ID:
         tokenizer = TokenizersBackend.from_pretrained(folder)
     # A processor that is saved with the tokenizer writes its name here again.
@@ -51,7 +51,7 @@ def from_sentencepiece(
         own = pieces.piece_to_id(usual)
         index = stated.get(f"{role}_token_id", config.get(f"{role}_token_id") if own == pieces.unk_id() else own)
         if index is None or not 0 <= index < len(pieces):
-            raise ModelError(f"{name}: its {role} token is not among its pieces; give --{role}_token_id")
+            raise ModelError(f"its {role} token is not among its pieces; give --{role}_token_id", file=name)
         return pieces.id_to_piece(index)
 
     tokenizer = SentencePieceBackend(

@@ -6,19 +6,24 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hf_storal.errors import UserError
-from hf_storal.inference.cascade import Cascade
+from hf_storal.inference.loading.hub_files import is_folder
+from hf_storal.inference.pickers.picker import PICKERS
+from hf_storal.inference.pickers.shared_words import SharedWords
 from hf_storal.models import SCORERS
 from hf_storal.models.scorer import scorer_named
 from hf_storal.store.records import reading_record, write_record
 
 BLEND_FILE = "blend.json"
-OVERLAP = "overlap"
+OVERLAP = SharedWords.name
+USUAL_CANDIDATES = 5
 
 
 @dataclass(frozen=True)
 class Member:
-    model: str  # a Hub id, a folder, or "overlap"
+    model: str  # a Hub id, a folder, or a name in PICKERS
     scoring: str | None = None  # by default the checkpoint's own
     weight: float = 1.0
     is_local: bool = False
@@ -28,20 +33,22 @@ class Member:
 
     @classmethod
     def parse(cls, text: str) -> "Member":
-        """`MODEL`, `MODEL:SCORING` or `overlap`."""
+        """`MODEL`, `MODEL:SCORING`, or the name of a picker such as `overlap`."""
         model, colon, scoring = text.rpartition(":")
-        if not colon or Path(text).is_dir():
+        if not colon or is_folder(text):
             model, scoring = text, ""
-        if scoring == OVERLAP:
-            return cls(OVERLAP)
+        if scoring in PICKERS:
+            return cls(scoring)
         if scoring and scoring not in SCORERS:
-            raise UserError(f"member {text}: the scoring after the colon is one of {', '.join(SCORERS)}")
-        folder = Path(model).expanduser()
-        return cls(str(folder), scoring or None, is_local=True) if folder.is_dir() else cls(model, scoring or None)
+            raise UserError(f"{text}: the scoring after the colon is one of {', '.join(SCORERS)}")
+        folder = os.path.expanduser(model)  # noqa: PTH111 - Path would raise for an unknown user
+        return (
+            cls(str(Path(folder)), scoring or None, is_local=True) if is_folder(folder) else cls(model, scoring or None)
+        )
 
     @property
     def is_registered(self) -> bool:
-        return self.model == OVERLAP and not self.is_local
+        return self.model in PICKERS and not self.is_local
 
     def describe(self) -> str:
         """Without a folder's path, since this goes into cards."""
@@ -49,15 +56,33 @@ class Member:
         return f"{name}:{self.scoring}" if self.scoring else name
 
 
+def sureness(confidence: Any, candidates: Any) -> Any:
+    """The best one's probability, with a short row filled up with average rivals: of two, one always has a half."""
+    rivals = np.maximum((USUAL_CANDIDATES - 1) / (candidates - 1), 1)
+    return confidence / (confidence + (1 - confidence) * rivals)
+
+
 @dataclass(frozen=True)
-class Blend:
+class Cascade:
+    """A blend's shortcut: its cheap members answer alone, on the rows where they are sure enough."""
+
+    weights: list[float]  # one for each member, fitted with the costly ones at 0
+    gate: float  # the sureness from which the cheap members answer
+    threshold: float | None = None  # for "unsure", whichever members answered
+
+    def settles(self, confidence: Any, candidates: Any) -> Any:
+        return sureness(confidence, candidates) >= self.gate
+
+
+@dataclass(frozen=True)
+class BlendRecord:
     members: list[Member]
     threshold: float | None = None  # None if it is not calibrated
     precision: str = "auto"
     cascade: Cascade | None = None  # None if every member scores every row
 
     @classmethod
-    def load(cls, path: Path) -> "Blend":
+    def load(cls, path: Path) -> "BlendRecord":
         with reading_record(path) as fields:
             members = [Member(**member) for member in fields["members"]]
             if not (members and all(math.isfinite(member.weight) for member in members)):

@@ -1,19 +1,17 @@
-"""Shared words, as a member of a blend. Unlike the TF-IDF control, it scores a row whatever rows stand beside it."""
+"""Shared words. Unlike the TF-IDF control, it scores a row whatever rows stand beside it."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.engine.memory import Memory
-from hf_storal.models.pipeline_moral_choice import Scored
-from hf_storal.models.texts import is_chinese
+from hf_storal.inference.pickers.memory import Memory
+from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Result, Scores
 from hf_storal.text.words import content_words, has_chinese
 
 SCALE = 20.0
@@ -62,23 +60,13 @@ def logits_of(story: str, index: Index, texts: int) -> Tensor:
     return SCALE * torch.from_numpy(cosines).float()
 
 
-class Overlap:
-    """It answers the calls that a blend makes of a pipeline."""
+class SharedWords(Picker):
+    name = identity = "overlap"
+    is_quick_on_banks = True
 
-    can_suggest = True
+    def score(self, questions: Sequence[Question]) -> list[Result]:
+        return [Scores(logits_of(each.story, index_of(each.candidates), len(each.candidates))) for each in questions]
 
-    def __init__(self) -> None:
-        self.banks: dict[bool, tuple[list[str], Index]] = {}  # the last one in each language
-
-    def score(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], *_: Any) -> Scored:
-        rows = zip(stories, candidates, strict=True)
-        return Scored([logits_of(story, index_of(texts), len(texts)) for story, texts in rows], [False] * len(stories))
-
-    def logits(self, *args: Any) -> list[Tensor]:
-        return self.score(*args).logits
-
-    def score_bank(self, story: str, morals: list[str]) -> tuple[Tensor, bool]:
-        bank = self.banks.get(is_chinese(story))
-        if not bank or bank[0] != morals:
-            bank = self.banks[is_chinese(story)] = list(morals), index_of(morals)
-        return logits_of(story, bank[1], len(morals)), False
+    def for_bank(self, morals: list[str]) -> BankScorer:
+        index = cache(lambda: index_of(morals))
+        return lambda story: Scores(logits_of(story, index(), len(morals)))

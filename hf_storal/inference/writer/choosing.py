@@ -1,12 +1,10 @@
 """Several drafts of a moral to the best few: repeats and retellings go, and a choice model ranks the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from hf_storal.inference.members import Members
-from hf_storal.inference.open import find_blends, load_pipeline
-from hf_storal.inference.pickers.blend_record import Member
-from hf_storal.models import ModelError
+from hf_storal.errors import UserError
+from hf_storal.inference.pickers.picker import Picker, Question, Result, score_each
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
 from hf_storal.text.words import content_words, normalize, words
@@ -14,15 +12,6 @@ from hf_storal.text.words import content_words, normalize, words
 REPEAT_SHARE = 0.8  # of two drafts' words
 COPIED_SHARE = 0.5  # of a draft's runs of three words
 BORROWED_SHARE, BORROWED_WORDS = 0.75, 4  # of its content words, where it has that many
-SOURCE = "the drafts"  # how an error begins that is about them, and not about the ranker
-
-
-def open_chooser(name: str) -> Any:
-    """A blend, or one member of a blend: `MODEL`, `MODEL:SCORING` or `overlap`."""
-    member = Member.parse(name)
-    if not (member.is_registered or member.scoring) and find_blends(name):
-        return load_pipeline(name)
-    return Members(precision="float32").open(member)
 
 
 def without_repeats(drafts: Sequence[str]) -> list[str]:
@@ -64,26 +53,18 @@ def listed(morals: list[str], warning: str | None) -> list[dict[str, Any]]:
     return [{"moral": moral, "score": 1 / len(morals)} | ({"warning": warning} if warning else {}) for moral in morals]
 
 
-def ranked(ranker: Any, stories: list[str], lists: list[list[str]]) -> list[list[dict[str, Any]]]:
-    """A row that the ranker can't read keeps its drafts, and costs the other rows nothing."""
-    try:
-        logits = ranker.logits(stories, lists, SOURCE)
-    except ModelError as error:
-        if not str(error).startswith(SOURCE):
-            raise
-        if len(stories) == 1:
-            return [listed(lists[0], f"the ranker could not order the drafts: {str(error).partition(': ')[2]}")]
-        return [ranked(ranker, [story], [morals])[0] for story, morals in zip(stories, lists, strict=True)]
-    return [
-        [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, own.softmax(-1).tolist())]
-        for morals, own in zip(lists, logits, strict=True)
-    ]
+def ranked(morals: list[str], result: Result) -> list[dict[str, Any]]:
+    """A row that the ranker can't read keeps its drafts."""
+    if isinstance(result, UserError):
+        return listed(morals, f"the ranker could not order the drafts: {result.cause}")
+    return [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, result.probabilities)]
 
 
-def best_morals(stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Any) -> list[list[dict[str, Any]]]:
-    """`ranker` is a function that gives the choice model, which is not loaded until there is a choice."""
+def best_morals(
+    stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Callable[[], Picker]
+) -> list[list[dict[str, Any]]]:
+    """The ranker is not opened until there is a choice."""
     lists = [shortlist(*row) for row in zip(drafts, stories, strict=True)]
-    open_rows = [row for row, (morals, _) in enumerate(lists) if len(morals) > 1]
-    asked = [stories[row] for row in open_rows], [lists[row][0] for row in open_rows]
-    ordered = dict(zip(open_rows, ranked(ranker(), *asked) if open_rows else [], strict=True))
-    return [ordered.get(row) or listed(morals, fault) for row, (morals, fault) in enumerate(lists)]
+    asked = {row: Question(stories[row], morals) for row, (morals, _) in enumerate(lists) if len(morals) > 1}
+    found = dict(zip(asked, score_each(ranker(), list(asked.values())) if asked else [], strict=True))
+    return [ranked(own, found[row]) if row in found else listed(own, fault) for row, (own, fault) in enumerate(lists)]

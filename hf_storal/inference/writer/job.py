@@ -10,14 +10,16 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.checked_rows import InputRow
 from hf_storal.data.files.generation import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.inference.blend_pipeline import language_of
-from hf_storal.inference.file_job import Batch, FileJob, Row
+from hf_storal.errors import UserError
+from hf_storal.inference.file_job import Answer, Batch, FileJob, Row
 from hf_storal.inference.open import load_pipeline
+from hf_storal.inference.pickers.picker import RowError
 from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipeline, check_drawing
 from hf_storal.inference.writer.tasks import MAX_DRAFTS, TASKS, Written
 from hf_storal.models import ModelError
-from hf_storal.models.pipeline_moral_choice import check_story
 from hf_storal.models.ranking import saying_cut
+from hf_storal.models.rows import check_story
+from hf_storal.models.texts import language_of
 
 logger = logging.getLogger(__name__)
 
@@ -43,40 +45,54 @@ class WritingJob(FileJob):
         self.has_warned = False
         super().__init__(path, output, SourceReader(task, options), keep, on_error)
 
-    def answer(self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Row]:
+    def answer(
+        self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]
+    ) -> list[Answer]:
         sources = {row.number: row.fields["source"] for row in rows}
-        banked = {number: found for number, text in sources.items() if (found := self._from_bank(pipeline, text))}
-        own = {number: text for number, text in sources.items() if number not in banked}
+        others = {number: found for number, text in sources.items() if (found := self._unwritten(pipeline, text))}
+        own = {number: text for number, text in sources.items() if number not in others}
         drafts = pipeline.write(list(own.values()), on_rows_done=on_rows_done, **self.drawing)
-        written = banked | dict(zip(own, drafts, strict=True))
+        written = others | dict(zip(own, drafts, strict=True))
         return [
-            {"row": number, **self._fields(pipeline, source, written[number]), "from_bank": number in banked}
+            found
+            if isinstance(found := written[number], UserError)
+            else {"row": number, **self._fields(pipeline, source, found), "from_bank": number in others}
             for number, source in sources.items()
         ]
 
+    def forget_rows(self, pipeline: MoralWritingPipeline) -> None:
+        if pipeline.ranker.cache_info().currsize:
+            pipeline.ranker().forget_rows()
+
     def _fields(self, pipeline: MoralWritingPipeline, source: str, written: Written) -> Row:
         best = written[0] if written else {self.task.writes: "", "warning": "nothing was written"}
-        was_cut = best.pop("cut") if written else pipeline.drafter.cuts([source])[0]
+        was_cut = best.pop("cut") if written else pipeline.generator.cuts([source])[0]
         return best | {"cut": was_cut} | ({"drafts": written} if self.listed else {})
 
     @cached_property
     def _picker(self) -> Any:
         return load_pipeline()
 
-    def _from_bank(self, pipeline: MoralWritingPipeline, source: str) -> Written:
-        """Nothing, if the model can write for it."""
-        check_story(source, 1)
+    def _unwritten(self, pipeline: MoralWritingPipeline, source: str) -> Written | UserError | None:
+        """A bank's morals or an error, if the model can't write for it."""
         try:
+            check_story(source, 1)
             pipeline.check_language(source)
         except CannotWrite as error:
-            if self.task.writes != "moral":
-                raise ModelError(f"input: {error}") from None
+            return self._from_bank(source, error) if self.task.writes == "moral" else RowError.of(error)
+        except ModelError as error:
+            return RowError.of(error)
+        return None
+
+    def _from_bank(self, source: str, reason: CannotWrite) -> Written | UserError:
+        try:
             best = self._picker.suggest(source, bundled_morals(language_of(source)), self.listed or 1)
-            if not self.has_warned:
-                logger.warning("%s. Such rows get a moral from the bundled bank, and say from_bank", error)
-            self.has_warned = True
-            return saying_cut([{"moral": item["candidate"], "score": item["score"]} for item in best], best[0]["cut"])
-        return []
+        except RowError as error:
+            return error
+        if not self.has_warned:
+            logger.warning("%s. Such rows get a moral from the bundled bank, and say from_bank", reason)
+        self.has_warned = True
+        return saying_cut([{"moral": item["candidate"], "score": item["score"]} for item in best], best[0]["cut"])
 
     def columns(self, pipeline: Any) -> list[str]:
         drafts = [f"draft_{place}" for place in range(1, self.listed + 1)]

@@ -11,18 +11,24 @@ import torch
 from transformers import Pipeline
 
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK, WRITER_COMMIT
-from hf_storal.inference.engine.precision import check_precision, device_for, use_precision
-from hf_storal.inference.engine.speed import speed_up
+from hf_storal.inference.engine.engine import Engine
+from hf_storal.inference.engine.opening import open_engine
+from hf_storal.inference.engine.precision import device_for
+from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.loading.backbone import Backbone, family_and_type
 from hf_storal.inference.loading.tokenizer import load_tokenizer
-from hf_storal.inference.members import Members
+from hf_storal.inference.open import announce, open_picker
 from hf_storal.inference.pickers.blend_record import Member
-from hf_storal.inference.writer.choosing import open_chooser
+from hf_storal.inference.pickers.picker import Options
+from hf_storal.inference.pipeline import report_cut
 from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, Written, check_drafts
-from hf_storal.models import ModelError
-from hf_storal.models.pipeline_moral_choice import check_story, check_top_k
+from hf_storal.inference.writer.generator import Generator, Local
+from hf_storal.inference.writer.tasks import CONFIG_KEY, Writing, Written, check_drafts
+from hf_storal.models import SCORERS, ModelError
+from hf_storal.models.processing_moral_choice import naming_row
 from hf_storal.models.ranking import saying_cut
+from hf_storal.models.rows import INPUT, check_story, check_top_k
+from hf_storal.models.scorer_likelihood import Likelihood
 from hf_storal.models.texts import is_chinese
 
 CALL_OPTIONS = ("seed", "top_k", "num_samples", "temperature")
@@ -36,7 +42,7 @@ class CannotWrite(ModelError):
 
 def check_default_writes(source: str) -> None:
     if is_chinese(source):
-        raise CannotWrite(f"the default model does not write Chinese; {FOR_CHINESE}")
+        raise CannotWrite(f"the default model does not write Chinese; {FOR_CHINESE}", "cannot_write")
 
 
 def check_drawing(options: Mapping[str, Any]) -> None:
@@ -55,7 +61,7 @@ class MoralWritingPipeline(Pipeline):
     Args:
         model: An encoder-decoder or decoder-only language model.
         tokenizer: One, or its checkpoint's name. By default that of the model's checkpoint.
-        ranker: What ranks the drafts: a blend, `MODEL`, `MODEL:SCORING` or `overlap`.
+        ranker: What ranks the drafts: any model that `load_pipeline` takes.
         writes: `st2mo` or `mo2st`. By default the task that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
         max_seq_length: By default the length that the model was trained with.
@@ -77,21 +83,22 @@ class MoralWritingPipeline(Pipeline):
         writes: str | None = None,
         prompt: str | None = None,
         max_seq_length: int | None = None,
-        backbone: Backbone | None = None,
+        opened: tuple[Backbone, Engine] | None = None,
         **kwargs: Any,
     ) -> None:
         if isinstance(tokenizer, str | Path):
             stored = model.config.to_dict()
             tokenizer = load_tokenizer(str(tokenizer), family_and_type(stored)[0].reads_sentencepiece, {}, stored)
         commit = WRITER_COMMIT if model.name_or_path == DEFAULT_WRITER else None
-        backbone = backbone or Backbone(model, commit, processing=tokenizer)
+        backbone = opened[0] if opened else Backbone(model, commit, processing=tokenizer)
         writing = Writing.of(backbone.stored, writes, prompt=prompt, max_seq_length=max_seq_length)
         self.drafter, self.name = Drafter(backbone, writing), backbone.name
-        self.ranker = cache(partial(open_chooser, ranker))
         super().__init__(model, backbone.tokenizer, **{"task": TASK} | kwargs)
         self.drafter.use_stored_index(backbone, self.device)
-        if self.device.type == "cpu" and kwargs.get("dtype") in (None, "auto"):
+        if not opened and self.device.type == "cpu" and kwargs.get("dtype") in (None, "auto"):
             self.model.float()  # most are stored in bfloat16, which most processors only emulate
+        self.generator: Generator = Local(opened[1] if opened else Engine(self.model), self.drafter)
+        self.ranker = cache(partial(open_picker, ranker, options=Options(self.device)))
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         is_one_row = isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
@@ -113,7 +120,8 @@ class MoralWritingPipeline(Pipeline):
         try:
             self.drafter.layouts.vocabulary.check_coverage([source], self.name)
         except ModelError:
-            raise CannotWrite(f"{self.name} has no vocabulary for {language}; name a model that has") from None
+            cause = f"{self.name} has no vocabulary for {language}; name a model that has"
+            raise CannotWrite(cause, "cannot_write") from None
 
     def write(
         self,
@@ -128,8 +136,8 @@ class MoralWritingPipeline(Pipeline):
         task = self.drafter.task
         self.model.eval()  # one that comes from a trainer would still have its dropout
         sampling = task.sampling.but(temperature=temperature)
-        drafts, cut = self.drafter.write(self.model, sources, num_samples or task.drafts, seed, sampling, on_rows_done)
-        finished = zip(task.finish(sources, drafts, self.ranker), cut, strict=True)
+        drafts = self.generator.generate(sources, num_samples or task.drafts, seed, sampling, on_rows_done)
+        finished = zip(task.finish(sources, drafts, self.ranker), self.generator.cuts(sources), strict=True)
         return [written and saying_cut(written[:top_k], was_cut) for written, was_cut in finished]
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
@@ -141,12 +149,13 @@ class MoralWritingPipeline(Pipeline):
     def preprocess(self, rows: Iterable[Any]) -> list[str]:
         task, sources = self.drafter.task, []
         for number, row in enumerate(rows, 1):
-            source = task.source_of(row if isinstance(row, Mapping) else {task.reads: row}, f"input, row {number}")
+            with naming_row(INPUT, number):
+                source = task.source_of(row if isinstance(row, Mapping) else {task.reads: row})
             check_story(source, number)
             try:
                 self.check_language(source)
             except CannotWrite as error:
-                raise CannotWrite(f"input, row {number}: {error}, or suggest a moral from the bank") from None
+                raise CannotWrite(f"{error}, or suggest a moral from the bank", error.code, INPUT, number) from None
             sources.append(source)
         return sources
 
@@ -154,7 +163,9 @@ class MoralWritingPipeline(Pipeline):
         return self._forward(sources, **options)
 
     def _forward(self, sources: list[str], **options: Any) -> list[Written]:
-        return self.write(sources, **options)
+        written = self.write(sources, **options)
+        report_cut(INPUT, sum(own[0]["cut"] for own in written if own), len(written))
+        return written
 
     def postprocess(self, written: list[Written]) -> list[Written]:
         return written
@@ -174,7 +185,7 @@ def load_writer(
 
     Args:
         model: A folder or Hub id, of a model or a peft adapter. By default one that writes English.
-        ranker: What ranks the drafts: a blend, `MODEL`, `MODEL:SCORING` or `overlap`.
+        ranker: What ranks the drafts: any model that `load_pipeline` takes.
         task: `st2mo` or `mo2st`. By default the one that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
         max_seq_length: By default the length that the model was trained with.
@@ -188,14 +199,17 @@ def load_writer(
         ```
     """
     precision = precision or "float32"
-    check_precision(precision)
-    device = device_for(precision, None if device is None else str(device))
+    device = device_for(precision, device)
     if model is None:
-        Members().announce([DEFAULT_MEMBER])
-    backbone = Backbone(model) if model else Backbone(DEFAULT_WRITER, WRITER_COMMIT)
-    Drafter(backbone, Writing.of(backbone.stored, task))  # refuses a model that can't write before its weights load
-    network = backbone.language_model().eval()
-    speed_up(network)
-    writer = MoralWritingPipeline(network, None, ranker, task, prompt, max_seq_length, backbone, device=device)
-    use_precision(network, precision, writer.device)
-    return writer
+        announce([DEFAULT_MEMBER])
+    member = Member.parse(str(model)) if model else DEFAULT_MEMBER
+    backbone = Backbone(member.model, member.commit)
+    # These two refuse a model that can't write before its weights load.
+    Drafter(backbone, Writing.of(backbone.stored, task))
+    backbone.empty_language_model()
+    engine = open_engine(backbone, SCORERS[Likelihood.name], precision, device)
+    engine.language_model = engine.language_model or backbone.language_model_around(engine.network)
+    opened = backbone, engine
+    return MoralWritingPipeline(
+        engine.language_model, None, ranker, task, prompt, max_seq_length, opened, device=device
+    )

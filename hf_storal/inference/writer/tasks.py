@@ -1,13 +1,13 @@
 """The table of writing tasks, and what a checkpoint remembers of the one that it learnt."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, Self
 
 from hf_storal.data.files.cells import is_blank
 from hf_storal.data.tasks.generation import split_source, story_source
+from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import Prompt
@@ -26,24 +26,6 @@ def check_drafts(count: Any) -> None:
         raise ModelError(f"num_samples must be a whole number from 1 to {MAX_DRAFTS}, not {count!r}")
 
 
-@dataclass(frozen=True)
-class Sampling:
-    """A temperature of 0 takes the likeliest token, and a `top_k` of 0 or a `top_p` of 1 keeps every token."""
-
-    temperature: float = 1.0
-    top_k: int = 0
-    top_p: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
-            raise ModelError(f"temperature must be a number from 0, not {self.temperature!r}")
-        if not (self.top_k >= 0 and 0 < self.top_p <= 1):
-            raise ModelError("top_k is 0 or more, and top_p is above 0 and up to 1")
-
-    def but(self, **given: Any) -> Self:
-        return replace(self, **{key: value for key, value in given.items() if value is not None})
-
-
 class StoryToMoral:
     reads, writes = "story", "moral"
     english, chinese = ENGLISH, CHINESE
@@ -51,11 +33,11 @@ class StoryToMoral:
     drafts = 6  # that the pipeline writes for a row
     is_one_line = True
 
-    def source_of(self, row: Mapping[str, Any], place: str) -> str:
+    def source_of(self, row: Mapping[str, Any]) -> str:
         if not isinstance(row.get(self.reads), str):
-            raise ModelError(f"{place}: expected a text, or one under {self.reads!r}")
+            raise ModelError(f"expected a text, or one under {self.reads!r}", "unusable")
         if not row[self.reads].strip():
-            raise ModelError(f"{place}: the {self.reads} is empty")
+            raise ModelError(f"the {self.reads} is empty", f"empty_{self.reads}")
         return str(row[self.reads])
 
     def key_of(self, source: str) -> str:
@@ -81,12 +63,12 @@ class MoralToStory(StoryToMoral):
     drafts = 1
     is_one_line = False
 
-    def source_of(self, row: Mapping[str, Any], place: str) -> str:
+    def source_of(self, row: Mapping[str, Any]) -> str:
         given = {key: value for key, value in row.items() if not is_blank(value)}
         beginning, outline = given.get("beginning", ""), as_list(given.get("outline", []))
         if outline is None or not all(isinstance(text, str) for text in (beginning, *outline)):
-            raise ModelError(f"{place}: beginning is a text, and outline a list of texts")
-        return story_source(super().source_of(row, place), beginning, outline)
+            raise ModelError("beginning is a text, and outline a list of texts", "unusable")
+        return story_source(super().source_of(row), beginning, outline)
 
     def key_of(self, source: str) -> str:
         """The moral as the source spells it, where a `#` of its own has another form."""

@@ -5,11 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from hf_storal.inference.engine.cpu_linear import OneDnnLinear
-from hf_storal.inference.engine.t5_blocks import position_bias_of
-from hf_storal.inference.engine.token_tree import Tokens, TokenTree, attend
-from hf_storal.inference.likelihood_reader import Continuation, PackedReader
+from hf_storal.inference.engine.speed import OneDnnLinear, position_bias_of
+from hf_storal.inference.engine.token_tree import TokenTree, TreePass, attend
 from hf_storal.models.modeling_t5_moral_choice import T5Backbone
+from hf_storal.models.scorer import Continuation, Tokens
 
 
 def heads_of(attention: Any, names: str, states: Tensor) -> list[Tensor]:
@@ -55,27 +54,32 @@ def folding_pays(attention: Any, counts: list[int], lengths: list[int]) -> bool:
     return bool(type(attention.k) in (nn.Linear, OneDnnLinear) and 2 * folded < plain + pairs * inner)
 
 
-class T5Reader(PackedReader):
-    @staticmethod
-    def serves(model: Any) -> bool:
-        return isinstance(model, T5Backbone) and model.device.type == "cpu" and PackedReader.serves(model)
+class T5Tree(TreePass):
+    def __init__(self, network: Any, dtype: torch.dtype) -> None:
+        super().__init__(network, dtype)
+        self.head = network.lm_head
 
-    def states(self, continuations: list[Continuation]) -> tuple[Tensor, list[int]]:
-        decoder, config = self.model.decoder, self.model.config
-        numbers = {context: number for number, context in enumerate(dict(continuations))}
-        branches = [(numbers[context], context[-1:] + candidate[:-1]) for context, candidate in continuations]
+    @staticmethod
+    def serves(network: Any) -> bool:
+        return isinstance(network, T5Backbone)
+
+    def states(self, requests: list[Continuation]) -> tuple[Tensor, list[int]]:
+        decoder, config = self.network.decoder, self.network.config
+        numbers = {context: at for at, context in enumerate(dict.fromkeys(request.context for request in requests))}
+        branches = [(numbers[context], context[-1:] + candidate[:-1]) for context, candidate, _ in requests]
         tree, stories = TokenTree(branches), [context[:-1] for context in numbers]
-        encoded, lengths, counts = encode(self.model.encoder, stories), list(map(len, stories)), tree.trees.bincount()
+        encoded, lengths = encode(self.network.encoder, stories), list(map(len, stories))
+        counts = tree.trees.bincount().tolist()
         first, deepest = decoder.block[0].layer, int(tree.depths.max())
         by_distance = first[0].SelfAttention.compute_bias(1, deepest + 1, past_seen_tokens=deepest)[0, :, 0].flip(1)
-        attend_along = tree.attention(lambda distances: by_distance[:, distances], self.tree_dtype)
-        read = attend_folded if folding_pays(first[1].EncDecAttention, counts.tolist(), lengths) else attend_to_stories
+        attend_along = tree.attention(lambda distances: by_distance[:, distances], self.dtype)
+        read = attend_folded if folding_pays(first[1].EncDecAttention, counts, lengths) else attend_to_stories
         states = decoder.embed_tokens(tree.tokens)
         for attending, reading, forwarding in (block.layer for block in decoder.block):
             own, cross = attending.SelfAttention, reading.EncDecAttention
             states += own.o(attend_along(*heads_of(own, "qkv", attending.layer_norm(states)), 1.0).flatten(1))
             (query,) = heads_of(cross, "q", reading.layer_norm(states))
-            states += cross.o(read(cross, query, counts.tolist(), encoded, lengths).flatten(1))
+            states += cross.o(read(cross, query, counts, encoded, lengths).flatten(1))
             states += feed_forward(forwarding, states)
         states = decoder.final_layer_norm(states) * (config.d_model**-0.5 if config.scale_decoder_outputs else 1)
         return states, [node for branch in branches for node in tree.paths[branch]]

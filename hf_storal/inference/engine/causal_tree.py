@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface
 
-from hf_storal.inference.engine.token_tree import TokenTree
-from hf_storal.inference.likelihood_reader import Continuation, PackedReader
+from hf_storal.inference.engine.token_tree import TokenTree, TreePass
+from hf_storal.models.scorer import Continuation
 
 ATTENTION = "storal_tree"
 # Those in which tokens meet only through plain attention, and whose logits are their head's output as it is.
@@ -33,36 +33,32 @@ def tree_attention(
 AttentionInterface.register(ATTENTION, tree_attention)
 
 
-class CausalReader(PackedReader):
-    def __init__(self, model: Any) -> None:
-        super().__init__(model)
+class CausalTree(TreePass):
+    def __init__(self, network: Any, dtype: torch.dtype) -> None:
         # The same weights under another configuration, so that the model keeps its own attention.
-        network = model.base_model
-        shared = [*network.parameters(), *(module for module in network.modules() if not any(module.children()))]
-        self.network = copy.deepcopy(network, {id(each): each for each in shared})
+        layers = network.base_model
+        shared = [*layers.parameters(), *(module for module in layers.modules() if not any(module.children()))]
+        super().__init__(copy.deepcopy(layers, {id(each): each for each in shared}), dtype)
         self.network.config._attn_implementation = ATTENTION
+        self.head = network.language_model(layers).get_output_embeddings()
 
     @staticmethod
-    def serves(model: Any) -> bool:
-        if getattr(model.config, "backbone_type", None) not in ARCHITECTURES or model.device.type != "cpu":
+    def serves(network: Any) -> bool:
+        if getattr(network.config, "backbone_type", None) not in ARCHITECTURES:
             return False
-        config = model.base_model.config
+        config = network.base_model.config
         layers = set(getattr(config, "layer_types", None) or ())
         sees_all = layers == {"full_attention"} if layers else not getattr(config, "sliding_window", None)
-        return sees_all and getattr(config, "is_causal", True) and PackedReader.serves(model)
+        return sees_all and getattr(config, "is_causal", True)
 
-    @property
-    def head(self) -> nn.Module:
-        return self.model.language_model(self.model.base_model).get_output_embeddings()
-
-    def states(self, continuations: list[Continuation]) -> tuple[Tensor, list[int]]:
-        branches = [(0, context + candidate[:-1]) for context, candidate in continuations]
+    def states(self, requests: list[Continuation]) -> tuple[Tensor, list[int]]:
+        branches = [(0, context + candidate[:-1]) for context, candidate, _ in requests]
         tree = TokenTree(branches)
         output = self.network(
             input_ids=tree.tokens[None],
             position_ids=tree.depths[None],
             use_cache=False,
-            attend_along=tree.attention(lambda _: torch.zeros(1, 1, 1), self.tree_dtype),
+            attend_along=tree.attention(lambda _: torch.zeros(1, 1, 1), self.dtype),
         )
-        ends = zip(branches, continuations, strict=True)
-        return output.last_hidden_state[0], [node for at, (_, own) in ends for node in tree.paths[at][-len(own) :]]
+        ends = zip(branches, requests, strict=True)
+        return output.last_hidden_state[0], [node for at, own in ends for node in tree.paths[at][-len(own.candidate) :]]

@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import DynamicCache, DynamicLayer
 
 
-class Reader(Protocol):
+class Decoding(Protocol):
     def read(self, tokens: Tensor) -> Tensor:
         """Add one token to each sequence, and give the logits of the next."""
 
@@ -25,7 +25,7 @@ def padded(contexts: list[Tensor], side: str) -> tuple[Tensor, Tensor]:
     return pad_sequence(contexts, True, padding_side=side), pad_sequence(masks, True, padding_side=side)
 
 
-class EncoderDecoderReader:
+class WithEncoder:
     def __init__(self, model: Any, contexts: list[Tensor]) -> None:
         ids, self.mask = padded(contexts, "right")
         self.model, self.encoded = model, model.get_encoder()(ids, self.mask).last_hidden_state
@@ -42,7 +42,7 @@ class EncoderDecoderReader:
         self.cache.batch_select_indices(rows)
 
 
-class CachedReader:
+class WithCache:
     def __init__(self, model: Any, contexts: list[Tensor]) -> None:
         ids, self.mask = padded(contexts, "left")
         output = model.base_model(input_ids=ids, attention_mask=self.mask, position_ids=self.places, use_cache=True)
@@ -69,7 +69,7 @@ class CachedReader:
         self.cache.batch_select_indices(rows)
 
 
-class Rereader:
+class WithoutCache:
     """For a recurrent state, such as Mamba's, which can be neither padded nor copied by row."""
 
     def __init__(self, model: Any, contexts: list[Tensor]) -> None:
@@ -83,11 +83,11 @@ class Rereader:
         self.texts = [self.texts[row] for row in rows]
 
 
-def reader_for(model: Any, contexts: list[Tensor]) -> Reader:
+def decoding_for(model: Any, contexts: list[Tensor]) -> Decoding:
     if model.config.is_encoder_decoder:
-        return EncoderDecoderReader(model, contexts)
+        return WithEncoder(model, contexts)
     if {"cache", "position_ids"} <= inspect.signature(model.base_model.forward).parameters.keys():
-        reader = CachedReader(model, contexts)
-        if reader.holds_attention_alone:
-            return reader
-    return Rereader(model, contexts)
+        decoding = WithCache(model, contexts)
+        if decoding.holds_attention_alone:
+            return decoding
+    return WithoutCache(model, contexts)

@@ -1,17 +1,40 @@
 """Drawing tokens. Each draft has its own random numbers, so its neighbours in a batch do not change it."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 from transformers import TopKLogitsWarper, TopPLogitsWarper
 
-from hf_storal.inference.writer.readers import Reader
-from hf_storal.inference.writer.tasks import Sampling
+from hf_storal.inference.engine.decoding import decoding_for
+from hf_storal.models import ModelError
+from hf_storal.models.scorer import Tokens
 
 MIN_TOKENS = 3
 ENDED_SHARE = 0.25  # dropping ended drafts copies the cache, so it waits for this many
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A temperature of 0 takes the likeliest token, and a `top_k` of 0 or a `top_p` of 1 keeps every token."""
+
+    temperature: float = 1.0
+    top_k: int = 0
+    top_p: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
+            raise ModelError(f"temperature must be a number from 0, not {self.temperature!r}")
+        if not (self.top_k >= 0 and 0 < self.top_p <= 1):
+            raise ModelError("top_k is 0 or more, and top_p is above 0 and up to 1")
+
+    def but(self, **given: Any) -> Self:
+        return replace(self, **{key: value for key, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -34,16 +57,18 @@ def draw(logits: Tensor, sampling: Sampling, uniform: Tensor) -> Tensor:
 
 
 def sample(
-    reader: Reader, first: Tensor, seeds: list[list[int]], sampling: Sampling, limits: Limits
+    model: Any, contexts: Sequence[Tokens], seeds: list[list[int]], sampling: Sampling, limits: Limits
 ) -> list[list[int]]:
-    """The drafts' tokens, in the order of `seeds`, which holds as many for each of the reader's contexts."""
-    device = first.device
+    """A context's last token is the one that a decoder reads before its drafts."""
+    device = model.device
+    decoding = decoding_for(model, [torch.tensor(context[:-1], device=device) for context in contexts])
+    first = torch.tensor([context[-1] for context in contexts], device=device)
     uniform = np.stack([np.random.default_rng(seed).random(limits.max_tokens, dtype=np.float32) for seed in seeds])
     drafts: list[list[int]] = [[] for _ in seeds]
     live, has_ended = torch.arange(len(seeds)), torch.zeros(len(seeds), dtype=torch.bool)
     owners = (live // (len(seeds) // len(first))).to(device)
-    logits = reader.read(first)[owners]
-    reader.keep(owners)
+    logits = decoding.read(first)[owners]
+    decoding.keep(owners)
     barred = torch.full(logits.shape[1:], -torch.inf).index_fill(0, limits.allowed, 0).to(device)
     barred_at_first = barred.index_fill(0, limits.endings.to(device), -torch.inf)
     for step in range(limits.max_tokens):
@@ -57,6 +82,6 @@ def sample(
         if has_ended.float().mean() >= ENDED_SHARE:
             (kept,) = (~has_ended).nonzero(as_tuple=True)
             live, tokens, has_ended = live[kept], tokens[kept], has_ended[kept]
-            reader.keep(kept.to(device))
-        logits = reader.read(tokens.to(device))
+            decoding.keep(kept.to(device))
+        logits = decoding.read(tokens.to(device))
     return drafts

@@ -13,9 +13,9 @@ CHANGING = threading.Lock()  # one for all, so that a pipeline can be copied
 
 
 def size_of(result: Any) -> int:
-    """Of a number, a tensor, or a dict of words and numbers."""
+    """Of a number, an array, or a dict of words and numbers."""
     parts = [*result, *result.values()] if isinstance(result, dict) else []
-    return ENTRY_BYTES + sum(map(sys.getsizeof, [result, *parts])) + getattr(result, "nbytes", 0)
+    return ENTRY_BYTES + sum(map(sys.getsizeof, [result, *parts]))
 
 
 class Memory:
@@ -44,9 +44,3 @@ class Memory:
         with CHANGING:
             self.known.clear()
             self.size = 0
-
-
-def forget_rows(pipeline: Any) -> None:
-    """Make the next scores independent of earlier rows, if this is a pipeline that remembers any."""
-    if hasattr(pipeline, "forget_rows"):
-        pipeline.forget_rows()

@@ -1,0 +1,149 @@
+"""One loaded network, shared by all that use it. It takes token lists, and keeps nothing of the rows that it reads."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hf_storal.inference.engine.causal_tree import CausalTree
+from hf_storal.inference.engine.int8_linear import is_rounded
+from hf_storal.inference.engine.t5_tree import T5Tree
+from hf_storal.inference.engine.token_tree import TreePass
+from hf_storal.models import FAMILIES, Scorer
+from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, collate, default_batch_tokens, group_by_tokens, in_turn
+from hf_storal.models.inference import score_examples
+from hf_storal.models.layouts import end_to_end, sequence
+from hf_storal.models.scorer import Continuation, Pooling, Request, Tokens
+
+if TYPE_CHECKING:
+    from hf_storal.inference.engine.sampling import Limits, Sampling
+
+TREES = (T5Tree, CausalTree)
+PASSES_AFTER_A_CONTEXT = 4  # the most that its candidates take, in a pass's tokens, before it is read again
+WIDTH_STEP = 8
+
+
+class Engine:
+    """`network` is a choice model or, for an engine that only samples, a stock language model."""
+
+    def __init__(self, network: Any) -> None:
+        self.network, self.device = network, network.device
+        self.language_model: Any = network if network.can_generate() else None
+        self.pass_tokens = default_batch_tokens(self.device)
+        # Rounding to 8 bits turns a difference in the last digit into a visible one. So there, nothing may be added up
+        # in an order that depends on the other rows.
+        self.is_rounded = is_rounded(network)
+
+    @cached_property
+    def tree(self) -> TreePass | None:
+        """Its many small steps suit a CPU and not a GPU."""
+        serving = (tree for tree in TREES if self.device.type == "cpu" and tree.serves(self.network))
+        # A tree's blocks depend on the other rows. In float64, the order of their sums leaves no trace in float32.
+        return next((tree(self.network, torch.float64 if self.is_rounded else torch.float32) for tree in serving), None)
+
+    def serves(self, request: Request) -> bool:
+        """Padded batches would mix rows in 8 bits, which `forward` keeps apart."""
+        return isinstance(request, Pooling) or not self.is_rounded or self.tree is not None
+
+    def answer(self, groups: Sequence[Sequence[Request]]) -> dict[Request, Any]:
+        """A group holds the requests about one story."""
+        texts = list(dict.fromkeys(each for group in groups for each in group if isinstance(each, Pooling)))
+        continuations = [[each for each in group if isinstance(each, Continuation)] for group in groups]
+        return dict([*zip(texts, self.embed(texts), strict=True), *self.log_probs(continuations).items()])
+
+    @torch.no_grad()
+    def log_probs(self, groups: Sequence[Sequence[Continuation]]) -> dict[Continuation, float]:
+        """A group goes through in one pass, so what its contexts share is read once."""
+        if not any(groups):
+            return {}
+        if self.tree is None:
+            return self._padded_log_probs(
+                sharing_contexts([[each] for own in groups for each in own], CPU_BATCH_TOKENS)
+            )
+        parts, found = sharing_contexts(groups, PASSES_AFTER_A_CONTEXT * self.pass_tokens), {}
+        for turn in in_turn(list(map(tokens_in, parts)), self.pass_tokens):
+            requests = [request for index in turn for request in parts[index]]
+            found.update(zip(requests, self.tree.log_probs(requests), strict=True))
+        return found
+
+    def _padded_log_probs(self, parts: list[list[Continuation]]) -> dict[Continuation, float]:
+        """For any architecture and device. Each part has one context."""
+        found: dict[Continuation, float] = {}
+        for group in group_by_tokens(list(map(tokens_in, parts)), self.pass_tokens):
+            own = [parts[index] for index in group]
+            examples = [
+                sequence(list(part[0].context[:-1])) | end_to_end(part[0].context[-1], [[*r.candidate] for r in part])
+                for part in own
+            ]
+            for part, values in zip(own, self.network.log_likelihoods(self._batch(examples), "").tolist(), strict=True):
+                found.update(zip(part, values, strict=False))
+        return found
+
+    @torch.no_grad()
+    def embed(self, texts: Sequence[Pooling]) -> list[np.ndarray]:
+        """Texts of like length go together, whatever their rows."""
+        found: dict[int, np.ndarray] = {}
+        for group, width in self._batches([len(text.tokens) for text in texts]):
+            own = (texts[index] for index in group)
+            batch = self._batch(
+                [sequence([*text.tokens]) | {"weights": np.float32(text.weights)} for text in own], width
+            )
+            weights = batch.pop("weights")
+            vectors = (weights[..., None] * self.network.hidden_states(**batch).float()).sum(1).cpu().numpy()
+            # Copies, or one remembered vector would keep its whole batch alive.
+            found.update(zip(group, map(np.copy, vectors), strict=True))
+        return [found[index] for index in range(len(texts))]
+
+    def forward(self, scorer: Scorer, examples: Sequence[Example], pad: int) -> list[Tensor]:
+        """The logits of a scorer that has no requests, such as one with a trained head."""
+        return score_examples(self.network, examples, pad, 1 if self.is_rounded else None, scorer=scorer)
+
+    @torch.no_grad()
+    def sample(
+        self, contexts: Sequence[Tokens], seeds: list[list[int]], sampling: "Sampling", limits: "Limits"
+    ) -> list[list[int]]:
+        """The drafts' tokens, in the order of `seeds`, which holds as many for each context."""
+        from hf_storal.inference.engine.sampling import sample  # which picking does without
+
+        return sample(self.language_model, contexts, seeds, sampling, limits)
+
+    def _batch(self, examples: list[Example], width: int = 0) -> dict[str, Tensor]:
+        pad = getattr(self.network.config, "pad_token_id", None) or 0
+        filler = [{key: np.zeros(width, values.dtype) for key, values in examples[0].items()}] if width else []
+        return {key: values[: len(examples)].to(self.device) for key, values in collate(examples + filler, pad).items()}
+
+    @cached_property
+    def _position_limit(self) -> int | None:
+        return FAMILIES[self.network.family].position_limit(self.network.base_model.config)
+
+    def _batches(self, lengths: list[int]) -> Iterator[tuple[list[int], int]]:
+        """Each batch's texts and width."""
+        if not self.is_rounded:
+            yield from ((group, lengths[group[0]]) for group in group_by_tokens(lengths, self.pass_tokens))
+            return
+        # A text's padding depends on its length alone.
+        widths = [min(length + -length % WIDTH_STEP, self._position_limit or length + WIDTH_STEP) for length in lengths]
+        for width in set(widths):
+            own = [index for index, each in enumerate(widths) if each == width]
+            for group in in_turn([width] * len(own), self.pass_tokens):
+                yield [own[place] for place in group], width
+
+
+def sharing_contexts(groups: Sequence[Sequence[Continuation]], budget: int) -> list[list[Continuation]]:
+    """Groups with the same contexts become one, which is split where its candidates pass the budget."""
+    merged: dict[frozenset[Tokens], set[Continuation]] = defaultdict(set)
+    for group in filter(None, groups):
+        merged[frozenset(request.context for request in group)].update(group)
+    return [
+        [own[index] for index in part]
+        for own in sorted(map(sorted, merged.values()))
+        for part in in_turn([len(request.candidate) for request in own], budget)
+    ]
+
+
+def tokens_in(requests: list[Continuation]) -> int:
+    return sum(map(len, {request.context for request in requests})) + sum(len(each.candidate) for each in requests)

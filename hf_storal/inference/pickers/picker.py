@@ -1,0 +1,170 @@
+"""What a picker is: anything that ranks a story's candidates. Read this file first."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+
+from hf_storal.errors import UserError
+from hf_storal.inference.engine.precision import device_for
+from hf_storal.models import ModelError
+from hf_storal.models.batching import default_batch_tokens, in_turn
+from hf_storal.models.rows import clean_row
+
+PICKERS: dict[str, type["Picker"]] = {}
+# Four passes through a network, at four characters a token. More would report progress less often.
+CHARACTERS_A_TOKEN_OF_A_PASS = 16
+
+
+@dataclass(frozen=True)
+class Question:
+    story: str  # it may be empty, as a control
+    candidates: Sequence[str]
+
+
+@dataclass
+class Scores:
+    logits: Any  # one for each candidate, in their order. A list or an array becomes a tensor
+    was_cut: bool = False  # whether part of the story went unread
+    threshold: float | None = None  # the confidence below which a calibrated picker is unsure
+    chance_of_fit: float = 1.0  # of a bank: that any of its morals fits
+
+    def __post_init__(self) -> None:
+        logits = torch.as_tensor(self.logits)
+        self.logits = logits if logits.is_floating_point() else logits.float()
+
+    @property
+    def probabilities(self) -> list[float]:
+        return list(self.logits.softmax(-1).tolist())
+
+
+Result = Scores | UserError
+BankScorer = Callable[[str], Scores]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How a model is opened. They are the arguments of `load_pipeline`."""
+
+    device: str | torch.device | None = None
+    precision: str | None = None
+    max_seq_length: int | None = None
+    prompt: str | None = None
+    exhaustive: bool = False
+    is_for_member: bool = False  # a blend's go to all its members, and each passes over those that it has no use for
+
+    def unusual(self) -> list[str]:
+        """Those that were given and change the answers, beside the precision."""
+        return [f"{key}={vars(self)[key]}" for key in ("max_seq_length", "prompt", "exhaustive") if vars(self)[key]]
+
+
+class RowError(UserError, ModelError):
+    """A row that a model can't use, which costs the other rows nothing."""
+
+    @classmethod
+    def of(cls, error: UserError | ModelError) -> "RowError":
+        return cls(error.cause, error.code or "unusable")
+
+
+class Picker:
+    """A subclass supplies `score`. One that has a `name` joins `PICKERS`, and is then a model at every door.
+
+    Attributes:
+        name: What `--model`, `--members`, `--ranker` and recipes call it. It is made with no arguments.
+        identity: A text that changes whenever its answers would. Stored scores and stopped jobs go by it.
+        is_calibrated: Whether its scores have a `threshold`.
+        is_quick_on_banks: Whether a story costs about the same against any size of bank.
+
+    Example:
+        ```python
+        class Shortest(Picker):
+            name, identity = "shortest", "shortest 1"
+
+            def score(self, questions):
+                return [Scores([-len(text) for text in question.candidates]) for question in questions]
+        ```
+    """
+
+    name: ClassVar[str]
+    identity: str
+    is_calibrated: bool = False
+    is_quick_on_banks: bool = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            PICKERS[cls.name] = cls
+
+    def score(self, questions: Sequence[Question]) -> list[Result]:
+        """Each question's scores, or why it has none. It raises only what is wrong with the picker itself."""
+        raise NotImplementedError
+
+    def for_bank(self, morals: list[str]) -> BankScorer | None:
+        """A function from a story to every moral's logit, or None if its scores can't be compared across a bank.
+
+        The work waits for the first story. A story that it can't use raises a `RowError`.
+        """
+        return None
+
+    def cuts(self, question: Question) -> bool:
+        """Whether part of the story would go unread."""
+        (result,) = self.score([question])
+        return isinstance(result, Scores) and result.was_cut
+
+    def load(self) -> None:
+        """Do now the slow part that would wait for the first row, so that a fault in it shows at once."""
+
+    def forget_rows(self) -> None:
+        """Drop what earlier rows left, whose last digits depend on the batch that they came in."""
+
+
+def checked(question: Question, least: int = 2) -> Question | RowError:
+    try:
+        return Question(*clean_row(question.story, question.candidates, least))
+    except ModelError as error:
+        return RowError.of(error)
+
+
+def score_each(
+    picker: Picker, questions: Sequence[Question], on_rows_done: Callable[[int], object] | None = None
+) -> list[Result]:
+    """How callers ask a picker: it gets only well-formed rows, a part at a time, and its scores are checked."""
+    results: list[Any] = list(map(checked, questions))
+    for part in _parts({at: each for at, each in enumerate(results) if isinstance(each, Question)}):
+        for at, result in zip(part, picker.score([results[at] for at in part]), strict=True):
+            results[at] = result if isinstance(result, UserError) else _sound(result, len(results[at].candidates))
+        if on_rows_done:
+            on_rows_done(len(part))
+    return results
+
+
+def score_all(
+    picker: Picker, questions: Sequence[Question], source: str, on_rows_done: Callable[[int], object] | None = None
+) -> list[Scores]:
+    """The same, where a bad row stops the work. Its error names `source` and the row."""
+    raise_first(list(map(checked, questions)), source)  # before the slow part
+    results: list[Any] = score_each(picker, questions, on_rows_done)
+    raise_first(results, source)
+    return results
+
+
+def raise_first(results: Sequence[Any], source: str) -> None:
+    for row, result in enumerate(results, 1):
+        if isinstance(result, UserError):
+            raise RowError.of(result).at(source, row)
+
+
+def _parts(questions: dict[int, Question]) -> Iterator[list[int]]:
+    """Rows of like length go together, so that a picker that pads them pads little."""
+    sizes = {at: len(each.story) + sum(map(len, each.candidates)) for at, each in questions.items()}
+    order = sorted(sizes, key=lambda at: -sizes[at])
+    budget = CHARACTERS_A_TOKEN_OF_A_PASS * default_batch_tokens(device_for("auto", None))
+    return ([order[place] for place in part] for part in in_turn([sizes[at] for at in order], budget))
+
+
+def _sound(scores: Scores, candidates: int) -> Result:
+    if scores.logits.shape != (candidates,):
+        raise UserError(f"the picker gave logits of shape {list(scores.logits.shape)} for {candidates} candidates")
+    if not scores.logits.max().isfinite():
+        return RowError("the model's scores are not numbers; it overflowed, or training diverged", "not_numbers")
+    return scores

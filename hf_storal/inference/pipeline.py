@@ -1,0 +1,98 @@
+"""What `load_pipeline` gives: rows in any shape in, and rankings out, from any picker."""
+
+import logging
+from collections import deque
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from torch import Tensor
+
+from hf_storal.inference.bank import rank_bank
+from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Scores, score_all
+from hf_storal.models import SCORERS, ModelError
+from hf_storal.models.lists import to_rank
+from hf_storal.models.ranking import Ranking, rank, saying_cut
+from hf_storal.models.rows import INPUT, GivenRow, check_call, check_story, check_top_k, given_rows, is_one_row
+from hf_storal.models.texts import as_list
+
+logger = logging.getLogger(__name__)
+
+SUGGESTIONS = 5
+
+
+class ChoicePipeline:
+    """Takes `{"story", "candidates"}`, or many of them, and ranks each row's candidates, best first.
+
+    A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out. The best one also
+    says whether the story was `cut` and, if the picker is calibrated, whether it is `unsure`.
+    """
+
+    def __init__(self, picker: Picker) -> None:
+        self.picker = picker
+        self.banks: deque[tuple[list[str], BankScorer]] = deque(maxlen=2)  # the latest, as for two languages
+
+    def __call__(self, inputs: Any, **options: Any) -> Any:
+        """`top_k` is how many candidates to keep of each row. By default all."""
+        check_call(options)
+        rows = given_rows(inputs)
+        found = self._scores([Question(row.story, row.texts) for row in rows])
+        rankings = [ranked(row, scores)[: options.get("top_k")] for row, scores in zip(rows, found, strict=True)]
+        return rankings[0] if is_one_row(inputs) else rankings
+
+    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[Tensor]:
+        """Each row's, in the candidates' order. The candidates are scored as they are, and a story may be empty."""
+        return [
+            scores.logits for scores in self._scores([Question(*row) for row in zip(stories, candidates, strict=True)])
+        ]
+
+    def _scores(self, questions: list[Question]) -> list[Scores]:
+        found = score_all(self.picker, questions, INPUT)
+        report_cut(INPUT, sum(scores.was_cut for scores in found), len(found))
+        return found
+
+    @property
+    def can_suggest(self) -> bool:
+        return self.picker.for_bank([]) is not None
+
+    def suggest(self, story: Any, morals: Iterable[str], top_k: int | None = SUGGESTIONS) -> Any:
+        """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank."""
+        check_top_k(top_k)
+        bank, many = as_list(morals), as_list(story)
+        if not bank:
+            raise ModelError("the bank holds no morals" if bank == [] else "the bank must be a list of texts")
+        stories = [story] if many is None else many
+        for number, text in enumerate(stories, 1):
+            check_story(text, number)
+        places, texts = to_rank(bank, least=1)
+        score, given = self.bank_scorer(texts), GivenRow("", texts, bank, places)
+        rankings = [given.as_given(rank_bank(texts, score(text), top_k)) for text in stories]
+        return rankings[0] if many is None else rankings
+
+    def bank_scorer(self, morals: list[str]) -> BankScorer:
+        """What is worked out for a bank is kept for the next story."""
+        known = next((bank for bank in self.banks if bank[0] == morals), None)
+        if known:
+            self.banks.remove(known)
+        elif score := self.picker.for_bank(list(morals)):
+            known = list(morals), score
+        else:
+            advice = f"give candidates, or use scoring {bank_scorings()}"
+            raise ModelError(f"this model's scores can't be compared across a bank of morals; {advice}")
+        self.banks.append(known)
+        return known[1]
+
+
+def ranked(row: GivenRow, scores: Scores) -> Ranking:
+    ranking = row.as_given(saying_cut(rank(row.texts, scores.probabilities), scores.was_cut))
+    if scores.threshold is not None:
+        ranking[0]["unsure"] = bool(ranking[0]["score"] < scores.threshold)
+    return ranking
+
+
+def bank_scorings() -> str:
+    return " or ".join(repr(name) for name, scorer in SCORERS.items() if scorer.compares_across_rows)
+
+
+def report_cut(source: str, cut: int, rows: int) -> None:
+    if cut:
+        logger.warning("%s: %d of %d rows were cut to the model's length, keeping the ending", source, cut, rows)
