@@ -39,15 +39,16 @@ class ChoicePipeline:
         rankings = [ranked(row, scores)[: options.get("top_k")] for row, scores in zip(rows, found, strict=True)]
         return rankings[0] if is_one_row(inputs) else rankings
 
-    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[Tensor]:
+    def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str = INPUT) -> list[Tensor]:
         """Each row's, in the candidates' order. The candidates are scored as they are, and a story may be empty."""
         return [
-            scores.logits for scores in self._scores([Question(*row) for row in zip(stories, candidates, strict=True)])
+            scores.logits
+            for scores in self._scores([Question(*row) for row in zip(stories, candidates, strict=True)], source)
         ]
 
-    def _scores(self, questions: list[Question]) -> list[Scores]:
-        found = score_all(self.picker, questions, INPUT)
-        report_cut(INPUT, sum(scores.was_cut for scores in found), len(found))
+    def _scores(self, questions: list[Question], source: str = INPUT) -> list[Scores]:
+        found = score_all(self.picker, questions, source)
+        report_cut(source, sum(scores.was_cut for scores in found), len(found))
         return found
 
     @property

@@ -180,3 +180,9 @@ class RetrievalIndex:
     def __getstate__(self) -> dict[str, Any]:
         """A copy, such as a loader's worker gets, leaves behind what can be made again."""
         return {name: value for name, value in vars(self).items() if name not in ("_embedder", "_retellings")}
+
+
+def stored_index(backbone: Backbone) -> RetrievalIndex | None:
+    if not backbone.was_trained_with_retrieval:
+        return None
+    return getattr(backbone.given_processor, "index", None) or RetrievalIndex.load(backbone)

@@ -64,7 +64,8 @@ class Engine:
             return self._padded_log_probs(
                 sharing_contexts([[each] for own in groups for each in own], CPU_BATCH_TOKENS)
             )
-        parts, found = sharing_contexts(groups, PASSES_AFTER_A_CONTEXT * self.pass_tokens), {}
+        parts = sharing_contexts(groups, PASSES_AFTER_A_CONTEXT * self.pass_tokens)
+        found: dict[Continuation, float] = {}
         for turn in in_turn(list(map(tokens_in, parts)), self.pass_tokens):
             requests = [request for index in turn for request in parts[index]]
             found.update(zip(requests, self.tree.log_probs(requests), strict=True))
@@ -90,7 +91,7 @@ class Engine:
         for group, width in self._batches([len(text.tokens) for text in texts]):
             own = (texts[index] for index in group)
             batch = self._batch(
-                [sequence([*text.tokens]) | {"weights": np.float32(text.weights)} for text in own], width
+                [sequence([*text.tokens]) | {"weights": np.array(text.weights, np.float32)} for text in own], width
             )
             weights = batch.pop("weights")
             vectors = (weights[..., None] * self.network.hidden_states(**batch).float()).sum(1).cpu().numpy()

@@ -94,7 +94,8 @@ class NetworkBank:
         return torch.from_numpy(np.concatenate(found))
 
     def _read(self, story: str, morals: Sequence[str]) -> Scores:
-        story, starts, logits, was_cut = self.rewrite(story), range(0, len(morals), CHUNK), [], False
+        story, starts, was_cut = self.rewrite(story), range(0, len(morals), CHUNK), False
+        logits: list[Tensor] = []
         for at in range(0, len(starts), CHUNKS_AT_ONCE):
             with self.picker.layouts.vocabulary.remembering():
                 rows = [self._chunk(story, morals, start) for start in starts[at : at + CHUNKS_AT_ONCE]]

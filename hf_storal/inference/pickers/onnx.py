@@ -68,7 +68,7 @@ class Onnx(Tokenizing):
 
     def _outputs(self, examples: list[Example]) -> Iterator[tuple[dict[str, np.ndarray], int]]:
         """Each row's, and its number of candidates."""
-        found = {}
+        found: dict[int, dict[str, np.ndarray]] = {}
         for group in group_by_tokens(list(map(token_count, examples)), CPU_BATCH_TOKENS):
             outputs = run_session(self.session, merge([examples[index] for index in group], self.layouts.pad))
             found |= {index: {key: rows[row] for key, rows in outputs.items()} for row, index in enumerate(group)}

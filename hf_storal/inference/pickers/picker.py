@@ -128,9 +128,13 @@ def checked(question: Question, least: int = 2) -> Question | RowError:
 def score_each(
     picker: Picker, questions: Sequence[Question], on_rows_done: Callable[[int], object] | None = None
 ) -> list[Result]:
-    """How callers ask a picker: it gets only well-formed rows, a part at a time, and its scores are checked."""
+    """How callers ask a picker: it gets only well-formed rows, and its scores are checked.
+
+    To report progress, it gets them a part at a time.
+    """
     results: list[Any] = list(map(checked, questions))
-    for part in _parts({at: each for at, each in enumerate(results) if isinstance(each, Question)}):
+    sound = {at: each for at, each in enumerate(results) if isinstance(each, Question)}
+    for part in _parts(sound) if on_rows_done else filter(None, [list(sound)]):
         for at, result in zip(part, picker.score([results[at] for at in part]), strict=True):
             results[at] = result if isinstance(result, UserError) else _sound(result, len(results[at].candidates))
         if on_rows_done:
