@@ -12,8 +12,8 @@ from argparse import Namespace
 from hf_storal.cli.opening import open_pipeline, own_bank
 from hf_storal.cli.parsers import TOKEN_VARIABLE
 from hf_storal.errors import UserError
+from hf_storal.inference.pipeline import bank_scorings
 from hf_storal.inference.writer import load_writer
-from hf_storal.models.pipeline_moral_choice import bank_scorings
 from hf_storal.serving.server import serve
 from hf_storal.serving.service import Service
 

@@ -4,7 +4,6 @@ import contextlib
 import json
 import logging
 from argparse import Namespace
-from typing import Any
 
 from hf_storal.cli.input_files import given_fields, reading_pipes
 from hf_storal.cli.opening import open_pipeline, own_bank
@@ -15,16 +14,16 @@ from hf_storal.data.files.unread import wanting
 from hf_storal.data.files.writers import checked_output, write_rows
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
-from hf_storal.evaluation.groups import check_columns, group_metrics, with_own_columns
-from hf_storal.evaluation.predictions import Row, row_id
-from hf_storal.evaluation.scoring import score_split
-from hf_storal.inference.blend_pipeline import language_of
+from hf_storal.evaluation.evaluate import evaluate as evaluate_split
+from hf_storal.evaluation.groups import check_columns
+from hf_storal.evaluation.predictions import Prediction, row_id
 from hf_storal.inference.open import members_of
-from hf_storal.models.pipeline_moral_choice import MoralChoicePipeline, Scored
+from hf_storal.inference.pipeline import report_cut
+from hf_storal.models.texts import language_of
+from hf_storal.progress import progress_bar
 from hf_storal.stages.overlaps import stored_digests
 from hf_storal.text.duplicates import count_seen
 from hf_storal.text.words import normalize
-from hf_storal.training.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 
@@ -39,23 +38,17 @@ def seen_in_training(args: Namespace, stories: list[str]) -> dict[str, float]:
     return {"seen_in_training": seen}
 
 
-def scored(pipeline: MoralChoicePipeline, stories: list[str], candidates: list[Any], source: str) -> Scored:
-    with progress_bar("scoring", len(stories)) as bar:
-        return pipeline.score(stories, candidates, source, bar.update)
-
-
-def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Row]]:
+def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
     with wanting(args.group_by):
         rows = read_choices(args.file, labelled=True, **given_fields(args))
     cells = own_columns(rows, [args.file], ReadOptions(**given_fields(args)))
     check_columns(args.group_by, [cells])
-    pipeline, stories, candidates = open_pipeline(args), rows["story"][:], rows["candidates"][:]
-    seen = seen_in_training(args, stories)
-    found = scored(pipeline, stories, candidates, args.file)
-    blind = scored(pipeline, [""] * len(rows), candidates, args.file).probabilities
-    metrics, predictions = score_split(rows, found.probabilities, blind, pipeline.thresholds(stories), found.cut)
-    predictions = with_own_columns(predictions, cells)
-    return metrics | seen | group_metrics(predictions, args.group_by), predictions
+    picker, seen = open_pipeline(args).picker, seen_in_training(args, rows["story"][:])
+    with progress_bar("scoring", 2 * len(rows)) as bar:  # with each story, and without
+        result = evaluate_split(picker, rows, args.file, on_rows_done=bar.update)
+    report_cut(args.file, sum(row["cut"] for row in result.predictions), len(rows))
+    result = result.with_metrics(seen).with_columns(cells, args.group_by)
+    return result.metrics, result.predictions
 
 
 def own_morals(args: Namespace) -> list[tuple[str, str]]:
@@ -67,7 +60,7 @@ def own_morals(args: Namespace) -> list[tuple[str, str]]:
     ]
 
 
-def on_bank(args: Namespace) -> tuple[dict[str, float], list[Row]]:
+def on_bank(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
     pairs = own_morals(args)
     morals = own_bank(args) or [moral for _, moral in pairs]
     places: dict[str, str] = {normalize(moral): moral for moral in reversed(morals)}

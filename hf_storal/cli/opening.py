@@ -4,10 +4,10 @@ from argparse import Namespace
 
 from hf_storal.errors import UserError
 from hf_storal.inference.open import load_pipeline
-from hf_storal.models import MoralChoicePipeline
+from hf_storal.inference.pipeline import ChoicePipeline
 
 
-def open_pipeline(args: Namespace, device: str | None = None) -> MoralChoicePipeline:
+def open_pipeline(args: Namespace, device: str | None = None) -> ChoicePipeline:
     return load_pipeline(
         args.model,
         args.scoring,

@@ -9,9 +9,8 @@ from argparse import Namespace
 from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
-from hf_storal.inference.blend_pipeline import language_of
-
-SUGGESTIONS = 5
+from hf_storal.inference.pipeline import SUGGESTIONS
+from hf_storal.models.texts import language_of
 
 
 def pick(args: Namespace) -> None:

@@ -22,8 +22,8 @@ from hf_storal.inference.open import pipeline_identity
 from hf_storal.inference.writer import MoralWritingPipeline, load_writer
 from hf_storal.inference.writer.job import WritingJob
 from hf_storal.inference.writer.tasks import Writing
+from hf_storal.progress import progress_bar
 from hf_storal.store.digests import digest_values
-from hf_storal.training.progress import progress_bar
 
 logger = logging.getLogger(__name__)
 

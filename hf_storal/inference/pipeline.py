@@ -41,10 +41,8 @@ class ChoicePipeline:
 
     def logits(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str = INPUT) -> list[Tensor]:
         """Each row's, in the candidates' order. The candidates are scored as they are, and a story may be empty."""
-        return [
-            scores.logits
-            for scores in self._scores([Question(*row) for row in zip(stories, candidates, strict=True)], source)
-        ]
+        questions = [Question(*row) for row in zip(stories, candidates, strict=True)]
+        return [scores.logits for scores in self._scores(questions, source)]
 
     def _scores(self, questions: list[Question], source: str = INPUT) -> list[Scores]:
         found = score_all(self.picker, questions, source)

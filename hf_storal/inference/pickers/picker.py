@@ -72,7 +72,7 @@ class Picker:
 
     Attributes:
         name: What `--model`, `--members`, `--ranker` and recipes call it. It is made with no arguments.
-        identity: A text that changes whenever its answers would. Stored scores and stopped jobs go by it.
+        identity: A text that changes whenever its answers would. Stages and stopped jobs go by it.
         is_calibrated: Whether its scores have a `threshold`.
         is_quick_on_banks: Whether a story costs about the same against any size of bank.
 
