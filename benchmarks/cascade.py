@@ -8,8 +8,8 @@ import numpy as np
 from benchmarks.results_chart import ROOT
 from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.evaluation.statistics import wilson_interval
-from hf_storal.inference.cascade import USUAL_CANDIDATES, Cascade
 from hf_storal.inference.open import bundled_blends
+from hf_storal.inference.pickers.blend_record import USUAL_CANDIDATES, Cascade
 from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import fit_gate, fit_threshold
 

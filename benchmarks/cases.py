@@ -16,8 +16,7 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from benchmarks.stock import StockMarkers, stock_trainer
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer, read_choices
 from hf_storal.data.loading import DataArguments, load_stage_data
-from hf_storal.inference.engine.cpu_linear import product
-from hf_storal.inference.engine.speed import speed_up
+from hf_storal.inference.engine.speed import product, speed_up
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models.batching import collate
 from hf_storal.models.inference import score_examples

@@ -20,7 +20,7 @@ import hf_storal.cli.predict  # noqa: F401 - once, and not in every run
 from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.files.writers import write_to
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 
 SIZES = (10_000, 100_000)
 FORMATS = {".jsonl": ".jsonl", ".csv": ".csv", ".parquet": ".xlsx"}  # input, and output
@@ -104,6 +104,6 @@ def saved_bytes(folder):
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    Blend([Member("overlap")]).save(Path(scratch, BLEND_FILE), Path(scratch))
+    BlendRecord([Member("overlap")]).save(Path(scratch, BLEND_FILE), Path(scratch))
     measure(Path(scratch))
     sys.exit(not kill_and_resume(Path(scratch)))

@@ -9,7 +9,7 @@ from torch.profiler import ProfilerActivity, profile
 from transformers.pytorch_utils import Conv1D
 
 from hf_storal import read_choices
-from hf_storal.inference.engine.cpu_linear import product
+from hf_storal.inference.engine.speed import product
 
 SIDE = 2048
 

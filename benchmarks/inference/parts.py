@@ -5,15 +5,15 @@ from itertools import islice, product
 
 import numpy as np
 import torch
+from hf_storal.inference.blend_pipeline import BlendPipeline
+from hf_storal.inference.members import Members
 
 from benchmarks.inference.measuring import counting_operations, drawn, heading, line, product_rate, profiled, timed
 from benchmarks.inference.peers import Harness, SentenceTransformers
 from hf_storal import load_pipeline
 from hf_storal.data.bundled import bundled_morals, fable_morals
-from hf_storal.inference.blend_pipeline import BlendPipeline
 from hf_storal.inference.engine.precision import cpu_has_bfloat16, settle_precision
-from hf_storal.inference.members import Members
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 
 PROFILED_ROWS, BANK_STORIES = 8, 5
 TARGETS = {"float32": 4, "int8": 7, "bfloat16": 7}  # times the float32 harness
@@ -155,7 +155,7 @@ def banks(args):
     first, *stories = drawn(args.data / "epic/test.jsonl", BANK_STORIES + 1)[0]
     members = Members(device="cpu", precision="float32")
     pipelines = {member.describe(): members.open(member) for member in BANK_MEMBERS}
-    blends = dict.fromkeys(("en", "zh"), Blend([*BANK_MEMBERS, Member("overlap")], threshold=0.5))
+    blends = dict.fromkeys(("en", "zh"), BlendRecord([*BANK_MEMBERS, Member("overlap")], threshold=0.5))
     pipelines["a blend of these and overlap, reusing their work on the bank"] = BlendPipeline(blends, members)
     yield heading("model", "morals", "first story, seconds", "each later one", "times the smallest bank")
     smallest = {}

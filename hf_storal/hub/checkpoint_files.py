@@ -11,7 +11,7 @@ from hf_storal.errors import UserError
 from hf_storal.hub.cards import RESULTS_FILE
 from hf_storal.hub.remote import Remote
 from hf_storal.inference.loading.hub_files import GENERATION_FILE, read_optional_json
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
 from hf_storal.models import ModelError
 from hf_storal.store.damage import refuse_damaged
@@ -54,7 +54,7 @@ def checkpoint_files(folder: Path, push_index: bool = False) -> dict[str, Path]:
     if CARD_FILE not in named:
         raise UserError(f"{folder}: {CARD_FILE} is missing, so there is no whole checkpoint to push")
     if BLEND_FILE in named:
-        for member in (member for member in Blend.load(named[BLEND_FILE]).members if member.is_local):
+        for member in (member for member in BlendRecord.load(named[BLEND_FILE]).members if member.is_local):
             raise UserError(f"{folder}: its member {member.describe()} is a folder; push that, and blend its Hub id")
         return named
     if not weights or "config.json" not in named:

@@ -12,7 +12,7 @@ from hf_storal.data.arguments import TASKS
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.hub.usage import SEVERAL
-from hf_storal.inference.pickers.blend_record import OVERLAP, Blend
+from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.models import SCORERS
 from hf_storal.store.provenance import Provenance
 from hf_storal.store.records import FURTHER_TEST, StageRecord, group_key
@@ -156,7 +156,7 @@ def _public_model(setting: str, text: str) -> str:
 
 
 def _public_base(record: StageRecord, settings: dict[str, Any]) -> str:
-    if record.architecture == Blend.__name__:
+    if record.architecture == "Blend":
         members = (_model_parts(text)[0] for key, text in settings.items() if key.startswith("member_"))
         return JOINER.join(dict.fromkeys(member.rpartition("/")[2] for member in members))
     return UNNAMED_MODEL if record.base_model_is_local else record.base_model

@@ -8,9 +8,8 @@ from datasets import Dataset
 
 from hf_storal.data.files.reading import check_choice_rows
 from hf_storal.errors import UserError
-from hf_storal.inference.checkpoint_pipeline import stored_index, trained_with_retrieval, use_index
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.retrieval import RetrievalIndex
+from hf_storal.inference.retrieval import RetrievalIndex, stored_index
 from hf_storal.models import SCORERS, MoralChoiceProcessor
 from hf_storal.models.heads import UNTRAINED_KEY
 from hf_storal.training.labelled import LabelledExamples, choice_examples
@@ -95,7 +94,7 @@ class ChoiceTrainer(LabelledTrainer):
         if args.prompt and not scorer.takes_prompt:
             logger.warning("prompt has no effect here: scoring %r takes none", self.method)
         self.index = self._index(backbone, args, *train)
-        use_index(self.processor, self.index)
+        self.processor.index, self.processor.uses_retrieval = self.index, self.index is not None
         examples = self.prepare_all(*train, labelled=True)
         if examples and args.fresh_negatives:
             examples = RedrawnExamples(examples, train.rows, self.processor, args.hard_negatives, args.seed)
@@ -117,7 +116,7 @@ class ChoiceTrainer(LabelledTrainer):
             check_choice_rows(train, source, labelled=True)
             choice_examples(train, self.processor, source)  # a bad row is named before the slow part
             stories, answers = train["story"][:], [row["candidates"][row["label"]] for row in train.to_list()]
-        elif trained_with_retrieval(backbone):
+        elif backbone.was_trained_with_retrieval:
             logger.warning("%s was trained with retrieval, and goes on without it; see retrieve", backbone.name)
         return training_index(args, stories, answers, self.layouts.max_length)
 

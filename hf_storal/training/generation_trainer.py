@@ -10,15 +10,17 @@ from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
 from hf_storal.inference.default_writer import DEFAULT_RANKER
+from hf_storal.inference.engine.engine import Engine
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.open import load_pipeline, open_picker
 from hf_storal.inference.pickers.blend_record import OVERLAP
-from hf_storal.inference.writer.choosing import open_chooser
 from hf_storal.inference.writer.drafter import Drafter
+from hf_storal.inference.writer.generator import Local
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, check_drafts
 from hf_storal.models.batching import Example
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
+from hf_storal.progress import progress_bar
 from hf_storal.training.objectives import stock_loss
-from hf_storal.training.progress import progress_bar
 from hf_storal.training.retrieving import RetrievalConfig, evaluation_index, training_index
 from hf_storal.training.stage_config import StageConfig, option
 from hf_storal.training.starting import Setup, Split
@@ -98,7 +100,7 @@ def check_sources(rows: Dataset, drafter: Drafter, source: str) -> None:
 
 
 def open_judge(args: WritingConfig) -> Any:
-    judge = open_chooser(args.judge)
+    judge = load_pipeline(args.judge)
     if not judge.can_suggest:
         raise UserError(f"the scores of judge {args.judge} can't be compared across stories; name another")
     return judge
@@ -159,9 +161,11 @@ class GenerationTrainer(TokenLossTrainer):
         own, count = [sources[row] for row in rows], args.num_samples if task.is_one_line else 1
         hidden = args.disable_tqdm or not self.is_world_process_zero()
         with self.evaluating(), progress_bar("writing", len(own), hidden) as bar:
-            drafts, _ = self.drafter.write(self.model, own, count, args.seed, args.sampling(task.sampling), bar.update)
+            drafts = Local(Engine(self.model), self.drafter).generate(
+                own, count, args.seed, args.sampling(task.sampling), bar.update
+            )
         if count > 1:
-            best = task.finish(own, drafts, partial(open_chooser, args.ranker))
+            best = task.finish(own, drafts, partial(open_picker, args.ranker))
             drafts = [[written[0][task.writes] if written else ""] for written in best]
         by_row = dict(self.from_all_processes([(row, texts[0]) for row, texts in zip(rows, drafts, strict=True)]))
         return [by_row[row] for row in range(len(sources))]

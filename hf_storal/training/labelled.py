@@ -11,8 +11,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_storal.errors import UserError
-from hf_storal.inference.blend_pipeline import numbered_as
-from hf_storal.models import MoralChoiceProcessor
+from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import IGNORED, Example
 from hf_storal.models.layouts import Layouts
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
@@ -71,8 +70,10 @@ def choice_examples(rows: Dataset, processor: MoralChoiceProcessor, source: str)
 
     def laid_out() -> Iterator[tuple[Example, bool]]:
         for number, batch in enumerate(rows.iter(ROWS_AT_ONCE)):
-            with numbered_as(range(number * ROWS_AT_ONCE, len(rows))):
+            try:
                 examples, cut = processor.encode(batch["story"], batch["candidates"], source=source)
+            except ModelError as error:
+                raise error.at(error.file, error.row and error.row + number * ROWS_AT_ONCE) from None
             yield from zip(examples, cut, strict=True)
 
     return stored(laid_out(), rows, rows["candidates"])

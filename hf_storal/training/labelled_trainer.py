@@ -13,8 +13,8 @@ from hf_storal.evaluation.statistics import accuracy_with_interval
 from hf_storal.models.batching import IGNORED, stack
 from hf_storal.models.inference import score_examples
 from hf_storal.models.ranking import pick
+from hf_storal.progress import progress_bar
 from hf_storal.training.labelled import LabelledExamples
-from hf_storal.training.progress import progress_bar
 from hf_storal.training.stage_trainer import DIVERGED, StageTrainer
 
 

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 from hf_storal import load_pipeline
 from hf_storal.inference.open import pipeline_identity
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, Blend, Member
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
@@ -57,7 +57,7 @@ def test_a_models_identity_follows_its_weights_members_and_settings(tiny_bert, t
     model = shutil.copytree(tiny_bert, tmp_path / "model")
 
     def identities(weight=1.0, **settings):
-        Blend([Member(str(model), None, weight, True)]).save(tmp_path / BLEND_FILE, tmp_path)
+        BlendRecord([Member(str(model), None, weight, True)]).save(tmp_path / BLEND_FILE, tmp_path)
         return {pipeline_identity(str(folder), **settings) for folder in (model, tmp_path)}
 
     before = identities()

@@ -8,6 +8,8 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from hf_storal.inference.blend_pipeline import BlendPipeline
+from hf_storal.inference.members import Members
 from openpyxl.utils.escape import unescape
 
 from hf_storal import load_pipeline, predict_file
@@ -15,9 +17,7 @@ from hf_storal.data.files import writers
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import PredictionJob
 from hf_storal.evaluation.predictions import prediction_rows, read_predictions
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.members import Members
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.models import ModelError
 from tests.data.table_files import csv_text, save, workbook, write
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -27,7 +27,9 @@ ROWS = [json.loads(GOOD), *(row | {"story": row["story"].strip()} for row in cho
 
 
 def shared_words(weight=1.0):
-    return BlendPipeline({name: Blend([Member("overlap", weight=weight)], 0.6) for name in ("en", "zh")}, Members())
+    return BlendPipeline(
+        {name: BlendRecord([Member("overlap", weight=weight)], 0.6) for name in ("en", "zh")}, Members()
+    )
 
 
 WORDS = shared_words()
@@ -209,7 +211,7 @@ def test_a_file_of_only_bad_rows_and_a_model_that_cannot_load_are_errors(tmp_pat
     for cause in ("empty story", "different languages"):
         with pytest.raises(UserError, match=f"every row was skipped; the first: .*line 1: .*{cause}"):
             predict_file(WORDS, write(tmp_path, "a.jsonl", BAD_LINES[cause] * 2), out, on_error="skip")
-    absent = BlendPipeline(dict.fromkeys(("en", "zh"), Blend([Member(str(tmp_path), is_local=True)])), Members())
+    absent = BlendPipeline(dict.fromkeys(("en", "zh"), BlendRecord([Member(str(tmp_path), is_local=True)])), Members())
     with pytest.raises(ModelError, match="not a model"):
         predict_file(absent, rows, out, on_error="skip")
     assert not out.exists()
@@ -247,7 +249,7 @@ def test_a_stopped_job_resumes_past_a_torn_line(rows, tmp_path, suffix):
 def test_a_batchs_scores_do_not_depend_on_earlier_batches(tiny_t5, tmp_path, is_blend):
     """Or a process that takes only the later ones would write other digits."""
     scoring = "embedding"
-    blends = dict.fromkeys(("en", "zh"), Blend([Member(str(tiny_t5), scoring)]))
+    blends = dict.fromkeys(("en", "zh"), BlendRecord([Member(str(tiny_t5), scoring)]))
     morals = list(dict.fromkeys(text for row in ROWS for text in row["candidates"]))
     stories = [row["story"] for row in ROWS[:4]]
     later = [{"story": story, "candidates": ["be kind", morals[at]]} for at, story in enumerate(stories)]

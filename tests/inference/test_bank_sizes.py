@@ -8,7 +8,7 @@ from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, fable_morals, sample_pairs
 from hf_storal.inference import fast_pipeline, shortlist
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.shared_words import SCALE, Overlap, vector
 from hf_storal.models import MoralChoicePipeline
 from hf_storal.models.ranking import best_places
@@ -51,7 +51,7 @@ def test_shared_words_score_by_their_cosine_in_a_bank_and_in_a_row():
 
 @pytest.mark.parametrize("is_blend", [False, True])
 def test_a_story_costs_no_python_for_each_moral(is_blend, tiny_bert, tmp_path):
-    Blend([Member(str(tiny_bert), "embedding", 1.0, True), Member("overlap")], 0.5).save(
+    BlendRecord([Member(str(tiny_bert), "embedding", 1.0, True), Member("overlap")], 0.5).save(
         tmp_path / "blend.json", tmp_path
     )
     pipeline, calls = load_pipeline(tmp_path) if is_blend else load_pipeline(tiny_bert, "embedding"), []

@@ -5,15 +5,15 @@ import copy
 import pytest
 import torch
 import transformers as tf
-
-from hf_storal import load_pipeline
-from hf_storal.inference import likelihood_reader, t5_reader
 from hf_storal.inference.causal_reader import ARCHITECTURES, CausalReader
-from hf_storal.inference.engine import token_tree
-from hf_storal.inference.engine.memory import Memory, size_of
 from hf_storal.inference.likelihood_reader import LikelihoodReader
 from hf_storal.inference.reader import in_turn
 from hf_storal.inference.vector_reader import VectorReader
+
+from hf_storal import load_pipeline
+from hf_storal.inference import likelihood_reader, t5_reader
+from hf_storal.inference.engine import token_tree
+from hf_storal.inference.pickers.memory import Memory, size_of
 from tests import tiny_models
 from tests.models.test_architectures import DECODERS, GATED, make
 from tests.rows import choice_rows

@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 import torch
 import transformers as tf
+from hf_storal.inference.writer.sampling import draw
 
 from hf_storal import ModelError, load_writer
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.writer import CannotWrite, pipeline
-from hf_storal.inference.writer.choosing import best_morals, open_chooser
+from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.inference.writer.cleaning import clean
-from hf_storal.inference.writer.sampling import draw
 from hf_storal.inference.writer.tasks import TASKS, Sampling
 from hf_storal.models.layouts import Prompt
 from tests import tiny_models
@@ -110,7 +110,7 @@ def test_repeats_and_retellings_go_and_the_rest_are_ranked():
         "骄兵必败。",
         "",
     ]
-    best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: open_chooser("overlap"))
+    best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: load_pipeline("overlap"))
     assert [item["moral"] for item in best] == ["A slow worker can win.", "Be kind to all."]
     assert sum(item["score"] for item in best) == pytest.approx(1) and none == []
     assert only == [{"moral": drafts[1], "score": 1.0, "warning": "it only retells the story"}]
@@ -166,7 +166,7 @@ def test_a_prompt_takes_no_words_out_of_a_moral(prompt, raw, shown):
 def test_a_row_that_the_ranker_cannot_read_keeps_its_drafts(tiny_bert):
     drafts = [["Be kind to all.", "A slow worker can win."], ["Будь добр.", "Не спеши."]]
     stories = [HARE, "Заяц спал. " * 20]
-    read, unread = best_morals(stories, drafts, lambda: open_chooser(f"{tiny_bert}:embedding"))
+    read, unread = best_morals(stories, drafts, lambda: load_pipeline(f"{tiny_bert}:embedding"))
     assert len(read) == 2 and "warning" not in read[0] and read[0]["score"] > 0.5
     assert [item["moral"] for item in unread] == drafts[1] and "unknown tokens" in unread[0]["warning"]
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hf_storal import ModelError, load_pipeline
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.models.lists import list_items
 
 ENGLISH = ["Be kind.", "3 heads are better than one.", "Slow work wins.", "A friend in need is a friend indeed."]
@@ -113,7 +113,9 @@ def pipeline(request, tiny_gpt2, tmp_path_factory):
     if request.param == "network":
         return load_pipeline(tiny_gpt2)
     folder = tmp_path_factory.mktemp("blend")
-    Blend([Member(str(tiny_gpt2), "embedding", 1.0, True), Member("overlap")], 0.5).save(folder / "blend.json", folder)
+    BlendRecord([Member(str(tiny_gpt2), "embedding", 1.0, True), Member("overlap")], 0.5).save(
+        folder / "blend.json", folder
+    )
     return load_pipeline(folder)
 
 

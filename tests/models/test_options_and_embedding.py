@@ -8,7 +8,7 @@ import transformers as tf
 from datasets import Dataset
 
 from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, load_pipeline
-from hf_storal.models.reference_stories import ENGLISH
+from hf_storal.inference.reference_stories import ENGLISH
 from tests.rows import choice_rows
 
 STORY = "a fox saw a crow with cheese in a tree"

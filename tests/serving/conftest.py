@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hf_storal import load_pipeline
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.writer import CannotWrite
 from hf_storal.models.texts import is_chinese
 from hf_storal.serving.service import Service
@@ -25,7 +25,9 @@ def writer(story, seed, top_k):
 @pytest.fixture(scope="session")
 def pipe(tiny_bert, tmp_path_factory):
     folder = tmp_path_factory.mktemp("blend")
-    Blend([Member(str(tiny_bert), "embedding", 1.0, True), Member("overlap")], 0.6).save(folder / "blend.json", folder)
+    BlendRecord([Member(str(tiny_bert), "embedding", 1.0, True), Member("overlap")], 0.6).save(
+        folder / "blend.json", folder
+    )
     return load_pipeline(folder)
 
 

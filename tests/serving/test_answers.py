@@ -5,12 +5,12 @@ import html
 import re
 
 import pytest
+from hf_storal.inference.blend_pipeline import BlendPipeline
+from hf_storal.inference.members import Members
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.members import Members
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.serving import refusals
 from hf_storal.serving.answers import file_html, ranked_html, written_html
 from hf_storal.serving.examples import examples
@@ -90,7 +90,7 @@ def test_a_scorings_own_limit_is_put_in_a_readers_words(english_t5):
 
 
 def test_a_model_for_each_language_refuses_a_mixture():
-    blends = {language: Blend([Member("overlap")]) for language in ("en", "zh")}
+    blends = {language: BlendRecord([Member("overlap")]) for language in ("en", "zh")}
     assert "must be in one language" in ranked_html(Service(BlendPipeline(blends, Members())), CHINESE_STORY, LINES)
 
 

@@ -7,16 +7,15 @@ import pytest
 import torch
 import transformers as tf
 import yaml
+from hf_storal.inference.blend_pipeline import chance_that_one_fits
+from hf_storal.inference.members import Members
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.errors import UserError
 from hf_storal.inference import open as loading
-from hf_storal.inference.blend_pipeline import chance_that_one_fits
-from hf_storal.inference.cascade import Cascade, sureness
 from hf_storal.inference.engine import precision
-from hf_storal.inference.members import Members
-from hf_storal.inference.pickers.blend_record import Blend, Member
+from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Member, sureness
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
 from hf_storal.store.records import StageRecord
 from tests import tiny_models
@@ -63,7 +62,7 @@ def test_a_blend_is_fitted_stored_and_used_like_any_model(tiny_t5, cli, tmp_path
     assert measured == pytest.approx(
         {key[5:]: value for key, value in results.items() if key.startswith("test_")}, abs=1e-4
     )
-    threshold = Blend.load(moved / "blend.json").threshold
+    threshold = BlendRecord.load(moved / "blend.json").threshold
     picks = [json.loads(line) for line in cli("predict", moved, rows).splitlines()]
     assert [row["unsure"] for row in picks] == [row["confidence"] < threshold for row in picks]
     assert {row["unsure"] for row in picks} == {True, False}
@@ -108,7 +107,7 @@ def default(tiny_t5, tiny_bert, tmp_path, monkeypatch):
         "zh": [Member(str(tiny_bert), "embedding", 2.0, True)],
     }
     for (language, own), threshold in zip(members.items(), (0.0, 1.0), strict=True):
-        Blend([*own, Member("overlap")], threshold).save(tmp_path / f"default-{language}.json", tmp_path)
+        BlendRecord([*own, Member("overlap")], threshold).save(tmp_path / f"default-{language}.json", tmp_path)
     monkeypatch.setattr(loading, "BUNDLED", tmp_path)
     return members
 
@@ -198,7 +197,7 @@ def test_bfloat16_stays_close_to_float32(tiny_t5, monkeypatch):
 
 def test_a_shortlist_stays_ahead_of_the_rest_of_its_bank(tiny_t5, tiny_bert, tmp_path):
     quick, bank = Member(str(tiny_bert), "embedding", 1.0, True), bundled_morals("en")[:20]
-    Blend([quick, Member(str(tiny_t5), "likelihood", 30.0, True)]).save(tmp_path / "blend.json", tmp_path)
+    BlendRecord([quick, Member(str(tiny_t5), "likelihood", 30.0, True)]).save(tmp_path / "blend.json", tmp_path)
     alone, whole = (
         [item["index"] for item in pipeline.suggest(ROWS[0]["story"], bank, None)]
         for pipeline in (load_pipeline(tiny_bert, "embedding"), load_pipeline(tmp_path))
@@ -225,7 +224,7 @@ def test_a_row_with_few_candidates_needs_as_clear_a_lead():
 
 def test_costly_members_score_only_the_rows_that_the_cheap_ones_leave(tiny_t5, tmp_path):
     members = [Member(str(tiny_t5), "likelihood", 3.0, True), Member("overlap", weight=0.5)]
-    Blend(members, 0.0, "float32", Cascade([0.0, 2.0], 0.99, 1.1)).save(tmp_path / "blend.json", tmp_path)
+    BlendRecord(members, 0.0, "float32", Cascade([0.0, 2.0], 0.99, 1.1)).save(tmp_path / "blend.json", tmp_path)
     stories, candidates = ([row[key] for row in ROWS[:8]] for key in ("story", "candidates"))
     words = Members().open(members[1]).logits(stories, candidates)
     is_settled = [sureness(float((2 * row).softmax(0).max()), 3) >= 0.99 for row in words]
@@ -269,4 +268,4 @@ def test_a_damaged_cascade_is_named(cascade, tmp_path):
     path = tmp_path / "blend.json"
     path.write_text(json.dumps({"format_version": 1, "members": [{"model": "overlap"}], "cascade": cascade}))
     with pytest.raises(UserError, match="blend.json"):
-        Blend.load(path)
+        BlendRecord.load(path)

@@ -4,22 +4,25 @@ The `bert-score` package is not used: with transformers 5 it fails on an empty t
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
-from hf_storal.inference.open import load_pipeline
+from hf_storal.inference.pickers.blend_record import Member
+from hf_storal.inference.pickers.network import Network
+from hf_storal.inference.pickers.picker import Options
 from hf_storal.models.batching import collate
 
 
 class BertScore:
     def __init__(self, model: str) -> None:
-        pipeline = load_pipeline(model, "embedding")
-        self.name, self.model, self.layouts = model, pipeline.model, pipeline.processor.layouts
+        network = Network(replace(Member.parse(model), scoring="embedding"), Options())
+        self.name, self.model, self.layouts = model, network.engine.network, network.layouts
 
     def __call__(self, references: Sequence[str], written: Mapping[str, Sequence[str]]) -> dict[str, list[float]]:
         """Each writer's F1 on each row."""
-        self.layouts.vocabulary.check_coverage(references, self.name, "the references")
+        self.layouts.vocabulary.check_coverage(references, self.name, "references")
         scores: dict[str, list[float]] = {writer: [] for writer in written}
         for row, reference in enumerate(references):
             wanted = self._vectors(reference)

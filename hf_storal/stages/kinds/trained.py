@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from hf_storal.data.loading import StageData
 from hf_storal.evaluation.writing.scoring import score_written
-from hf_storal.inference.writer.choosing import open_chooser
+from hf_storal.inference.open import load_pipeline
 from hf_storal.inference.writer.tasks import TASKS
 from hf_storal.models.texts import is_chinese
 from hf_storal.stages.kind import Ancestry, Prepared
@@ -36,7 +36,7 @@ class GenerationKind(TrainingKind):
         score_written(trial, [row["target"] for row in trial], judge=open_judge(config), bert_score=config.bert_score)
         if trial and config.num_samples > 1 and TASKS[str(config.writes)].is_one_line:
             stories, drafts = [row["story"] for row in trial], [[row["moral"][:DRAFT_LENGTH]] * 2 for row in trial]
-            open_chooser(config.ranker).logits(stories, drafts, f"ranker {config.ranker}")
+            load_pipeline(config.ranker).logits(stories, drafts, f"ranker {config.ranker}")
 
 
 CHOICE = TrainingKind(
