@@ -10,6 +10,9 @@ from hf_storal.registration import register_with_transformers
 if TYPE_CHECKING:
     from hf_storal.inference.export.exporting import export_onnx as export_onnx
     from hf_storal.inference.open import load_pipeline as load_pipeline
+    from hf_storal.inference.pickers.picker import Picker as Picker
+    from hf_storal.inference.pickers.picker import Question as Question
+    from hf_storal.inference.pickers.picker import Scores as Scores
     from hf_storal.inference.writer import load_writer as load_writer
     from hf_storal.models import CausalLMForMoralChoice as CausalLMForMoralChoice
     from hf_storal.models import EncoderForMoralChoice as EncoderForMoralChoice
@@ -28,6 +31,9 @@ _LAZY = {
     "T5ForMoralChoice": "models",
     "export_onnx": "inference.export.exporting",
     "load_pipeline": "inference.open",
+    "Picker": "inference.pickers.picker",
+    "Question": "inference.pickers.picker",
+    "Scores": "inference.pickers.picker",
     "predict_file": "evaluation.predicting",
     "load_writer": "inference.writer",
     "MoralWritingPipeline": "inference.writer",

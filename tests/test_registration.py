@@ -25,8 +25,8 @@ STARTS = {
 @pytest.mark.parametrize("start", STARTS.values(), ids=STARTS)
 def test_the_auto_classes_know_ours_in_either_order(start, tiny_t5, tmp_path):
     pipeline = load_pipeline(tiny_t5, "likelihood")
-    pipeline.model.save_pretrained(tmp_path)
-    pipeline.processor.save_pretrained(tmp_path)
+    pipeline.picker.engine.network.save_pretrained(tmp_path)
+    pipeline.picker.processor.save_pretrained(tmp_path)
     done = subprocess.run(
         [sys.executable, "-c", start + USE, tmp_path],
         cwd=Path(__file__).parents[1],

@@ -44,6 +44,9 @@ class ChoicePipeline:
         questions = [Question(*row) for row in zip(stories, candidates, strict=True)]
         return [scores.logits for scores in self._scores(questions, source)]
 
+    def probabilities(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[list[float]]:
+        return [row.softmax(-1).tolist() for row in self.logits(stories, candidates)]
+
     def _scores(self, questions: list[Question], source: str = INPUT) -> list[Scores]:
         found = score_all(self.picker, questions, source)
         report_cut(source, sum(scores.was_cut for scores in found), len(found))

@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from hf_storal import load_pipeline
+from hf_storal import load_pipeline, load_writer
 from hf_storal.inference.open import pipeline_identity
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -68,10 +68,11 @@ def test_a_models_identity_follows_its_weights_members_and_settings(tiny_bert, t
     assert not identities() & before
 
 
-def test_a_process_gets_the_device_that_it_asks_for(tiny_bert, monkeypatch):
+def test_a_process_gets_the_device_that_it_asks_for(tiny_gpt2, monkeypatch):
     monkeypatch.setattr("transformers.pipelines.base._is_torch_distributed_initialized", lambda: True)
-    pipeline = load_pipeline(tiny_bert, device="meta")
-    assert pipeline.device == pipeline.model.device == torch.device("meta")
+    writer = load_writer(tiny_gpt2, device="meta")
+    assert load_pipeline(tiny_gpt2, device="meta").picker.engine.network.device == torch.device("meta")
+    assert writer.model.device == writer.ranker.__wrapped__.keywords["options"].device == torch.device("meta")
 
 
 def test_top_k_lists_a_rows_own_candidates_only_on_request(tiny_bert, cli, rows, tmp_path):

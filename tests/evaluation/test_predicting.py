@@ -8,16 +8,17 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.members import Members
 from openpyxl.utils.escape import unescape
 
 from hf_storal import load_pipeline, predict_file
 from hf_storal.data.files import writers
 from hf_storal.errors import UserError
+from hf_storal.evaluation.evaluate import prediction_of
 from hf_storal.evaluation.predicting import PredictionJob
-from hf_storal.evaluation.predictions import prediction_rows, read_predictions
+from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.inference.open import blended
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
+from hf_storal.inference.pickers.picker import Options, Question
 from hf_storal.models import ModelError
 from tests.data.table_files import csv_text, save, workbook, write
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -26,10 +27,13 @@ GOOD = '{"story": "a fox", "candidates": ["a fox", "a hen"]}\n'
 ROWS = [json.loads(GOOD), *(row | {"story": row["story"].strip()} for row in choice_rows(13))]
 
 
+def by_language(member, threshold=None):
+    records = {language: BlendRecord([member], threshold, "float32") for language in ("en", "zh")}
+    return load_pipeline(blended(Member("both"), Options(), records))
+
+
 def shared_words(weight=1.0):
-    return BlendPipeline(
-        {name: BlendRecord([Member("overlap", weight=weight)], 0.6) for name in ("en", "zh")}, Members()
-    )
+    return by_language(Member("overlap", weight=weight), 0.6)
 
 
 WORDS = shared_words()
@@ -71,8 +75,8 @@ def stopped_at(row, *arguments, **options):
 def test_batches_give_the_rows_of_one_call(rows, out):
     progress = []
     outcome = predict_file(WORDS, rows, out, on_progress=lambda *counts: progress.append(counts))
-    stories, candidates = [row["story"] for row in ROWS], [row["candidates"] for row in ROWS]
-    assert read_jsonl(out) == prediction_rows(ROWS, WORDS.probabilities(stories, candidates), [0.6] * 14, [False] * 14)
+    found = WORDS.picker.score([Question(row["story"], row["candidates"]) for row in ROWS])
+    assert read_jsonl(out) == list(map(prediction_of, ROWS, range(1, 15), found))
     assert (outcome.written, outcome.skipped) == (14, 0)
     assert sorted(set(progress)) == [(done, 14) for done in (0, 4, 8, 12, 14)] and progress == sorted(progress)
 
@@ -211,7 +215,7 @@ def test_a_file_of_only_bad_rows_and_a_model_that_cannot_load_are_errors(tmp_pat
     for cause in ("empty story", "different languages"):
         with pytest.raises(UserError, match=f"every row was skipped; the first: .*line 1: .*{cause}"):
             predict_file(WORDS, write(tmp_path, "a.jsonl", BAD_LINES[cause] * 2), out, on_error="skip")
-    absent = BlendPipeline(dict.fromkeys(("en", "zh"), BlendRecord([Member(str(tmp_path), is_local=True)])), Members())
+    absent = by_language(Member(str(tmp_path), is_local=True))
     with pytest.raises(ModelError, match="not a model"):
         predict_file(absent, rows, out, on_error="skip")
     assert not out.exists()
@@ -223,9 +227,7 @@ def test_a_story_in_another_language_than_the_bank_is_a_bad_row(tmp_path, out):
     assert [(row["row"], row["prediction"]) for row in read_jsonl(out)] == [(1, 0), (3, 1)] and outcome.skipped == 1
 
 
-def test_long_stories_are_named_once(tiny_t5, tmp_path, out, caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("transformers.moral_choice"), "handlers", [caplog.handler])
-    monkeypatch.setattr(logging.getLogger("transformers.moral_choice"), "propagate", False)
+def test_long_stories_are_named_once(tiny_t5, tmp_path, out, caplog):
     path = write(tmp_path, "a.jsonl", GOOD.replace("a fox", "a fox ran " * 50, 1) * 9)
     predict_file(load_pipeline(tiny_t5, max_seq_length=64), path, out)
     assert caplog.text.count("rows were cut") == 1
@@ -249,14 +251,13 @@ def test_a_stopped_job_resumes_past_a_torn_line(rows, tmp_path, suffix):
 def test_a_batchs_scores_do_not_depend_on_earlier_batches(tiny_t5, tmp_path, is_blend):
     """Or a process that takes only the later ones would write other digits."""
     scoring = "embedding"
-    blends = dict.fromkeys(("en", "zh"), BlendRecord([Member(str(tiny_t5), scoring)]))
     morals = list(dict.fromkeys(text for row in ROWS for text in row["candidates"]))
     stories = [row["story"] for row in ROWS[:4]]
     later = [{"story": story, "candidates": ["be kind", morals[at]]} for at, story in enumerate(stories)]
     earlier = [{"story": "a fox", "candidates": [*morals[at::4], "be kind", "be wise " * 40]} for at in range(4)]
 
     def scores(rows):
-        pipeline = BlendPipeline(blends, Members(precision="float32")) if is_blend else load_pipeline(tiny_t5, scoring)
+        pipeline = by_language(Member(str(tiny_t5), scoring)) if is_blend else load_pipeline(tiny_t5, scoring)
         predict_file(pipeline, write_jsonl(tmp_path / "in.jsonl", rows), tmp_path / "out.jsonl")
         return [row["probabilities"] for row in read_jsonl(tmp_path / "out.jsonl")]
 

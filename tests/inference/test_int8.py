@@ -50,14 +50,15 @@ def test_scores_stay_close_to_float32_and_ignore_the_other_rows(model_type, requ
     stories, candidates = ([row[key] for row in choice_rows(6)] for key in ("story", "candidates"))
     exact = torch.cat(load_pipeline(folder, scoring).logits(stories, candidates))
     pipeline = load_pipeline(folder, scoring, precision="int8")
-    assert any(isinstance(module, Int8Product) for module in pipeline.model.modules())
+    assert any(isinstance(module, Int8Product) for module in pipeline.picker.engine.network.modules())
     together, alone = torch.cat(pipeline.logits(stories, candidates)), []
     assert 1e-4 < (together - exact).std() / exact.std() < 0.1
     for row in zip(stories, candidates, strict=True):
-        pipeline.forget()
+        pipeline.picker.forget_rows()
         alone += pipeline.logits(*zip(row, strict=True))
     torch.testing.assert_close(torch.cat(alone), together, rtol=0, atol=1e-5)
-    copy.deepcopy(pipeline).save_pretrained(tmp_path / "saved")
+    copy.deepcopy(pipeline.picker.engine.network).save_pretrained(tmp_path / "saved")
+    pipeline.picker.processor.save_pretrained(tmp_path / "saved")
     torch.testing.assert_close(torch.cat(load_pipeline(tmp_path / "saved").logits(stories, candidates)), exact)
 
 

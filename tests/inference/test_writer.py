@@ -1,17 +1,19 @@
 import re
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 import torch
 import transformers as tf
-from hf_storal.inference.writer.sampling import draw
 
 from hf_storal import ModelError, load_writer
 from hf_storal.data.bundled import sample_pairs
+from hf_storal.inference.engine.sampling import Sampling, draw
+from hf_storal.inference.open import open_picker
 from hf_storal.inference.writer import CannotWrite, pipeline
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.inference.writer.cleaning import clean
-from hf_storal.inference.writer.tasks import TASKS, Sampling
+from hf_storal.inference.writer.tasks import TASKS
 from hf_storal.models.layouts import Prompt
 from tests import tiny_models
 from tests.models.test_architectures import DECODERS, make
@@ -34,7 +36,7 @@ def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2,
         folder = make(tmp_path, tf.AutoModelForCausalLM, model_type, DECODERS[model_type][0], tiny_gpt2)
     writer = short_writer(folder)
     drafter, model = writer.drafter, writer.model
-    limits, expected = drafter._limits(model), []
+    limits, expected = writer.generator._limits, []
     for story in STORIES:
         context, first, _ = drafter.context(story)
         ids = [first]
@@ -45,18 +47,19 @@ def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2,
             ids.append(int(allowed[model(**named).logits[0, -1, allowed].argmax()]))
         text = drafter.layouts.tokenizer.decode(ids[1:], skip_special_tokens=True)
         expected.append([clean(text, TASKS["st2mo"].english, True)])
-    assert drafter.write(model, STORIES, 1, 0, Sampling(temperature=0))[0] == expected
+    assert writer.generator.generate(STORIES, 1, 0, Sampling(temperature=0)) == expected
 
 
 @pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
 def test_a_seed_decides_a_storys_drafts_whatever_stands_beside_it(name, request, monkeypatch):
     writer, state = short_writer(request.getfixturevalue(name)), torch.get_rng_state()
-    drafter = writer.drafter
-    monkeypatch.setitem(vars(drafter), "_sentence_ends", list(range(200, 900)))  # so that drafts end at different steps
-    together, _ = drafter.write(writer.model, STORIES, 5, 1, Sampling())
-    assert together == [drafter.write(writer.model, [story], 5, 1, Sampling())[0][0] for story in STORIES]
-    assert [drafts[:2] for drafts in together] == drafter.write(writer.model, STORIES, 2, 1, Sampling())[0]
-    assert together != drafter.write(writer.model, STORIES, 5, 2, Sampling())[0]
+    generate = writer.generator.generate
+    limits = replace(writer.generator._limits, endings=torch.arange(200, 900))  # so that drafts end at different steps
+    monkeypatch.setitem(vars(writer.generator), "_limits", limits)
+    together = generate(STORIES, 5, 1, Sampling())
+    assert together == [generate([story], 5, 1, Sampling())[0] for story in STORIES]
+    assert [drafts[:2] for drafts in together] == generate(STORIES, 2, 1, Sampling())
+    assert together != generate(STORIES, 5, 2, Sampling())
     assert all(len(set(drafts)) == 5 for drafts in together) and torch.equal(state, torch.get_rng_state())
 
 
@@ -77,8 +80,8 @@ def test_tokens_are_drawn_by_their_probabilities(sampling, shares):
 def test_a_model_that_wants_to_write_sentinels_cannot(tiny_longlm):
     writer = short_writer(tiny_longlm)
     wanted = torch.tensor([*writer.drafter.layouts.sentinels, writer.tokenizer.unk_token_id])
-    writer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, wanted, 1e4))
-    morals = [item["moral"] for written in writer([*STORIES, "狐狸吃不到葡萄。"]) for item in written]
+    with writer.model.lm_head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, wanted, 1e4)):
+        morals = [item["moral"] for written in writer([*STORIES, "狐狸吃不到葡萄。"]) for item in written]
     assert len(morals) >= 5 and not re.search("extra_id|<unk>|⁇", " ".join(morals))
 
 
@@ -110,7 +113,7 @@ def test_repeats_and_retellings_go_and_the_rest_are_ranked():
         "骄兵必败。",
         "",
     ]
-    best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: load_pipeline("overlap"))
+    best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: open_picker("overlap"))
     assert [item["moral"] for item in best] == ["A slow worker can win.", "Be kind to all."]
     assert sum(item["score"] for item in best) == pytest.approx(1) and none == []
     assert only == [{"moral": drafts[1], "score": 1.0, "warning": "it only retells the story"}]
@@ -127,6 +130,7 @@ def test_a_language_that_cannot_be_written_is_named(tiny_gpt2, tmp_path, monkeyp
     with pytest.raises(CannotWrite, match="row 2: .* no vocabulary for Chinese.*bank"):
         short_writer(english)([HARE, "狐狸吃不到葡萄。"])
     monkeypatch.setattr(pipeline, "DEFAULT_WRITER", str(tiny_gpt2))
+    monkeypatch.setattr(pipeline, "DEFAULT_MEMBER", pipeline.Member.parse(str(tiny_gpt2)))
     with pytest.raises(CannotWrite, match="the default model does not write Chinese"):
         short_writer(None)("狐狸吃不到葡萄。")
 
@@ -166,7 +170,7 @@ def test_a_prompt_takes_no_words_out_of_a_moral(prompt, raw, shown):
 def test_a_row_that_the_ranker_cannot_read_keeps_its_drafts(tiny_bert):
     drafts = [["Be kind to all.", "A slow worker can win."], ["Будь добр.", "Не спеши."]]
     stories = [HARE, "Заяц спал. " * 20]
-    read, unread = best_morals(stories, drafts, lambda: load_pipeline(f"{tiny_bert}:embedding"))
+    read, unread = best_morals(stories, drafts, lambda: open_picker(f"{tiny_bert}:embedding"))
     assert len(read) == 2 and "warning" not in read[0] and read[0]["score"] > 0.5
     assert [item["moral"] for item in unread] == drafts[1] and "unknown tokens" in unread[0]["warning"]
 

@@ -72,13 +72,13 @@ def test_a_decoder_scores_as_its_plain_forward_pass(model_type, tiny_gpt2, tmp_p
     monkeypatch.setattr(modeling_causal_moral_choice, "TOKENS_AT_ONCE", 100)
     folder = make(tmp_path / "plain", tf.AutoModelForCausalLM, model_type, settings, tiny_gpt2)
     pipeline, stock = load_pipeline(folder, prompt="so"), tf.AutoModelForCausalLM.from_pretrained(folder)
-    encode = pipeline.processor.tokenizer.encode
+    encode = pipeline.picker.processor.tokenizer.encode
     expected = gains(stock, lambda story: encode(f"<|endoftext|>{story} so"), lambda text: encode(f" {text}"))
-    assert_logits(pipeline.model, pipeline.processor, expected)
-    assert pipeline.model.shares_stories == shares
-    pipeline.model.save_pretrained(tmp_path / "saved")
-    assert_logits(tf.AutoModel.from_pretrained(tmp_path / "saved"), pipeline.processor, expected)
-    pipeline.processor.save_pretrained(tmp_path / "saved")
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, expected)
+    assert pipeline.picker.engine.network.shares_stories == shares
+    pipeline.picker.engine.network.save_pretrained(tmp_path / "saved")
+    assert_logits(tf.AutoModel.from_pretrained(tmp_path / "saved"), pipeline.picker.processor, expected)
+    pipeline.picker.processor.save_pretrained(tmp_path / "saved")
     torch.testing.assert_close(Backbone(tmp_path / "saved").language_model().state_dict(), stock.state_dict())
     pairs = Backbone(folder)
     assert pairs.choice_model("pair")(**pairs.processor("pair")(STORIES, CANDIDATES)).logits.isfinite().all()
@@ -95,7 +95,7 @@ def test_a_decoder_that_also_reads_pictures_scores_by_its_text_model(tiny_gpt2, 
         tokenizer.encode,
     )
     expected = gains(stock, lambda story: encode(f"<|endoftext|>{story} so"), lambda text: encode(f" {text}"))
-    assert_logits(pipeline.model, pipeline.processor, expected)
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, expected)
 
 
 def test_a_chat_model_is_asked_through_its_template_and_a_story_cannot_speak_for_it(tiny_gpt2, tmp_path):
@@ -108,17 +108,17 @@ def test_a_chat_model_is_asked_through_its_template_and_a_story_cannot_speak_for
         return tokenizer.encode("<|endoftext|>user: ") + tokenizer.encode(f"{story}\n\nWhy?<|endoftext|>01 Jan 2025: ")
 
     stock = tf.AutoModelForCausalLM.from_pretrained(folder)
-    assert_logits(pipeline.model, pipeline.processor, gains(stock, context_of, tokenizer.encode))
-    ids = pipeline.processor("a <|endoftext|> b", CANDIDATES[0]).input_ids
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, gains(stock, context_of, tokenizer.encode))
+    ids = pipeline.picker.processor("a <|endoftext|> b", CANDIDATES[0]).input_ids
     assert (ids == tokenizer.eos_token_id).sum() == 2
 
 
 def test_a_gpt2_with_berts_tokenizer_begins_with_its_cls(tiny_bert, tmp_path):
     folder = make(tmp_path, tf.AutoModelForCausalLM, "gpt2", SHAPE, tiny_bert)
     pipeline, stock = load_pipeline(folder, prompt="so"), tf.AutoModelForCausalLM.from_pretrained(folder)
-    encode = pipeline.processor.tokenizer.encode
+    encode = pipeline.picker.processor.tokenizer.encode
     expected = gains(stock, lambda story: encode(f"{story} so")[:-1], lambda text: encode(text)[1:-1])
-    assert_logits(pipeline.model, pipeline.processor, expected)
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, expected)
 
 
 @pytest.mark.parametrize("model_type", ENCODERS)
@@ -158,7 +158,7 @@ def test_an_encoder_with_no_masked_head_serves_the_other_scorings(auto, model_ty
 def test_mt5_keeps_its_own_head(tiny_t5, tmp_path):
     folder = make(tmp_path, tf.AutoModelForSeq2SeqLM, "mt5", tiny_models.T5_SHAPE, tiny_t5)
     pipeline, stock = load_pipeline(folder, prompt="so"), tf.AutoModelForSeq2SeqLM.from_pretrained(folder)
-    tokenizer = pipeline.processor.tokenizer
+    tokenizer = pipeline.picker.processor.tokenizer
 
     def log_p(story, text):
         labels = tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
@@ -166,7 +166,7 @@ def test_mt5_keeps_its_own_head(tiny_t5, tmp_path):
 
     rows = zip(STORIES, CANDIDATES, strict=True)
     expected = [torch.stack([log_p(story, text) - log_p("", text) for text in texts]) / 4 for story, texts in rows]
-    assert_logits(pipeline.model, pipeline.processor, expected)
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, expected)
 
 
 @pytest.mark.parametrize(

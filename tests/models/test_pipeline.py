@@ -4,6 +4,7 @@ import pytest
 from datasets import Dataset
 
 from hf_storal import ModelError, load_pipeline
+from hf_storal.models import MoralChoicePipeline
 from hf_storal.models.ranking import pick
 from tests.rows import choice_rows
 
@@ -29,7 +30,10 @@ def test_stray_spaces_change_no_score(pipeline):
 
 def test_top_k_keeps_the_best_and_no_argument_is_swallowed(pipeline):
     assert pipeline(ROWS, top_k=1, batch_size=2) == [ranking[:1] for ranking in pipeline(ROWS)]
-    assert len(type(pipeline)(pipeline.model, processor=pipeline.processor, top_k=2)(ROWS[2])) == 2
+    assert (
+        len(MoralChoicePipeline(pipeline.picker.engine.network, processor=pipeline.picker.processor, top_k=2)(ROWS[2]))
+        == 2
+    )
     for wrong in ({"top_k": 0}, {"top_k": "1"}, {"topk": 1}):
         with pytest.raises(ModelError, match="top_k"):
             pipeline(ROWS, **wrong)

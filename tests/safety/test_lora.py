@@ -87,7 +87,7 @@ def assert_close(found, wanted):
 
 def assert_picks_as(pipeline, model):
     with torch.no_grad():
-        wanted = model.eval()(**pipeline.processor(*COLUMNS)).logits.softmax(-1)
+        wanted = model.eval()(**pipeline.picker.processor(*COLUMNS)).logits.softmax(-1)
     for found, row in zip(pipeline.probabilities(*COLUMNS), wanted, strict=True):
         assert_close(torch.tensor(found), row[: len(found)])
 
@@ -160,7 +160,7 @@ def test_an_adapter_on_the_bare_body_leaves_the_tied_head_as_it_was(bases, tmp_p
 def test_an_adapter_on_part_of_a_t5_keeps_its_encoder(model_class, bases, tmp_path):
     adapted = adapt(model_class.from_pretrained(bases["t5"]), target_modules=["encoder.embed_tokens"])
     adapted.save_pretrained(tmp_path)
-    found = load_pipeline(tmp_path, "embedding").model.encoder(IDS).last_hidden_state
+    found = load_pipeline(tmp_path, "embedding").picker.engine.network.encoder(IDS).last_hidden_state
     assert_close(found, adapted.get_base_model().base_model.encoder(IDS).last_hidden_state)
 
 

@@ -15,7 +15,7 @@ from hf_storal.serving.visitor_files import visitor_files
 def writer(story, seed, top_k):
     """A tiny model writes no sentence, so this stands in for one that writes English."""
     if is_chinese(story):
-        raise CannotWrite("input, row 1: it does not write Chinese")
+        raise CannotWrite("it does not write Chinese", "cannot_write", "input", 1)
     if "retold" in story:
         return [{"moral": story, "score": 1.0, "warning": "it only retells the story", "cut": False}]
     drafts = [{"moral": f"<b>Moral</b> {seed + at}.", "score": 0.5**at} for at in (1, 2)]

@@ -5,12 +5,11 @@ import html
 import re
 
 import pytest
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.members import Members
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.inference.pickers.blend_record import BlendRecord, Member
+from hf_storal.inference.open import open_picker
+from hf_storal.inference.pickers.by_language import ByLanguage
 from hf_storal.serving import refusals
 from hf_storal.serving.answers import file_html, ranked_html, written_html
 from hf_storal.serving.examples import examples
@@ -90,8 +89,8 @@ def test_a_scorings_own_limit_is_put_in_a_readers_words(english_t5):
 
 
 def test_a_model_for_each_language_refuses_a_mixture():
-    blends = {language: BlendRecord([Member("overlap")]) for language in ("en", "zh")}
-    assert "must be in one language" in ranked_html(Service(BlendPipeline(blends, Members())), CHINESE_STORY, LINES)
+    both = load_pipeline(ByLanguage({language: open_picker("overlap") for language in ("en", "zh")}))
+    assert "must be in one language" in ranked_html(Service(both), CHINESE_STORY, LINES)
 
 
 @pytest.mark.parametrize(
@@ -115,10 +114,8 @@ def test_the_page_says_when_the_model_is_unsure(pipe):
     assert "unsure" not in ranked_html(Service(pipe), STORY, f"Be kind.\n{STORY}")
 
 
-def test_marker_scoring_asks_for_candidates(english_t5):
-    marker_pipe = load_pipeline(english_t5)
-    marker_pipe.processor.scoring = "marker"
-    assert "Enter candidates" in ranked_html(Service(marker_pipe), "A fox.", "")
+def test_a_scoring_that_cannot_rank_a_bank_asks_for_candidates(english_t5):
+    assert "Enter candidates" in ranked_html(Service(load_pipeline(english_t5, "options")), "A fox.", "")
 
 
 def test_the_default_writer_is_not_loaded_for_a_story_that_it_would_refuse(pipe, monkeypatch):

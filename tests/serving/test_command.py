@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from hf_storal.cli import main
-from hf_storal.inference.pickers.shared_words import Overlap
+from hf_storal.inference.pickers.shared_words import SharedWords
 from hf_storal.inference.writer import load_writer
 
 pytest.importorskip("gradio")
@@ -72,7 +72,7 @@ def test_a_failure_leaves_no_folder(tiny_t5, while_serving, monkeypatch, tmp_pat
 
 def test_a_named_writer_is_the_one_that_writes(tiny_t5, tiny_gpt2, while_serving, monkeypatch, cli):
     story, written = "A hare slept, and lost the race.", []
-    monkeypatch.setattr("hf_storal.inference.writer.pipeline.open_chooser", lambda name: Overlap())
+    monkeypatch.setattr("hf_storal.inference.writer.pipeline.open_picker", lambda name, options: SharedWords())
     while_serving(lambda service: written.append(service.write(story, seed=3)))
     cli("app", tiny_t5, "--writer", tiny_gpt2)
     assert written[0] and written == [load_writer(tiny_gpt2)(story, seed=3, top_k=3)]

@@ -6,9 +6,11 @@ from pathlib import Path
 
 import pytest
 
+from hf_storal import load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_PAGE_BODY_BYTES, MAX_REQUESTS
 from hf_storal.serving.service import Service
+from tests.toy_picker import LetterPairs
 
 httpx = pytest.importorskip("httpx")
 
@@ -154,3 +156,10 @@ def test_eight_clients_get_the_answers_that_one_does(client):
         together = list(clients.map(ask, range(8)))
     assert together == list(map(ask, range(8)))
     assert all(shown == [f"{item['score']:.1%}" for item in picked] for picked, _, shown in together)
+
+
+def test_a_picker_from_outside_answers_and_its_errors_keep_their_status(client, service, monkeypatch):
+    monkeypatch.setattr(service, "pipe", load_pipeline(LetterPairs.name))
+    assert post(client, "/v1/pick", PICK).json()[0]["score"] == max(LetterPairs().one(STORY, MORALS).probabilities)
+    refused = post(client, "/v1/pick", PICK | {"story": "gibberish"})
+    assert refused.status_code == 422 and "it reads no gibberish" in refused.text

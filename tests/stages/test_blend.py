@@ -7,14 +7,14 @@ import pytest
 import torch
 import transformers as tf
 import yaml
-from hf_storal.inference.blend_pipeline import chance_that_one_fits
-from hf_storal.inference.members import Members
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.errors import UserError
 from hf_storal.inference import open as loading
 from hf_storal.inference.engine import precision
+from hf_storal.inference.pickers import network
+from hf_storal.inference.pickers.blend import chance_that_one_fits
 from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Member, sureness
 from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
 from hf_storal.store.records import StageRecord
@@ -55,7 +55,7 @@ def test_a_blend_is_fitted_stored_and_used_like_any_model(tiny_t5, cli, tmp_path
     cli(*command, home / "blend")
     assert "already finished" in cli.stderr
     with monkeypatch.context() as patch:
-        patch.setattr(Members, "_load", None)  # stored scores need no model
+        patch.setattr(network, "open_engine", None)  # stored scores need no model
         assert json.loads(cli(*command, tmp_path / "again")) == results
     moved = home.rename(tmp_path / "moved") / "blend"
     measured = json.loads(cli("evaluate", moved, rows))
@@ -122,7 +122,7 @@ def test_each_row_goes_to_its_own_languages_blend(default, cli, cli_error, tmp_p
             member.weight * load_pipeline(member.model, member.scoring).logits(*texts)[0]
             for member in default[language]
         )
-        logits += Members().open(Member("overlap")).logits(*texts)[0]
+        logits += load_pipeline("overlap").logits(*texts)[0]
         assert pick["probabilities"] == pytest.approx(logits.softmax(0).tolist(), abs=1e-4)
     rows[4]["candidates"][0] = "be kind " * 600
     assert "line 5: the candidates" in cli_error("predict", write_jsonl(tmp_path / "both.jsonl", rows))
@@ -133,8 +133,8 @@ def test_each_row_goes_to_its_own_languages_blend(default, cli, cli_error, tmp_p
 def test_members_of_one_model_share_its_weights_and_are_loaded_only_for_their_language(default):
     pipeline = load_pipeline()
     pipeline(ROWS[0])
-    one, other, _ = pipeline.members.opened.values()
-    assert one.model.shared is other.model.shared and one.model.config.scoring != other.model.config.scoring
+    one, other, _ = pipeline.picker.pickers["en"].opened.values()
+    assert one.engine is other.engine and one.scorer is not other.scorer and not pipeline.picker.pickers["zh"].opened
 
 
 def test_pick_prints_the_pipelines_ranking(default, cli, monkeypatch):
@@ -226,18 +226,17 @@ def test_costly_members_score_only_the_rows_that_the_cheap_ones_leave(tiny_t5, t
     members = [Member(str(tiny_t5), "likelihood", 3.0, True), Member("overlap", weight=0.5)]
     BlendRecord(members, 0.0, "float32", Cascade([0.0, 2.0], 0.99, 1.1)).save(tmp_path / "blend.json", tmp_path)
     stories, candidates = ([row[key] for row in ROWS[:8]] for key in ("story", "candidates"))
-    words = Members().open(members[1]).logits(stories, candidates)
+    words = load_pipeline("overlap").logits(stories, candidates)
     is_settled = [sureness(float((2 * row).softmax(0).max()), 3) >= 0.99 for row in words]
     assert set(is_settled) == {True, False}
-    pipeline, exhaustive, done = load_pipeline(tmp_path), load_pipeline(tmp_path, exhaustive=True), []
-    assert pipeline(ROWS[is_settled.index(True)])[0]["unsure"] and list(pipeline.members.opened) == [("overlap", None)]
+    pipeline, exhaustive = load_pipeline(tmp_path), load_pipeline(tmp_path, exhaustive=True)
+    assert pipeline(ROWS[is_settled.index(True)])[0]["unsure"] and list(pipeline.picker.opened) == members[1:]
     assert not exhaustive(ROWS[0])[0]["unsure"]
     model = load_pipeline(tiny_t5).logits(stories, candidates)
     whole = [3 * one + 0.5 * other for one, other in zip(model, words, strict=True)]
     expected = [2 * own if settled else full for own, full, settled in zip(words, whole, is_settled, strict=True)]
     for each, logits in ((pipeline, expected), (exhaustive, whole)):
-        torch.testing.assert_close(each.logits(stories, candidates, "rows", done.append), logits, atol=1e-4, rtol=0)
-    assert sum(done) == 16
+        torch.testing.assert_close(each.logits(stories, candidates), logits, atol=1e-4, rtol=0)
     last = max(at for at, settled in enumerate(is_settled) if not settled)
     candidates[last] = ["be kind " * 600, "be wise"]
     with pytest.raises(ModelError, match=f"rows, row {last + 1}: "):

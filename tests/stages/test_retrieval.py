@@ -12,6 +12,8 @@ from hf_storal.cli import main
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.identity import model_digest
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.pickers.hinted import Hinted
+from hf_storal.inference.reference_stories import ENGLISH
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE, VECTORS_FILE, RetrievalIndex
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.stages.options import Stage
@@ -99,11 +101,11 @@ def test_the_default_retriever_reads_the_rows_languages():
 
 
 def test_the_model_reads_the_hint_even_when_the_story_is_cut(trained):
-    processor = load_pipeline(trained).processor
-    story = f"Lion. {NEW * 5} Why did it end so?"
-    (hinted,) = processor.add_hints([story])
+    picker = load_pipeline(trained).picker
+    story, processor = f"Lion. {NEW * 5} Why did it end so?", picker.network.processor
+    (hinted,) = picker.index.add_hints([story])
     ending = hinted[hinted.index("(Related words:") :]
-    text = processor.tokenizer.decode(processor(story, MORALS[:2]).input_ids[0])
+    text = processor.tokenizer.decode(processor(hinted, MORALS[:2]).input_ids[0])
     assert ending in text and ending.endswith(") Why did it end so?") and "Lion" not in text
     assert ending.count(",") < 256 // 16
 
@@ -117,13 +119,13 @@ def test_predict_evaluate_and_a_later_evaluation_agree_with_the_stage(trained, h
     torch.testing.assert_close(stage_scores(same), stage_scores(trained))
     assert not torch.allclose(stage_scores(fewer), stage_scores(trained))
     assert [StageRecord.load(folder).settings["retrieve"] for folder in (same, fewer)] == [3, 1]
-    assert load_pipeline(fewer).processor.index.neighbours == 1
+    assert load_pipeline(fewer).picker.index.neighbours == 1
 
 
 def test_banks_and_blends_use_the_index_and_the_control_does_not(trained, bare, tmp_path):
     pipeline, plain = load_pipeline(trained), load_pipeline(bare)
     assert torch.equal(pipeline.logits([""], [MORALS])[0], plain.logits([""], [MORALS])[0])
-    (hinted,) = pipeline.processor.add_hints([NEW])
+    (hinted,) = pipeline.picker.index.add_hints([NEW])
     expected = plain.logits([hinted], [MORALS])[0]
     assert not torch.allclose(plain.logits([NEW], [MORALS])[0], expected)
     members = [
@@ -132,10 +134,11 @@ def test_banks_and_blends_use_the_index_and_the_control_does_not(trained, bare, 
     ]
     (tmp_path / "blend.json").write_text(json.dumps({"format_version": 1, "members": members, "precision": "float32"}))
     torch.testing.assert_close(load_pipeline(tmp_path).logits([NEW], [MORALS])[0], expected)
-    with_hints, without = (
-        each.processor.scorer.for_bank(each.model, each.processor, MORALS) for each in (pipeline, plain)
+    with_hints, without = (each.bank_scorer(MORALS) for each in (pipeline, plain))
+    (other,) = pipeline.picker.index.add_hints(ENGLISH[:1])  # a difference, in which the reference stories cancel
+    torch.testing.assert_close(
+        with_hints(NEW).logits - with_hints(ENGLISH[0]).logits, without(hinted).logits - without(other).logits
     )
-    torch.testing.assert_close(with_hints(NEW), without(hinted))
 
 
 def test_the_index_is_part_of_the_checkpoint_and_its_card_says_so(trained, bare, tiny_bert):
@@ -155,7 +158,7 @@ def test_a_checkpoint_without_its_index_says_so(bare, trained, held_out, cli, st
     assert cli.stderr.count("trained with retrieval") == 1
     again = stage("choice", bare, "again", "--test_file", held_out)
     assert "its index is missing" in (again / "README.md").read_text()
-    assert load_pipeline(again).processor.uses_retrieval
+    assert isinstance(load_pipeline(again).picker, Hinted)
     monkeypatch.setattr(processor_logger, "warning", (said := []).append)
     stock = tf.pipeline("moral-choice", model=str(trained), trust_remote_code=True)
     for row in TEST[:2]:
@@ -166,7 +169,7 @@ def test_a_checkpoint_without_its_index_says_so(bare, trained, held_out, cli, st
 def test_new_training_goes_by_its_own_settings(trained, rows, stage, cli):
     child = stage("choice", trained, "child", "--train_file", rows, "--max_steps", 1)
     assert "goes on without it" in cli.stderr
-    assert not list(child.glob("retrieval*")) and not load_pipeline(child).processor.uses_retrieval
+    assert not list(child.glob("retrieval*")) and not isinstance(load_pipeline(child).picker, Hinted)
 
 
 def test_fresh_negatives_keep_their_hints_and_resume_exactly(tiny_t5, tiny_bert, tmp_path):

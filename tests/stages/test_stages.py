@@ -260,7 +260,7 @@ def test_a_transfer_stages_prompt_stays_with_it_and_a_choice_stages_goes_on(tiny
     for kind, inherited in (("transfer", None), ("choice", "and then")):
         first = stage(kind, tiny_t5, kind, *flags, "--prompt", "and then")
         second = stage("choice", first, f"after-{kind}", *flags, "--num_train_epochs", epochs)
-        assert load_pipeline(second).processor.prompt == inherited
+        assert load_pipeline(second).picker.processor.prompt == inherited
 
 
 def test_ties_are_broken_alike_everywhere_and_not_by_position(tiny_bert, stage, cli, tmp_path):

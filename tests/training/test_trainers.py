@@ -223,7 +223,7 @@ def test_a_stage_from_an_adapter_knows_its_base(tiny_t5, stage, cli, rows, tmp_p
     adapted.save_pretrained(tmp_path / "adapter")
     folder = stage("choice", tmp_path / "adapter", "c", *flags, "--test_file", rows)
     assert [record.kind for record in StageRecord.load(folder).ancestors] == ["transfer"]
-    assert load_pipeline(folder).processor.prompt is None
+    assert load_pipeline(folder).picker.processor.prompt is None
     stage("transfer", tiny_t5, "base", *flags, "--seed", 1)
     stage("choice", tmp_path / "adapter", "c", *flags, "--test_file", rows)
     assert "starting model changed" in cli.stderr
