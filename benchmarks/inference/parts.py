@@ -5,15 +5,16 @@ from itertools import islice, product
 
 import numpy as np
 import torch
-from hf_storal.inference.blend_pipeline import BlendPipeline
-from hf_storal.inference.members import Members
 
 from benchmarks.inference.measuring import counting_operations, drawn, heading, line, product_rate, profiled, timed
 from benchmarks.inference.peers import Harness, SentenceTransformers
 from hf_storal import load_pipeline
 from hf_storal.data.bundled import bundled_morals, fable_morals
 from hf_storal.inference.engine.precision import cpu_has_bfloat16, settle_precision
+from hf_storal.inference.open import Members, find_blends
+from hf_storal.inference.pickers.blend import Blend
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
+from hf_storal.inference.pickers.picker import Options
 
 PROFILED_ROWS, BANK_STORIES = 8, 5
 TARGETS = {"float32": 4, "int8": 7, "bfloat16": 7}  # times the float32 harness
@@ -38,7 +39,7 @@ def warm(name, precision):
 
 
 def afresh(pipeline, stories, candidates):
-    pipeline.forget_rows()
+    pipeline.picker.forget_rows()
     return pipeline.logits(stories, candidates)
 
 
@@ -47,7 +48,7 @@ def beside(name, rows, peer_seconds, expected, targets):
     profiles = []
     for precision in precisions():
         pipeline = warm(name, precision)
-        with counting_operations(pipeline.model) as counts:
+        with counting_operations(pipeline.picker.engine.network) as counts:
             seconds, logits = timed(afresh, pipeline, *rows)
         gap, share = float((torch.cat(logits) - expected).abs().max()), sum(counts) / seconds / product_rate()
         is_plain = precision == "float32"
@@ -78,7 +79,7 @@ def trial_rows(stories, candidates, requests):
 
 def harness_on(name, rows, sizes):
     """Its lines, its seconds and its logits. Stories and priors each get their best batch size."""
-    peer, lines, tables, total = Harness(name, load_pipeline(name, device="cpu").processor), [], {}, 0
+    peer, lines, tables, total = Harness(name, load_pipeline(name, device="cpu").picker.processor), [], {}, 0
     peer.log_likelihoods(peer.batch(*WARM_UP), "", 1)
     trial, batch = peer.batch(*trial_rows(*rows, max(sizes))), peer.batch(*rows)
     for context, label in (("", "harness, without the priors"), ("prior_", "harness, the same scores")):
@@ -125,14 +126,16 @@ def precision(args):
 
 def cascade(args):
     rows = drawn(args.data / "epic/test.jsonl", args.cascade_rows)[:2]
-    loaded, count = load_pipeline(args.blend, device="cpu"), len(rows[0])
+    record, count = find_blends(args.blend)["en"], len(rows[0])
+    own, options = record.cascade, Options("cpu", record.precision)
+    members = Members(record.members, options)
 
     def run(cascade, stories, candidates):
-        loaded.forget_rows()
-        blends = dict.fromkeys(loaded.blends, replace(loaded.blends["en"], cascade=cascade))
-        return timed(BlendPipeline(blends, loaded.members).logits, stories, candidates)
+        for picker in members.opened.values():
+            picker.forget_rows()
+        blend = Blend(replace(record, cascade=cascade), members.open, options)
+        return timed(load_pipeline(blend).logits, stories, candidates)
 
-    own = loaded.blends["en"].cascade
     run(None, *WARM_UP)
     yield heading(f"{args.blend}, {count} rows", "seconds a row", "share of the time", "rows for every member")
     whole, _ = run(None, *rows)
@@ -153,10 +156,10 @@ def bank_of(size):
 
 def banks(args):
     first, *stories = drawn(args.data / "epic/test.jsonl", BANK_STORIES + 1)[0]
-    members = Members(device="cpu", precision="float32")
-    pipelines = {member.describe(): members.open(member) for member in BANK_MEMBERS}
-    blends = dict.fromkeys(("en", "zh"), BlendRecord([*BANK_MEMBERS, Member("overlap")], threshold=0.5))
-    pipelines["a blend of these and overlap, reusing their work on the bank"] = BlendPipeline(blends, members)
+    record, options = BlendRecord([*BANK_MEMBERS, Member("overlap")], threshold=0.5), Options("cpu")
+    members = Members(record.members, options)
+    pipelines = {member.describe(): load_pipeline(members.open([member])[0]) for member in BANK_MEMBERS}
+    pipelines["a blend of these and overlap"] = load_pipeline(Blend(record, members.open, options))
     yield heading("model", "morals", "first story, seconds", "each later one", "times the smallest bank")
     smallest = {}
     for size in sorted(args.bank_sizes):

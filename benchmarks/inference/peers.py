@@ -3,8 +3,7 @@
 import torch
 import transformers as tf
 
-from hf_storal.inference.likelihood_reader import continuations_in
-from hf_storal.models.batching import collate
+from hf_storal.models.scorer import continuations_in
 from hf_storal.models.scorer_embedding import SCALE
 
 
@@ -22,29 +21,24 @@ class Harness:
         self.peer, self.processor = HFLM(model, tokenizer=name), processor
 
     def batch(self, stories, candidates):
-        return collate(self.processor.encode(stories, candidates)[0], self.processor.layouts.pad)
+        return self.processor.encode(stories, candidates)[0]
 
-    def log_likelihoods(self, batch, context, batch_size):
-        """[rows, candidates]; `context` is "" for the story, or "prior_"."""
-        wanted = continuations_in(batch, context)
-        distinct = list(dict.fromkeys(wanted.values()))
+    def log_likelihoods(self, examples, context, batch_size):
+        """By request; `context` is "" for the story, or "prior_"."""
+        distinct = list(dict.fromkeys(each for example in examples for each in continuations_in(example, context)))
         end = -1 if self.peer.backend == "seq2seq" else None  # it adds the decoder's first token itself
-        requests = [(None, list(before[:end]), list(candidate)) for before, candidate in distinct]
+        requests = [(None, list(each.context[:end]), list(each.candidate)) for each in distinct]
         self.peer.batch_size_per_gpu = batch_size
-        found = dict(zip(distinct, self.peer._loglikelihood_tokens(requests, disable_tqdm=True), strict=True))
-        table = torch.zeros(batch["candidate_mask"].shape)
-        for place, continuation in wanted.items():
-            table[place] = found[continuation][0]
-        return table
+        found = self.peer._loglikelihood_tokens(requests, disable_tqdm=True)
+        return {request: value for request, (value, _) in zip(distinct, found, strict=True)}
 
-    def logits(self, batch, tables):
+    def logits(self, examples, tables):
         """Our scorer's arithmetic on its log-likelihoods, which `tables` holds by context."""
-
-        class Stored:
-            def log_likelihoods(self, inputs, context):
-                return tables[context]
-
-        return self.processor.scorer.logits(Stored(), **batch)[batch["candidate_mask"]]
+        scorer, found = self.processor.scorer, tables[""] | tables["prior_"]
+        rows = [
+            scorer.from_answers(example, [found[each] for each in scorer.requests(example)]) for example in examples
+        ]
+        return torch.cat(list(map(torch.from_numpy, rows)))
 
 
 class SentenceTransformers:

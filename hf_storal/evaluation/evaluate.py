@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from hf_storal.evaluation.choices import tfidf_predictions
 from hf_storal.evaluation.predictions import Prediction, row_id
 from hf_storal.evaluation.results import SplitResult
-from hf_storal.evaluation.tfidf import tfidf_predictions
 from hf_storal.inference.pickers.picker import Picker, Question, Scores, score_all
 from hf_storal.models.ranking import pick
 

@@ -102,7 +102,7 @@ def test_a_bad_row_gets_an_error_and_costs_the_others_nothing(picker):
 
 def test_a_row_that_only_the_model_can_refuse_is_an_error_of_that_row(picker, name):
     good, refused = picker.score([QUESTIONS[0], Question("gibberish", ["be kind " * 900, "work"])])
-    assert isinstance(good, Scores) and isinstance(refused, UserError) == (name != "words")
+    assert isinstance(good, Scores) and isinstance(refused, UserError) == (name not in ("words", "encoder"))
 
 
 def test_a_story_that_is_cut_says_so(picker, name):

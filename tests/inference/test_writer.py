@@ -54,7 +54,8 @@ def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2,
 def test_a_seed_decides_a_storys_drafts_whatever_stands_beside_it(name, request, monkeypatch):
     writer, state = short_writer(request.getfixturevalue(name)), torch.get_rng_state()
     generate = writer.generator.generate
-    limits = replace(writer.generator._limits, endings=torch.arange(200, 900))  # so that drafts end at different steps
+    # So that drafts end at different steps.
+    limits = replace(writer.generator._limits, endings=torch.tensor([writer.drafter.end, *range(200, 900)]))
     monkeypatch.setitem(vars(writer.generator), "_limits", limits)
     together = generate(STORIES, 5, 1, Sampling())
     assert together == [generate([story], 5, 1, Sampling())[0] for story in STORIES]

@@ -6,8 +6,8 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers
 
 from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
-from hf_storal.models import ModelError
 from hf_storal.inference.reference_stories import CHINESE, ENGLISH
+from hf_storal.models import ModelError
 from hf_storal.models.vocabulary import SENTINEL, Vocabulary
 
 ROLES = ("bos", "cls", "eos", "mask", "pad", "sep", "unk")
