@@ -188,8 +188,9 @@ class FileJob:
 
         def advance(rows: int) -> None:
             nonlocal done
-            done = min(done + rows * self.world, end)
-            self.on_progress(done, total)
+            done += rows * self.world
+            if done < end:  # the last of a turn count only once they are saved
+                self.on_progress(done, total)
 
         for turn in in_batches(batches, self.world):
             end = done + sum(map(len, turn))
@@ -198,7 +199,8 @@ class FileJob:
             if journal:
                 for batch, answers in answered:
                     journal.add(batch, as_stored(answers))
-            advance(total)
+            done = end
+            self.on_progress(done, total)
             yield from answered
 
     def _from_all(self, value: T) -> list[T]:
