@@ -13,7 +13,8 @@ from typing import Any, get_args, get_origin
 from hf_storal.parsing import Parser, truth
 
 MODEL_HELP = (
-    "A folder or Hub id, of a choice stage, blend, plain model or peft adapter; or default, qwen, small. "
+    "A folder or Hub id, of a choice stage, blend, plain model, peft adapter or export; MODEL:SCORING; overlap; "
+    "or default, qwen, small. "
     "By default, the blend for each story's language."
 )
 SCORING_HELP = (
@@ -116,7 +117,7 @@ def parse_write(parser: Parser, argv: list[str]) -> Namespace:
     parser.add_argument("--num_samples", type=int, help="Drafts for each row: by default 6 morals, or one story.")
     parser.add_argument("--top_k", type=int, help="Also list this many of the best drafts.")
     parser.add_argument("--temperature", type=float, help="0 takes the likeliest tokens. By default 0.7; a story, 1.")
-    parser.add_argument("--ranker", help="A blend, MODEL, MODEL:SCORING or overlap. By default small.")
+    parser.add_argument("--ranker", help="Any model that `pick` takes. By default small.")
     parser.add_argument("--prompt", help="The words after the source, in place of those that the model learnt.")
     parser.add_argument("--precision", help=f"{PRECISION_HELP} By default float32.")
     parser.add_argument("--max_seq_length", type=int, help=LENGTH_HELP)
