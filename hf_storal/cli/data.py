@@ -5,8 +5,7 @@ from argparse import Namespace
 
 from hf_storal.cli.input_files import given_fields, reading_pipes
 from hf_storal.data.arguments import SourceArguments
-from hf_storal.data.builders.building import build_dataset
-from hf_storal.data.builders.card import describe_counts
+from hf_storal.data.builders.building import build_dataset, describe_counts
 from hf_storal.data.files.check import check_files
 from hf_storal.errors import UserError
 from hf_storal.hub.datasets import check_dataset_destination, push_dataset

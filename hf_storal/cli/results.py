@@ -12,7 +12,7 @@ from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.evaluation.report import write_report
 from hf_storal.evaluation.writing.files import holds_written
 from hf_storal.hub.leaderboard import leaderboard
-from hf_storal.store.damage import refuse_damaged
+from hf_storal.store.inventory import refuse_damaged
 
 logger = logging.getLogger(__name__)
 

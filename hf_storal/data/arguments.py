@@ -7,7 +7,7 @@ from typing import Any, Literal
 from hf_storal.data.files.read_options import ReadOptions, flag
 from hf_storal.errors import UserError
 
-Stage = Literal["continual", "transfer", "choice", "generation"]
+DataStage = Literal["continual", "transfer", "choice", "generation"]
 CHOICE_TASKS = ("cpt", "pref")
 GENERATION_TASKS = ("st2mo", "mo2st")
 TASKS = CHOICE_TASKS + GENERATION_TASKS
@@ -73,7 +73,7 @@ class DataArguments(SourceArguments):
                 raise UserError(f"--{name} must be at least 1, not {count}")
         self._check_mixture()
 
-    def for_stage(self, stage: Stage) -> "DataArguments":
+    def for_stage(self, stage: DataStage) -> "DataArguments":
         """With the task that this stage builds. Flags that do not suit it are refused."""
         if self.transfer_tasks and stage != "transfer":
             raise UserError(f"--transfer_tasks is for a transfer stage, not a {stage} stage")

@@ -8,7 +8,7 @@ from datasets import Dataset
 
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from hf_storal.text.duplicates import find_near_duplicates
 
 logger = logging.getLogger(__name__)

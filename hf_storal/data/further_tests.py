@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.data.corpus import Corpus, without_held_out
 from hf_storal.data.mixtures import kind_of_row, short_names
@@ -38,7 +38,7 @@ def _named(paths: list[str]) -> Iterator[tuple[str, str]]:
         yield FURTHER_TEST + name, path
 
 
-def read_further(path: str, args: DataArguments, stage: Stage, own: Corpus, classes: list[str] | None) -> Corpus:
+def read_further(path: str, args: DataArguments, stage: DataStage, own: Corpus, classes: list[str] | None) -> Corpus:
     """The file's rows as a test split, of the kind that the stage's `own` rows are."""
     alone = replace(args, train_file=None, validation_file=None, test_file=path, train_weights=None)
     if not args.task and args.dataset_config_name in ("cpt", "pref"):

@@ -7,21 +7,20 @@ from typing import Literal
 
 from datasets import Dataset
 
-from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.builders.hub_token import using_hub_token
 from hf_storal.data.corpus import SPLITS, Corpus
 from hf_storal.data.files.own_columns import Cells, own_columns
 from hf_storal.data.files.unread import wanting
 from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
 from hf_storal.data.mixtures import Part, mix, read_parts, short_names
-from hf_storal.data.several_tasks import as_one_corpus, task_sources
+from hf_storal.data.several_tasks import JOINED_FEATURES, as_one_corpus, task_sources
 from hf_storal.data.shaping import as_task, as_text
 from hf_storal.data.sources import find_corpus
-from hf_storal.data.tasks import several
 from hf_storal.data.tasks.ablations import ablated, random_subset
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits, digest_values
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 
 DataKind = Literal["text", "choice", "classification", "generation", "tasks"]
 _COLUMNS = {
@@ -29,7 +28,7 @@ _COLUMNS = {
     "choice": ("story", "candidates", "label", "story_id", "full_story"),
     "classification": ("text", "text_pair", "label"),
     "generation": ("source", "target", "story", "moral", "beginning", "outline"),
-    "tasks": tuple(several.FEATURES),
+    "tasks": tuple(JOINED_FEATURES),
 }
 
 
@@ -69,13 +68,13 @@ class StageData:
         }
 
 
-def load_stage_data(args: DataArguments, stage: Stage, token: str | None = None) -> StageData:
+def load_stage_data(args: DataArguments, stage: DataStage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
     with wanting(args.group_by or []):
         return _stage_data(args, stage, token)
 
 
-def _stage_data(args: DataArguments, stage: Stage, token: str | None) -> StageData:
+def _stage_data(args: DataArguments, stage: DataStage, token: str | None) -> StageData:
     args, further_files = set_apart(args.for_stage(stage))
     parts = read_parts(args, stage) if args.is_mixture else []
     with using_hub_token(token):
@@ -112,7 +111,7 @@ def _stage_data(args: DataArguments, stage: Stage, token: str | None) -> StageDa
     )
 
 
-def _shaped(args: DataArguments, stage: Stage) -> Corpus:
+def _shaped(args: DataArguments, stage: DataStage) -> Corpus:
     corpus = find_corpus(args, stage)
     return as_text(corpus, args) if stage == "continual" else as_task(corpus, args, stage)
 
@@ -137,7 +136,7 @@ def _own_columns(
     }
 
 
-def _kind(corpus: Corpus, stage: Stage) -> DataKind:
+def _kind(corpus: Corpus, stage: DataStage) -> DataKind:
     if stage == "continual":
         return "text"
     if "target" in corpus.columns:

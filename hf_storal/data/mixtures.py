@@ -10,7 +10,7 @@ from pathlib import Path
 
 from datasets import Dataset, concatenate_datasets
 
-from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.corpus import SPLITS, Corpus, without_held_out
 from hf_storal.data.shaping import as_task, as_text
 from hf_storal.data.sources import refuse_builder_flags
@@ -19,7 +19,7 @@ from hf_storal.data.tasks.cpt_and_pref import in_splits
 from hf_storal.data.user_rows import holds_out_stories, kind_to_read, later_tests_in, read_as
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def short_names(paths: Sequence[str]) -> dict[str, str]:
     return {path: short(place) for path, place in places.items()}
 
 
-def read_parts(args: DataArguments, stage: Stage) -> list[Part]:
+def read_parts(args: DataArguments, stage: DataStage) -> list[Part]:
     """Each file's rows, of the one kind that the stage gets."""
     refuse_builder_flags(args)
     parts = _read_each(args, stage)
@@ -95,7 +95,7 @@ def read_parts(args: DataArguments, stage: Stage) -> list[Part]:
     return [replace(part, corpus=ablated(part.corpus, args)) for part in parts]
 
 
-def _read_each(args: DataArguments, stage: Stage) -> list[Part]:
+def _read_each(args: DataArguments, stage: DataStage) -> list[Part]:
     parts: list[Part] = []
     for split, paths in args.paths.items():
         weights = args.train_weights if split == "train" and args.train_weights else [1.0] * len(paths)
@@ -106,7 +106,7 @@ def _read_each(args: DataArguments, stage: Stage) -> list[Part]:
     return parts
 
 
-def _as_tasks(parts: list[Part], args: DataArguments, stage: Stage) -> list[Part]:
+def _as_tasks(parts: list[Part], args: DataArguments, stage: DataStage) -> list[Part]:
     if args.antonyms and all("candidates" in part.corpus.columns for part in parts):
         raise UserError("every file's candidates are given, so --antonyms would do nothing")
     # With no file flags, messages name the part's own file.

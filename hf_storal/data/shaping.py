@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from datasets import Dataset
 
-from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.data.corpus import Corpus, without_held_out
 from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
-from hf_storal.data.tasks.generation import build_generation
+from hf_storal.data.tasks.st2mo_and_mo2st import build_generation
 from hf_storal.errors import UserError
 from hf_storal.text.sentences import join_sentences
 
@@ -29,7 +29,7 @@ def as_text(corpus: Corpus, args: DataArguments) -> Corpus:
     return without_held_out(texts, (rows for split, rows in splits.items() if split != "train"), "story")
 
 
-def as_task(corpus: Corpus, args: DataArguments, stage: Stage, may_split: bool = True) -> Corpus:
+def as_task(corpus: Corpus, args: DataArguments, stage: DataStage, may_split: bool = True) -> Corpus:
     """Training pairs that come alone are split, unless other files hold the other splits."""
     name = corpus.provenance.name
     if stage == "generation":

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, DataArguments, Stage
+from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, DataArguments, DataStage
 from hf_storal.data.builders import downloading
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.folder import is_built, load_built, read_built
@@ -17,7 +17,7 @@ from hf_storal.errors import UserError
 logger = logging.getLogger(__name__)
 
 
-def find_corpus(args: DataArguments, stage: Stage) -> Corpus:
+def find_corpus(args: DataArguments, stage: DataStage) -> Corpus:
     name = args.dataset_name
     if name in TRANSFER_TASKS:
         if args.dataset_config_name:
@@ -42,7 +42,7 @@ def refuse_builder_flags(args: DataArguments) -> None:
         raise UserError(f"{flag} needs a --dataset_name out of {', '.join([*BUILDERS, *TRANSFER_TASKS])}")
 
 
-def _build_by_name(name: str, args: DataArguments, stage: Stage) -> Corpus:
+def _build_by_name(name: str, args: DataArguments, stage: DataStage) -> Corpus:
     # As with `load_dataset(name)`, a folder of that name comes before a download.
     folder = args.data_dir or name
     if not args.sample and is_built(folder):
@@ -70,7 +70,7 @@ def is_hub_id(name: str) -> bool:
     return name.count("/") == 1 and not name.startswith(("/", ".", "~")) and not name.endswith("/")
 
 
-def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> Corpus:
+def _load_folder_or_repository(name: str, args: DataArguments, stage: DataStage) -> Corpus:
     if is_built(name):
         return _load_built(Path(name), args, stage)
     if Path(name).is_file():
@@ -87,7 +87,7 @@ def _load_folder_or_repository(name: str, args: DataArguments, stage: Stage) -> 
     return read_foreign_dataset(name, args, stage)
 
 
-def _load_built(folder: Path, args: DataArguments, stage: Stage) -> Corpus:
+def _load_built(folder: Path, args: DataArguments, stage: DataStage) -> Corpus:
     config = _config(list(read_built(folder).configs), args, stage)
     if args.antonyms and config == "pref":
         raise UserError(f"{folder} is already built, so --antonyms would do nothing; give it to `hf-storal data build`")
@@ -106,7 +106,7 @@ def _load_built(folder: Path, args: DataArguments, stage: Stage) -> Corpus:
     return corpus
 
 
-def _config(configs: Sequence[str], args: DataArguments, stage: Stage) -> str:
+def _config(configs: Sequence[str], args: DataArguments, stage: DataStage) -> str:
     given = args.dataset_config_name
     if stage == "continual":
         return given or ("unlabeled" if "unlabeled" in configs else configs[0])

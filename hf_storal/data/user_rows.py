@@ -8,11 +8,11 @@ from pathlib import Path
 
 from datasets import Dataset, Value
 
-from hf_storal.data.arguments import DataArguments, Stage
+from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus, without_held_out
-from hf_storal.data.files.generation import convert_generation_pairs, read_generation_pairs
+from hf_storal.data.files.generation_pairs import convert_generation_pairs, read_generation_pairs
 from hf_storal.data.files.reading import (
     RowKind,
     Rows,
@@ -28,7 +28,7 @@ from hf_storal.data.files.reading import (
 from hf_storal.data.tasks.cpt_and_pref import split_pairs
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from hf_storal.text.words import detect_language
 
 _STORY_KINDS = ("pair", "choice")
@@ -39,7 +39,7 @@ _SPLIT_NAMES = {
 }
 
 
-def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Stage) -> Corpus:
+def read_files(files: dict[str, str], name: str, args: DataArguments, stage: DataStage) -> Corpus:
     """The files of each split, which messages and cards call `name`."""
     kind = kind_to_read(next(iter(files.values())), list(files), args, stage)
     corpus = read_as(kind, files, name, args, stage)
@@ -52,7 +52,7 @@ def read_files(files: dict[str, str], name: str, args: DataArguments, stage: Sta
     return without_held_out(corpus, held_out, "text")
 
 
-def kind_to_read(path: str, splits: list[str], args: DataArguments, stage: Stage) -> RowKind:
+def kind_to_read(path: str, splits: list[str], args: DataArguments, stage: DataStage) -> RowKind:
     """What a stage takes from a file, when it is given files for these splits."""
     if stage == "generation":
         return "pair"
@@ -72,7 +72,7 @@ def read_as(
     files: dict[str, str],
     name: str,
     args: DataArguments,
-    stage: Stage,
+    stage: DataStage,
     classes: list[str] | None = None,
 ) -> Corpus:
     """`classes` are those of a file that was read before these."""
@@ -111,7 +111,7 @@ def folder_files(folder: Path, config: str | None) -> dict[str, str] | None:
     return files
 
 
-def read_foreign_dataset(name: str, args: DataArguments, stage: Stage) -> Corpus:
+def read_foreign_dataset(name: str, args: DataArguments, stage: DataStage) -> Corpus:
     """Any data set that `load_dataset` reads: a Hub id or a folder."""
     raw = load_hub_splits(name, "Check --dataset_name and --dataset_config_name", name=args.dataset_config_name)
     found = {split: next((own for own in names if own in raw), None) for split, names in _SPLIT_NAMES.items()}

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.bundled import bundled_morals
-from hf_storal.data.files.checked_rows import InputRow
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
+from hf_storal.data.files.row_reader import InputRow
 from hf_storal.errors import UserError
 from hf_storal.evaluation.evaluate import prediction_of
 from hf_storal.evaluation.predictions import row_id

@@ -11,7 +11,7 @@ from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.evaluation.statistics import Difference
 from hf_storal.hub.figures import ACCURACY, WRITING_HEADLINE
-from hf_storal.store.damage import refuse_damaged
+from hf_storal.store.inventory import refuse_damaged
 from hf_storal.store.records import FURTHER_TEST, RUN_FILE, STAGE_FILE, RunEntry, RunRecord, StageRecord, prefix_of
 
 

@@ -22,8 +22,7 @@ from hf_storal.hub.figures import (
 from hf_storal.hub.markdown import Verbatim, escape_unless_verbatim, one_line
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.usage import usage_example, usage_of
-from hf_storal.store.provenance import Provenance
-from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, StageRecord
+from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, Provenance, StageRecord
 from hf_storal.store.replacing import write_text
 
 RESULTS_FILE = ".eval_results/hf-storal.yaml"

@@ -14,8 +14,7 @@ from hf_storal.inference.loading.hub_files import GENERATION_FILE, read_optional
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE
 from hf_storal.models import ModelError
-from hf_storal.store.damage import refuse_damaged
-from hf_storal.store.inventory import INVENTORY_FILE, read_inventory
+from hf_storal.store.inventory import INVENTORY_FILE, read_inventory, refuse_damaged
 from hf_storal.store.records import ALL_RESULTS_FILE, CARD_FILE, STAGE_FILE, StageRecord, reading_record
 
 logger = logging.getLogger(__name__)

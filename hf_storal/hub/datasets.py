@@ -6,8 +6,7 @@ from pathlib import Path
 import pyarrow.parquet
 import yaml
 
-from hf_storal.data.builders.building import BUILDERS
-from hf_storal.data.builders.card import render_card
+from hf_storal.data.builders.building import BUILDERS, render_data_card
 from hf_storal.data.builders.folder import PROVENANCE_FILE, BuiltDataset, load_built, parquet_path, read_built
 from hf_storal.data.builders.story_cloze import BLIND_LABEL
 from hf_storal.errors import UserError
@@ -70,7 +69,7 @@ def _recognise(folder: Path, remote: Remote, _needs_equal_record: bool) -> Recei
         return None
     files = {path: remote.blob_id(path) if remote.holds(path, content) else None for path, content in contents.items()}
     is_unedited = remote.holds(CARD_FILE, folder / CARD_FILE) or built.name not in BUILDERS
-    return Receipt(files, card if is_unedited else render_card(built, BUILDERS[built.name]))
+    return Receipt(files, card if is_unedited else render_data_card(built, BUILDERS[built.name]))
 
 
 def _pushed_paths(remote: Remote) -> set[str]:

@@ -16,7 +16,7 @@ from hf_storal.hub.markdown import escape, markdown_table
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.remote import connect, hub_errors
 from hf_storal.parsing import parse_yaml
-from hf_storal.store.damage import refuse_damaged
+from hf_storal.store.inventory import refuse_damaged
 from hf_storal.store.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord
 
 logger = logging.getLogger(__name__)

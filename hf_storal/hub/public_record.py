@@ -14,8 +14,7 @@ from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.hub.usage import SEVERAL
 from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.models import SCORERS
-from hf_storal.store.provenance import Provenance
-from hf_storal.store.records import FURTHER_TEST, StageRecord, group_key
+from hf_storal.store.records import FURTHER_TEST, Provenance, StageRecord, group_key
 
 UNNAMED_MODEL, UNNAMED_DATA = "unnamed-model", "unnamed-data"
 JOINER = " + "  # between a mixture's files, a stage's tasks, and a blend's members

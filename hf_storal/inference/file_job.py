@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 
 from accelerate.utils import gather_object
 
-from hf_storal.data.files.checked_rows import CheckedRows, InputRow
-from hf_storal.data.files.row_reader import RowReader
+from hf_storal.data.files.row_reader import CheckedRows, InputRow, RowReader
 from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import report_cut

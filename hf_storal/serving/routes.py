@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from hf_storal.data.files.cells import shorten
+from hf_storal.data.files.row_record import shorten
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.ranking import Ranking
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS

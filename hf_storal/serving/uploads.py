@@ -7,12 +7,12 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Record
 from hf_storal.data.files.columns import PLAIN_TEXT, column_key
 from hf_storal.data.files.formats import records_or_errors
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
 from hf_storal.data.files.row_reader import StoryReader
+from hf_storal.data.files.row_record import Record
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predicting import predict_file
 from hf_storal.inference.file_job import Outcome

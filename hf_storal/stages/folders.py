@@ -25,7 +25,7 @@ from hf_storal.stages.outputs import (
     stage_output,
 )
 from hf_storal.store.claim import CLAIM_FILE, Claim
-from hf_storal.store.damage import damaged_files
+from hf_storal.store.inventory import damaged_files
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import ALL_RESULTS_FILE, RUN_FILE, STAGE_FILE, StageRecord
 from hf_storal.store.replacing import write_text

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hf_storal.data.arguments import Stage as Reading
+from hf_storal.data.arguments import DataStage as Reading
 from hf_storal.data.loading import StageData
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.stages.folders import Draft

@@ -20,7 +20,7 @@ from hf_storal.stages.outputs import DIGESTS_FILE, STATE_FILE
 from hf_storal.stages.overlaps import trained_on
 from hf_storal.stages.results import final_results
 from hf_storal.stages.trackers import log_test_figures, place_events
-from hf_storal.store.damage import damaged_files
+from hf_storal.store.inventory import damaged_files
 from hf_storal.store.records import StageRecord, is_test
 from hf_storal.training.resuming import last_complete_checkpoint, seconds_before
 from hf_storal.training.stage_trainer import StageTrainer

@@ -1,11 +1,7 @@
 """What can be told of folders that were stored without today's records."""
 
 import contextlib
-import json
-import zipfile
 from pathlib import Path
-
-from safetensors import SafetensorError, safe_open
 
 from hf_storal.errors import UserError
 from hf_storal.store.inventory import UNKNOWN, Files, fingerprints
@@ -29,7 +25,6 @@ STAGE_PATTERNS = (
     "model-[0-9]*-of-[0-9]*.safetensors",
 )
 EVENTS_PATTERN = "runs/???[0-9][0-9]_*/events.out.tfevents.*"
-CHECKED_PATTERNS = ("model*.safetensors", "*config.json", "tokenizer.json", "*.pt", "rng_state*.pth")
 REPORT_SIGNATURE = b"Written by hf-storal report, which replaces this file each time."
 REPORT_RECORD = ".hf-storal-report.json"
 NEVER_TRAINED = "this model was never trained with scoring"  # how a stored warning begins
@@ -57,24 +52,6 @@ def report_files(folder: Path) -> Files:
             tables = [path.name for path in folder.glob("report-*.*") if path.name in fields["tables"]]
             files |= {name: fields["tables"][name] for name in tables} | fingerprints(folder, [REPORT_RECORD])
     return files
-
-
-def files_cut_short(folder: Path) -> list[str]:
-    """The only damage that shows without an inventory."""
-    return sorted(path.name for pattern in CHECKED_PATTERNS for path in folder.glob(pattern) if not _is_whole(path))
-
-
-def _is_whole(path: Path) -> bool:
-    try:
-        if path.suffix == ".safetensors":
-            safe_open(path, "numpy")
-        elif path.suffix == ".json":
-            json.loads(path.read_bytes())
-        else:
-            return zipfile.is_zipfile(path)
-    except (SafetensorError, ValueError, RecursionError):
-        return False
-    return True
 
 
 def was_never_trained(record: StageRecord) -> bool:

@@ -1,15 +1,23 @@
-"""What a stage folder and a run folder say about themselves: `stage.json` and `run.json`."""
+"""What a stage folder and a run folder say about themselves and their data: `stage.json` and `run.json`."""
 
 import contextlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from hf_storal.errors import UserError
-from hf_storal.store.provenance import Provenance
 from hf_storal.store.replacing import write_text
+
+Origin = Literal["official", "rebuilt", "user", "sample"]
+
+ORIGIN_LABELS: dict[str, str] = {
+    "official": "official data",
+    "rebuilt": "rebuilt data, not the official benchmark",
+    "user": "the user's own data",
+    "sample": "sample data, model-written",
+}
 
 FORMAT_VERSION = 1
 STAGE_FILE = "stage.json"
@@ -20,6 +28,25 @@ CARD_FILE = "README.md"
 SPLIT_PREFIXES = {"validation": "eval", "test": "test"}
 FURTHER_TEST = "test-"  # begins the name of each further test set, which is its own prefix
 CONTROL_LABELS = {"chance": "chance", "tfidf_accuracy": "TF-IDF", "no_story_accuracy": "no story"}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Where rows came from. This follows the data into every result, table and card."""
+
+    name: str  # a data set's name or Hub id, or a file's name without its folder
+    origin: Origin = "user"
+    config: str | None = None
+    credit: str = ""
+    terms: str = ""
+    language: str | None = None
+    benchmark_id: str | None = None  # the benchmark's Hub id, set only for the whole, unaltered official data
+    digest: str = ""  # of the rows, so it changes whenever they do
+    partial_split: str | None = None  # a split that is only a slice of the benchmark's split of that name
+
+    def describe(self) -> str:
+        name = f"{self.name}/{self.config}" if self.config else self.name
+        return f"{name} ({ORIGIN_LABELS[self.origin]})"
 
 
 def prefix_of(split: str) -> str:

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from datasets import Dataset
 
-from hf_storal.data.files.reading import check_choice_rows
+from hf_storal.data.files.choices import check_choice_rows
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex, stored_index

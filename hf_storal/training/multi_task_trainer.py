@@ -10,8 +10,8 @@ import numpy as np
 from datasets import Dataset
 from transformers.trainer_utils import PredictionOutput
 
-from hf_storal.data.files.reading import check_choice_rows
-from hf_storal.data.tasks.several import join_tasks, label_names_of, split_tasks
+from hf_storal.data.files.choices import check_choice_rows
+from hf_storal.data.several_tasks import join_tasks, label_names_of, split_tasks
 from hf_storal.errors import UserError
 from hf_storal.hub.usage import SEVERAL
 from hf_storal.inference.loading.backbone import Backbone

@@ -12,8 +12,7 @@ from transformers import TrainerCallback
 from transformers.utils import SAFE_WEIGHTS_NAME
 
 from hf_storal.errors import UserError
-from hf_storal.store.damage import damaged_files
-from hf_storal.store.inventory import INVENTORY_FILE, fingerprints, write_inventory
+from hf_storal.store.inventory import INVENTORY_FILE, damaged_files, fingerprints, write_inventory
 from hf_storal.store.replacing import files_in, write_text
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from datasets import ClassLabel, Dataset
 
-from hf_storal.data.tasks.several import label_names_of
+from hf_storal.data.several_tasks import label_names_of
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.training.choice_trainer import ChoiceConfig

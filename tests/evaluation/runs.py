@@ -4,8 +4,7 @@ import json
 
 from hf_storal.evaluation.predictions import prediction_rows, write_predictions
 from hf_storal.evaluation.results import SplitResult
-from hf_storal.store.provenance import Provenance
-from hf_storal.store.records import RunEntry, RunRecord, StageRecord
+from hf_storal.store.records import Provenance, RunEntry, RunRecord, StageRecord
 
 CITATION = "Someone et al. (2023)"
 

@@ -3,8 +3,7 @@
 import json
 
 from hf_storal.hub.cards import write_card
-from hf_storal.store.provenance import Provenance
-from hf_storal.store.records import RunEntry, RunRecord, StageRecord
+from hf_storal.store.records import Provenance, RunEntry, RunRecord, StageRecord
 
 OFFICIAL = Provenance(
     "storal-zh", "official", "cpt", "Guan et al. 2022", "none stated", "zh", "Jiann/STORAL", "0123456789abcdef"

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from hf_storal.hub.cards import RESULTS_FILE, write_card
 from hf_storal.hub.markdown import escape, one_line
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from tests.hub.stages import OFFICIAL, accuracy, make_record
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

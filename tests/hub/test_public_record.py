@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from hf_storal.hub.public_record import public_label, public_record
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from tests.hub.stages import OFFICIAL, make_record
 
 ON_HUB = "The data set lab/fables on the Hugging Face Hub; its card gives the authors and terms."

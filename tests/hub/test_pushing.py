@@ -10,7 +10,7 @@ from hf_storal.cli import main
 from hf_storal.errors import UserError
 from hf_storal.hub.pushing import check_credentials, check_destination, push_stage, stage_repo_id
 from hf_storal.hub.repository import RECEIPTS_FILE, repo_name
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from tests.hub.server import READ_TOKEN, TOKEN, Repo
 from tests.hub.stages import accuracy, contents_of, make_run_record, make_stage
 

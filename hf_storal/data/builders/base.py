@@ -19,7 +19,7 @@ from hf_storal.data.builders.folder import BuiltConfig, BuiltDataset, noting_dif
 from hf_storal.data.corpus import Corpus
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_file, digest_splits, digest_values
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 from hf_storal.store.replacing import naming_failures
 
 RowStream = Iterable[Mapping[str, Any]]

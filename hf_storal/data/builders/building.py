@@ -4,10 +4,11 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from huggingface_hub import DatasetCardData
+
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.builders.base import CorpusBuilder
-from hf_storal.data.builders.card import render_card
 from hf_storal.data.builders.five_way import ChengyuZh, Epic
 from hf_storal.data.builders.folder import (
     PROVENANCE_FILE,
@@ -26,7 +27,7 @@ from hf_storal.data.tasks.cpt_and_pref import TooFewPairs
 from hf_storal.errors import UserError
 from hf_storal.store.inventory import UNKNOWN, Files
 from hf_storal.store.output_folder import OutputFolder
-from hf_storal.store.records import CARD_FILE
+from hf_storal.store.records import CARD_FILE, ORIGIN_LABELS
 from hf_storal.store.replacing import naming_failures, write_text
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,8 @@ logger = logging.getLogger(__name__)
 BUILDERS: dict[str, type[CorpusBuilder]] = {
     builder.NAME: builder for builder in (StoralZh, StoralEn, FourFive, AtomicZh, AtomicEn, StoryCloze, Epic, ChengyuZh)
 }
+
+_CARD_KEY_ORDER = ["pretty_name", "language"]  # a card that was pushed earlier is recognised by its text
 
 
 def build_dataset(name: str, source: SourceArguments, output_dir: str | Path, token: str | None = None) -> BuiltDataset:
@@ -100,5 +103,56 @@ def _write(folder: Path, built: BuiltDataset, corpora: dict[str, Corpus]) -> Non
         for split, rows in corpus.splits.items():
             with naming_failures(folder / parquet_path(config, split)):
                 rows.to_parquet(folder / parquet_path(config, split))
-    write_text(folder / CARD_FILE, render_card(built, BUILDERS[built.name]))
+    write_text(folder / CARD_FILE, render_data_card(built, BUILDERS[built.name]))
     built.save(folder)
+
+
+def render_data_card(built: BuiltDataset, builder: type[CorpusBuilder]) -> str:
+    """Its header is what lets stock `load_dataset` find the configs.
+
+    Every word comes from the package, and none from the user's files, so nothing needs escaping.
+    """
+    lines = [
+        f"---\n{_card_header(built).to_yaml(original_order=_CARD_KEY_ORDER)}\n---",
+        f"# {built.name}",
+        f"{builder.SUMMARY} Built with hf-storal.",
+        "```python\nfrom datasets import load_dataset\n\n"
+        f'rows = load_dataset("{built.name}", "{built.default_config}")  # this folder\'s path, or its Hub id\n```',
+    ]
+    for name, config in built.configs.items():
+        lines += [f"## {name}", builder.CONFIGS[name], _card_facts(config)]
+    return "\n\n".join(lines) + "\n"
+
+
+def _card_header(built: BuiltDataset) -> DatasetCardData:
+    provenances = [config.provenance for config in built.configs.values()]
+    return DatasetCardData(
+        pretty_name=built.name,
+        language=sorted({provenance.language for provenance in provenances if provenance.language}),
+        tags=["hf-storal", *sorted({f"{provenance.origin}-data" for provenance in provenances})],
+        configs=[
+            {
+                "config_name": name,
+                "default": name == built.default_config,
+                # `load_dataset` keys its cache on this header alone; without the digest it would return old rows.
+                "description": f"{ORIGIN_LABELS[config.provenance.origin]}; rows {config.provenance.digest}",
+                "data_files": [{"split": split, "path": parquet_path(name, split)} for split in config.rows],
+            }
+            for name, config in built.configs.items()
+        ],
+    )
+
+
+def _card_facts(config: BuiltConfig) -> str:
+    facts = {
+        "Origin": ORIGIN_LABELS[config.provenance.origin],
+        "Source and credit": config.provenance.credit,
+        "Terms": config.provenance.terms,
+        "Rows": describe_counts(config.rows),
+        "Left out": describe_counts(config.dropped) or "nothing",
+    }
+    return "\n".join(f"- **{name}:** {value}" for name, value in facts.items())
+
+
+def describe_counts(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in counts.items())

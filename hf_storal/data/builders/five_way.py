@@ -18,7 +18,7 @@ from hf_storal.data.files.reading import read_choices, read_pairs, read_titled_p
 from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers, split_pairs
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values, digest_wording
-from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.store.records import Origin, Provenance
 from hf_storal.text.words import detect_language, normalize
 
 logger = logging.getLogger(__name__)

@@ -14,8 +14,7 @@ from hf_storal.data.builders.published import built_difference
 from hf_storal.data.corpus import Corpus
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
-from hf_storal.store.provenance import ORIGIN_LABELS, Origin, Provenance
-from hf_storal.store.records import CARD_FILE, read_record, write_record
+from hf_storal.store.records import CARD_FILE, ORIGIN_LABELS, Origin, Provenance, read_record, write_record
 from hf_storal.store.replacing import naming_failures
 
 logger = logging.getLogger(__name__)

@@ -11,11 +11,11 @@ from hf_storal.data.builders import base, storal_files
 from hf_storal.data.builders.published import STORAL_SIZES, storal_difference
 from hf_storal.data.builders.storal_files import Splits
 from hf_storal.data.files.reading import read_texts
-from hf_storal.data.tasks import generation
+from hf_storal.data.tasks import st2mo_and_mo2st
 from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_wording
-from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.store.records import Origin, Provenance
 from hf_storal.text.duplicates import find_near_duplicates
 from hf_storal.text.words import detect_language
 
@@ -65,7 +65,7 @@ class _Storal(base.CorpusBuilder):
         if self.config.name in CHOICE_TASKS:
             return base.CHOICE_FEATURES
         if self.config.name in GENERATION_TASKS:
-            return generation.FEATURES[self.config.name]
+            return st2mo_and_mo2st.FEATURES[self.config.name]
         return dict.fromkeys(("story", "moral") if self.config.name == "pairs" else ("text",), base.TEXT)
 
     @cached_property
@@ -96,7 +96,7 @@ class _Storal(base.CorpusBuilder):
         where = self.source.data_dir or self.NAME
         if config in GENERATION_TASKS:
             pairs = self.given.get(config, self.pairs)
-            splits, dropped = generation.build_generation(pairs, config, self.source.build_seed, where)
+            splits, dropped = st2mo_and_mo2st.build_generation(pairs, config, self.source.build_seed, where)
         elif config in self.given:
             if "antonyms" in self.files:
                 raise UserError(f"{self.NAME}: PREF's candidates are given, so --antonyms would do nothing")

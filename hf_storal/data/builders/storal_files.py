@@ -10,7 +10,7 @@ from datasets import Dataset
 from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS
 from hf_storal.data.builders.downloading import NotOffered, download_from_hub
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
-from hf_storal.data.files.generation import has_sources, read_generation_pairs
+from hf_storal.data.files.generation_pairs import has_sources, read_generation_pairs
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
 from hf_storal.errors import UserError

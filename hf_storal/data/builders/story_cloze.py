@@ -13,7 +13,7 @@ from hf_storal.data.builders.split_files import data_files
 from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_wording
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 
 _ADVICE = (
     "Request the files at https://cs.rochester.edu/nlp/rocstories/, put them in a folder under their own names "

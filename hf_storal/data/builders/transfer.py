@@ -19,8 +19,7 @@ from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.classification import NLI_CLASSES
 from hf_storal.data.files.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
 from hf_storal.errors import UserError
-from hf_storal.store.provenance import Provenance
-from hf_storal.store.records import CARD_FILE
+from hf_storal.store.records import CARD_FILE, Provenance
 
 logger = logging.getLogger(__name__)
 

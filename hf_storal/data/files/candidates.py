@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import Record, is_blank, shorten
 from hf_storal.data.files.choice_layout import ChoiceLayout, check_candidate_count, is_swag
 from hf_storal.data.files.columns import candidate_place, column_key
 from hf_storal.data.files.lettering import sign_place, split_lettered, without_bullets, without_letters
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Record, is_blank, shorten
 from hf_storal.data.files.story import without_markup
 from hf_storal.store.digests import digest_values
 from hf_storal.text.words import fold, normalize

@@ -6,11 +6,11 @@ from string import ascii_lowercase
 from typing import Any
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import Record, Unreadable
 from hf_storal.data.files.columns import candidate_place, column_key, find_column, first_of, flagged_candidates
 from hf_storal.data.files.lettering import split_lettered
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Record, Unreadable
 
 MAX_CANDIDATES = 64
 

@@ -6,12 +6,12 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.files.candidates import LabelReader, read_candidates
-from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.choice_layout import ChoiceLayout, check_candidate_count, each_question
 from hf_storal.data.files.columns import CLOZE_IDS
 from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import RowReader
+from hf_storal.data.files.row_record import Place, Record
 from hf_storal.data.files.story import read_story, story_sentences, with_question
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError

@@ -8,10 +8,10 @@ from typing import Any
 from datasets import ClassLabel, Dataset, Features, Value
 
 from hf_storal.data.files.candidates import UNLABELLED_MARKS
-from hf_storal.data.files.cells import Record, shorten
 from hf_storal.data.files.columns import column_key, find_column
 from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Record, shorten
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
 

@@ -6,7 +6,7 @@ import re
 import warnings
 from typing import Any
 
-from hf_storal.data.files.cells import JsonObject, Record
+from hf_storal.data.files.row_record import JsonObject, Record
 
 _TOKEN = re.compile(
     r"""(?P<text>[uUrR]?(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"))

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from hf_storal.data.files.cells import Record, own_cells
 from hf_storal.data.files.choices import ChoiceReader
 from hf_storal.data.files.columns import CLOZE_IDS, column_key
 from hf_storal.data.files.formats import file_records, storal
-from hf_storal.data.files.generation import pairs_of_records
+from hf_storal.data.files.generation_pairs import pairs_of_records
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import has_candidates, pair_of, row_kind
+from hf_storal.data.files.row_record import Record, own_cells
 
 Cells = dict[str, Any]
 

@@ -10,15 +10,14 @@ from typing import Any, Literal
 from datasets import Dataset, Features, Value
 from datasets.exceptions import DatasetGenerationError
 
-from hf_storal.data.files.cells import Record, or_error
 from hf_storal.data.files.choice_layout import candidate_keys, each_question, sure_candidate_keys
 from hf_storal.data.files.choices import ChoiceReader, choice_rows
-from hf_storal.data.files.choices import check_choice_rows as check_choice_rows
 from hf_storal.data.files.classification import classification_rows
 from hf_storal.data.files.columns import PLAIN_TEXT, find_column, is_answer
 from hf_storal.data.files.formats import checked_path, file_records, memory_records, parquet, records_or_errors
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import RowReader, StoryReader
+from hf_storal.data.files.row_record import Record, or_error
 from hf_storal.data.files.story import read_prose, read_story, story_sentences, without_markup
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError

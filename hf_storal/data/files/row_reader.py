@@ -1,14 +1,27 @@
-"""A kind of row, read from one record at a time."""
+"""A kind of row, read from one record at a time, and a whole file of them checked before any slow work begins."""
 
-from collections.abc import Iterable
-from typing import Any
+import contextlib
+import hashlib
+import json
+import logging
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
-from hf_storal.data.files.cells import Record
-from hf_storal.data.files.columns import is_answer
+from hf_storal.data.files.columns import column_key, is_answer
 from hf_storal.data.files.formats import records_or_errors
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record, kept_cells, or_error
 from hf_storal.data.files.story import read_story
+from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
+from hf_storal.store.replacing import naming_failures
+
+logger = logging.getLogger(__name__)
+
+_BYTES_IN_MEMORY = 1 << 20
+_ROWS_BETWEEN_REPORTS = 100_000
 
 
 class RowReader:
@@ -41,3 +54,90 @@ class StoryReader(RowReader):
 
     def is_spare(self, key: str) -> bool:
         return is_answer(key)
+
+
+class InputRow(NamedTuple):
+    place: Place
+    number: int  # from 1, counting bad rows too
+    fields: dict[str, Any]  # what the reader made of it
+    kept: dict[str, Any]  # the user's own cells
+
+    @property
+    def where(self) -> str:
+        return str(self.place)
+
+
+class CheckedRows:
+    """The good rows, in a temporary file: memory stays flat, and later changes to the user's file don't reach them.
+
+    `on_bad_row` gets each bad row's error, and may raise it.
+    """
+
+    def __init__(
+        self, path: str | Path, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+    ) -> None:
+        self.count = 0
+        self.fields: set[str] = set()  # those that some row has a value for
+        digest = hashlib.sha256()
+        with naming_failures(tempfile.gettempdir()), contextlib.ExitStack() as on_failure:
+            self._file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
+            for row in _good_rows(str(path), reader, keep, on_bad_row):
+                content = json.dumps(row[1:], ensure_ascii=False).encode("utf-8", "backslashreplace")
+                self._file.write(b"[%b,%b\n" % (json.dumps(row.place).encode(), content[1:]))
+                digest.update(content)
+                self.count += 1
+                self.fields.update(name for name, value in row.fields.items() if value is not None)
+            self._file.flush()
+            on_failure.pop_all()
+        self.digest = digest.hexdigest()  # of all but the file's name
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[InputRow]:
+        """One pass at a time."""
+        self._file.seek(0)
+        for line in self._file:
+            place, *rest = json.loads(line)
+            yield InputRow(Place(*place), *rest)
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _good_rows(
+    name: str, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+) -> Iterator[InputRow]:
+    number, missing, kept_keys = 0, dict.fromkeys(keep), set(map(column_key, keep))
+    last_good = None
+    whole = cast(Record, None)  # the record that the latest part came from
+
+    def parts() -> Iterator[Record]:
+        nonlocal number, whole
+        for record in reader.records(name):
+            found = record if isinstance(record, UserError) else or_error(reader.split, record)
+            if isinstance(found, UserError):
+                number += 1
+                on_bad_row(found)
+            elif isinstance(record, Record):
+                whole = record
+                yield from found
+
+    for part in naming_unread(parts(), name, lambda key: key in kept_keys or reader.is_spare(key)):
+        number += 1
+        try:
+            kept = kept_cells(keep, whole, part)
+            fields = reader.read(part)
+        except UserError as error:
+            on_bad_row(error)
+            continue
+        missing, last_good = {column: None for column in missing if column not in kept}, whole
+        yield InputRow(part.place, number, fields, {column: kept.get(column) for column in keep})
+        if number % _ROWS_BETWEEN_REPORTS == 0:
+            logger.info("%s: %s rows checked", name, f"{number:,}")
+    if last_good:
+        reader.finish()
+        if missing:
+            raise UserError(
+                f"no column {next(iter(missing))!r} to keep (found: {last_good.listed_headers()})", file=name
+            )

@@ -5,11 +5,11 @@ import re
 from html.entities import html5
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import Record, is_blank
 from hf_storal.data.files.choice_layout import is_swag
 from hf_storal.data.files.columns import PLAIN_TEXT, find_column, first_of
 from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Record, is_blank
 
 # An HTML parser would also swallow "<extra_id_1>" and "a<b and c>d", so only well-formed tags of known elements go.
 _BLOCKS = (

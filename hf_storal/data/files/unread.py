@@ -10,8 +10,8 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Record, shorten
 from hf_storal.data.files.columns import column_key
+from hf_storal.data.files.row_record import Record, shorten
 
 logger = logging.getLogger(__name__)
 

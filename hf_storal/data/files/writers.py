@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from hf_storal.data.files.cells import MAX_COLUMNS
+from hf_storal.data.files.row_record import MAX_COLUMNS
 from hf_storal.errors import UserError
 from hf_storal.store.output_file import OutputFile
 

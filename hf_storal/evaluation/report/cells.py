@@ -7,7 +7,7 @@ from hf_storal.evaluation.report.standings import Standings
 from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, wilson_interval
 from hf_storal.evaluation.summary import StageSummary
 from hf_storal.hub.figures import ACCURACY, shown
-from hf_storal.store.provenance import ORIGIN_LABELS
+from hf_storal.store.records import ORIGIN_LABELS
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.bundled import bundled_morals
-from hf_storal.data.files.checked_rows import InputRow
-from hf_storal.data.files.generation import SourceReader
+from hf_storal.data.files.generation_pairs import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_reader import InputRow
 from hf_storal.errors import UserError
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Row
 from hf_storal.inference.open import load_pipeline

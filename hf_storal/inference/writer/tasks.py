@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
-from hf_storal.data.files.cells import is_blank
-from hf_storal.data.tasks.generation import split_source, story_source
+from hf_storal.data.files.row_record import is_blank
+from hf_storal.data.tasks.st2mo_and_mo2st import split_source, story_source
 from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.models import ModelError

@@ -1,7 +1,8 @@
 import pytest
 from datasets import Dataset
 
-from hf_storal.data.files.reading import check_choice_rows, convert_rows, drop_unlabelled, read_choices
+from hf_storal.data.files.choices import check_choice_rows
+from hf_storal.data.files.reading import convert_rows, drop_unlabelled, read_choices
 from hf_storal.errors import UserError
 from tests.data.table_files import CLEAN, write, write_jsonl
 from tests.shared_data import SHARED, needs_shared

@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from hf_storal.data.files.checked_rows import CheckedRows
-from hf_storal.data.files.generation import SourceReader
+from hf_storal.data.files.generation_pairs import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_reader import CheckedRows
 from hf_storal.errors import UserError
 from tests.data.table_files import write
 

@@ -1,7 +1,7 @@
 import pytest
 
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.data.tasks.generation import outline_of, split_source, story_source
+from hf_storal.data.tasks.st2mo_and_mo2st import outline_of, split_source, story_source
 from hf_storal.text.phrases import key_phrases
 
 

@@ -10,7 +10,7 @@ from hf_storal.data.builders.atomic.english import linearize_english
 from hf_storal.data.builders.atomic.files import RELATIONS, Unusable, read_triples, triple_files
 from hf_storal.data.builders.split_files import data_files
 from hf_storal.errors import UserError
-from hf_storal.store.provenance import Provenance
+from hf_storal.store.records import Provenance
 
 
 class _Atomic(base.CorpusBuilder):

@@ -10,7 +10,7 @@ from hf_storal.data.builders import base
 from hf_storal.data.builders.four_five import classics
 from hf_storal.data.builders.published import classics_difference
 from hf_storal.errors import UserError
-from hf_storal.store.provenance import Origin, Provenance
+from hf_storal.store.records import Origin, Provenance
 from hf_storal.text.words import detect_language
 
 _CREDIT = (

@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Place, Record, is_blank, or_error
 from hf_storal.data.files.choice_layout import unpack_question
 from hf_storal.data.files.formats import delimited, json_files, parquet, storal, workbook
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record, is_blank, or_error
 from hf_storal.errors import UserError
 
 # A reader yields the error of a row that it can read past, and raises any other.

@@ -6,7 +6,6 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any, Literal
 
-from hf_storal.data.files.cells import MAX_CHARACTERS, MAX_COLUMNS, Place, Record, is_blank
 from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key, find_column
 from hf_storal.data.files.decoding import read_lines
 from hf_storal.data.files.formats import json_files
@@ -20,6 +19,7 @@ from hf_storal.data.files.formats.grid import (
     rows_below,
 )
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import MAX_CHARACTERS, MAX_COLUMNS, Place, Record, is_blank
 from hf_storal.errors import UserError
 
 HEADER_LINE_CHARACTERS = 10_000

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from hf_storal.data.files.cells import Place, Record, is_blank
 from hf_storal.data.files.columns import column_key, is_known
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record, is_blank
 
 HEADER_SEARCH_ROWS = 30
 _LONGEST_HEADER = 200

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import MAX_COLUMNS, JsonObject, Place, Record, Spelled, or_error
 from hf_storal.data.files.columns import column_key, find_column, is_known
 from hf_storal.data.files.decoding import read_lines, read_text
 from hf_storal.data.files.formats.grid import header_score
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import MAX_COLUMNS, JsonObject, Place, Record, Spelled, or_error
 from hf_storal.errors import UserError
 
 # Decimals stay as they were typed: a candidate 1.50 is not 1.5.

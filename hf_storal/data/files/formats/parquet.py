@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Features
 
-from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record
 from hf_storal.errors import UserError
 
 

@@ -9,9 +9,9 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.cells import Place, Record
 from hf_storal.data.files.decoding import read_lines, read_text
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record
 from hf_storal.errors import UserError
 
 _SENTINEL = re.compile(r"<extra_id_(\d{1,3})>")

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
-from hf_storal.data.files.cells import Place, Record, Spelled, Unreadable, is_blank
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
@@ -21,6 +20,7 @@ from hf_storal.data.files.formats.grid import (
     rows_below,
 )
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.row_record import Place, Record, Spelled, Unreadable, is_blank
 from hf_storal.errors import UserError
 
 _USUAL_WIDTH = 100

@@ -8,7 +8,6 @@ from typing import Any
 from datasets import Dataset, Features
 
 from hf_storal.data.files import columns
-from hf_storal.data.files.cells import Record, is_blank
 from hf_storal.data.files.choices import choice_rows
 from hf_storal.data.files.columns import PLAIN_TEXT, find_column, first_of, is_answer
 from hf_storal.data.files.formats import checked_path, file_records, memory_records, storal
@@ -16,10 +15,11 @@ from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import loaded_kind, row_kind
 from hf_storal.data.files.row_reader import RowReader
+from hf_storal.data.files.row_record import Record, is_blank
 from hf_storal.data.files.story import read_prose, read_story, without_markup
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.data.tasks.cpt_and_pref import right_answers
-from hf_storal.data.tasks.generation import FEATURES, split_source, story_source
+from hf_storal.data.tasks.st2mo_and_mo2st import FEATURES, split_source, story_source
 from hf_storal.errors import UserError
 from hf_storal.text.sentences import join_sentences
 
