@@ -8,7 +8,8 @@ from contextlib import closing
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from xml.parsers import expat
+from zipfile import BadZipFile, ZipFile
 
 from hf_storal.data.files.columns import is_known
 from hf_storal.data.files.formats.grid import (
@@ -35,13 +36,46 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(book):
+            _refuse_disorder(path)
             yield from _book_records(book, path, options)
     except UserError:
         raise
-    except (BadZipFile, zlib.error, LookupError, SyntaxError, ValueError, OverflowError, OSError) as error:
+    except (
+        BadZipFile,
+        zlib.error,
+        LookupError,
+        SyntaxError,
+        expat.ExpatError,
+        ValueError,
+        OverflowError,
+        OSError,
+    ) as error:
         raise UserError(
             f"not a readable .xlsx workbook ({error}); save it again, with no password", file=str(path)
         ) from None
+
+
+def _refuse_disorder(path: Path) -> None:
+    """openpyxl passes over a row or a cell that is out of its place, which Excel never writes."""
+    row, column = 0, (0, "")
+
+    def check(tag: str, attributes: dict[str, str]) -> None:
+        nonlocal row, column
+        if tag.endswith("main row"):
+            before, row, column = row, int(float(attributes.get("r", row + 1))), (0, "")
+            if row <= before:
+                raise ValueError(f"row {row} is stored after row {before}")
+        elif tag.endswith("main c") and (letters := attributes.get("r", "").rstrip("0123456789")):
+            earlier, column = column, (len(letters), letters)
+            if column <= earlier or row > _SHEET_ROWS:
+                raise ValueError(f"cell {attributes['r']} is out of its place")
+
+    with ZipFile(path) as archive:
+        for name in (name for name in archive.namelist() if Path(name).match("worksheets/*.xml")):
+            row, parser = 0, expat.ParserCreate(namespace_separator=" ")
+            parser.StartElementHandler = check
+            with archive.open(name) as sheet:
+                parser.ParseFile(sheet)
 
 
 def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Record]:

@@ -59,6 +59,28 @@ def test_far_cells_of_a_workbook_are_passed_over(tmp_path):
     assert read_choices(save(book, tmp_path)).to_list() == CLEAN
 
 
+def edited_workbook(folder, old, new):
+    path = folder / "edited.xlsx"
+    with zipfile.ZipFile(save(workbook([HEADER, *TABLE]), folder)) as source, zipfile.ZipFile(path, "w") as copy:
+        assert old in source.read("xl/worksheets/sheet1.xml")
+        for name in source.namelist():
+            copy.writestr(name, source.read(name).replace(old, new))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (b'<row r="2"', b'<row r="7"', "row 3 is stored after row 7"),
+        (b'r="A2"', b'r="F2"', "cell B2 is out of its place"),
+        (b'<row r="4"', b'<row r="3000000"', "cell A4 is out of its place"),
+    ],
+)
+def test_a_workbook_that_would_lose_a_row_or_a_cell_is_refused(tmp_path, old, new, cause):
+    with pytest.raises(UserError, match=cause):
+        read_choices(edited_workbook(tmp_path, old, new))
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [
@@ -68,9 +90,5 @@ def test_far_cells_of_a_workbook_are_passed_over(tmp_path):
     ],
 )
 def test_a_workbook_may_claim_any_size(tmp_path, old, new):
-    path = tmp_path / "huge.xlsx"
-    with zipfile.ZipFile(save(workbook([HEADER, *TABLE]), tmp_path)) as source, zipfile.ZipFile(path, "w") as copy:
-        assert old in source.read("xl/worksheets/sheet1.xml")
-        for name in source.namelist():
-            copy.writestr(name, source.read(name).replace(old, new))
+    path = edited_workbook(tmp_path, old, new)
     assert read_choices(path).to_list() == CLEAN
