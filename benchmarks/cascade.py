@@ -10,8 +10,8 @@ from hf_storal.evaluation.predictions import predictions_path, read_predictions
 from hf_storal.evaluation.statistics import wilson_interval
 from hf_storal.inference.open import bundled_blends
 from hf_storal.inference.pickers.blend_record import USUAL_CANDIDATES, Cascade
-from hf_storal.stages.blend_config import BlendConfig
 from hf_storal.stages.blend_fitting import fit_gate, fit_threshold
+from hf_storal.stages.kinds.blend import BlendConfig
 
 TEST_SETS = {"en": {"epic": "ePiC", "storal": "STORAL-EN"}, "zh": {"chengyu": "idioms", "aesop": "Chinese Aesop"}}
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from hf_storal.cli.input_files import reading_pipes
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import compare_files
-from hf_storal.evaluation.predictions import predictions_path, read_predictions
+from hf_storal.evaluation.predictions import predictions_path
 from hf_storal.evaluation.report import write_report
-from hf_storal.evaluation.writing.files import holds_written
+from hf_storal.evaluation.results import SplitResult
 from hf_storal.hub.leaderboard import leaderboard
 from hf_storal.store.inventory import refuse_damaged
 
@@ -19,9 +19,10 @@ logger = logging.getLogger(__name__)
 
 def has_labels(path: Path) -> bool:
     """Written text is always scored against its reference."""
-    if holds_written(path):
-        return True
-    return path.is_file() and any(row.get("label") is not None for row in read_predictions(path))
+    if not path.is_file():
+        return False
+    result = SplitResult.read(path)
+    return result.writes or any(label is not None for label in result.labels)
 
 
 def prediction_files(paths: list[Path]) -> list[Path]:

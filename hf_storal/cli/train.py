@@ -6,7 +6,7 @@ from argparse import Namespace
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.table import results_table
+from hf_storal.evaluation.report import results_table
 from hf_storal.parsing import read_yaml
 from hf_storal.recipes.planning import check_plan
 from hf_storal.recipes.recipe import Overrides, load_recipe

@@ -1,12 +1,14 @@
 """A picker's accuracy on a split, beside the controls that say what it is worth."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from hf_storal.evaluation.choices import tfidf_predictions
-from hf_storal.evaluation.predictions import Prediction, row_id
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from hf_storal.evaluation.predictions import prediction_of
 from hf_storal.evaluation.results import SplitResult
-from hf_storal.inference.pickers.picker import Picker, Question, Scores, score_all
+from hf_storal.inference.pickers.picker import Picker, Question, score_all
+from hf_storal.inference.pickers.shared_words import terms as terms_of
 from hf_storal.models.ranking import pick
 
 
@@ -32,19 +34,18 @@ def evaluate(
     return SplitResult.of_choices(predictions)
 
 
-def prediction_of(row: Mapping[str, Any], number: int, scores: Scores) -> Prediction:
-    candidates, probabilities = row["candidates"], scores.probabilities
-    index = pick(candidates, probabilities)
-    prediction = {
-        # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
-        "id": row_id(row.get("full_story", row["story"]), candidates),
-        "row": number,
-        "prediction": index,
-        "candidate": candidates[index],
-        "probabilities": probabilities,
-        "confidence": probabilities[index],
-    }
-    if scores.threshold is not None:
-        prediction["unsure"] = bool(probabilities[index] < scores.threshold)
-    prediction["cut"] = bool(scores.was_cut)
-    return prediction | ({} if row.get("label") is None else {"label": row["label"]})
+def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence[str]]) -> list[int]:
+    """For each story, the candidate of highest cosine similarity: what matching words can do, with no understanding."""
+    texts = {*stories, *(candidate for candidates in candidate_lists for candidate in candidates)}
+    terms = {text: terms_of(text) for text in texts}
+    if not any(terms[story] for story in stories):
+        return [pick(candidates, [0.0] * len(candidates)) for candidates in candidate_lists]
+    # Fitted on the stories alone. With the candidates in, a swapped-in antonym gives itself away by being rare.
+    vectorizer = TfidfVectorizer(analyzer=terms.__getitem__, sublinear_tf=True).fit(set(stories))
+    vectors = vectorizer.transform(terms)
+    position = {text: index for index, text in enumerate(terms)}
+    predictions = []
+    for story, candidates in zip(stories, candidate_lists, strict=True):
+        similarities = vectors[[position[candidate] for candidate in candidates]] @ vectors[position[story]].T
+        predictions.append(pick(candidates, similarities.toarray().ravel().tolist()))
+    return predictions

@@ -9,8 +9,7 @@ from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
 from hf_storal.data.files.row_reader import InputRow
 from hf_storal.errors import UserError
-from hf_storal.evaluation.evaluate import prediction_of
-from hf_storal.evaluation.predictions import row_id
+from hf_storal.evaluation.predictions import prediction_of, row_id
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome, Row, Stored
 from hf_storal.inference.pickers.picker import Question, RowError, Scores, score_each
 from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import Any
 
 from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_to
 from hf_storal.errors import UserError
+from hf_storal.inference.pickers.picker import Scores
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.store.replacing import replacing
 
 Prediction = dict[str, Any]
-Row = Prediction
 
 WRITTEN_KEYS = ("id", "task", "scores")  # which every row of written text has, even with its text taken out
 OWN_KEY = re.compile(
@@ -29,39 +28,22 @@ def row_id(story: str, candidates: Sequence[str]) -> str:
     return digest_texts(story, *candidates)
 
 
-def prediction_rows(
-    rows: Iterable[Mapping[str, Any]],
-    probabilities: Sequence[Sequence[float]],
-    thresholds: Sequence[float | None] | None = None,
-    cut: Sequence[bool] | None = None,
-) -> list[Prediction]:
-    """`thresholds` has, for each row, the confidence below which it is `unsure`, or None for no such flag."""
-    if thresholds is None:
-        thresholds = [None] * len(probabilities)
-    predictions = []
-    for number, (row, padded, threshold) in enumerate(zip(rows, probabilities, thresholds, strict=True), start=1):
-        candidates = row["candidates"]
-        scores = [float(score) for score in padded[: len(candidates)]]
-        if not all(map(math.isfinite, scores)):
-            raise UserError(f"row {number}: the model's scores are not numbers; it overflowed, or training diverged")
-        index = pick(candidates, scores)
-        prediction = {
-            # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
-            "id": row_id(row.get("full_story", row["story"]), candidates),
-            "row": number,
-            "prediction": index,
-            "candidate": candidates[index],
-            "probabilities": scores,
-            "confidence": scores[index],
-        }
-        if threshold is not None:
-            prediction["unsure"] = scores[index] < float(threshold)  # a numpy threshold would give a bool JSON refuses
-        if cut is not None:
-            prediction["cut"] = bool(cut[number - 1])
-        if row.get("label") is not None:
-            prediction["label"] = row["label"]
-        predictions.append(prediction)
-    return predictions
+def prediction_of(row: Mapping[str, Any], number: int, scores: Scores) -> Prediction:
+    candidates, probabilities = row["candidates"], scores.probabilities
+    index = pick(candidates, probabilities)
+    prediction = {
+        # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
+        "id": row_id(row.get("full_story", row["story"]), candidates),
+        "row": number,
+        "prediction": index,
+        "candidate": candidates[index],
+        "probabilities": probabilities,
+        "confidence": probabilities[index],
+    }
+    if scores.threshold is not None:
+        prediction["unsure"] = bool(probabilities[index] < scores.threshold)
+    prediction["cut"] = bool(scores.was_cut)
+    return prediction | ({} if row.get("label") is None else {"label": row["label"]})
 
 
 def predictions_path(stage_folder: Path, split: str | None) -> Path:

@@ -161,7 +161,7 @@ class FileJob:
         for batch, answers in self._answered(journal):
             for row, answer in zip(batch, answers, strict=True):
                 if isinstance(answer, UserError):
-                    self._on_bad_row(UserError(answer.cause, answer.code, row.where))
+                    self._on_bad_row(row.place.error(answer.cause, answer.code))
             for row, answer in zip(batch, answers, strict=True):
                 if not isinstance(answer, UserError):
                     own = self.for_table(row, answer) if as_table else answer

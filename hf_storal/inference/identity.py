@@ -19,9 +19,9 @@ from hf_storal.inference.loading.hub_files import (
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.picker import PICKERS
 from hf_storal.models.ranking import digest_texts
-from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.digests import digest_file, digest_values
 from hf_storal.store.inventory import fingerprint
+from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs
 
 FIT_AGAIN = "run `hf-storal blend` again"
 SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
@@ -57,7 +57,7 @@ def _local_base(folder: str) -> list[str]:
 
 
 def model_digest(name: str) -> str:
-    """Of the folder's content, not its path, so that a run folder can be moved. Stored claims hold this one."""
+    """Of the folder's content, not its path, so that a run folder can be moved. Stored stages hold this one."""
     paths = _files(name, MODEL_PATTERNS)
     digests = sorted(cached_digest(path, path.stat().st_mtime_ns, path.stat().st_size) for path in paths)
     return digest_values([*digests, *map(model_digest, _local_base(name))])
@@ -133,8 +133,8 @@ def refuse_changed_members(blend: BlendRecord, folder: Path) -> None:
     local = [member for member in blend.members if member.is_local]
     for member in local:
         refuse_changed(member)
-    # A blend that was stored without digests has one of all its members in its stage's claim.
-    claim = Claim.load(folder / CLAIM_FILE) if any(not member.digest for member in local) else None
-    if claim and claim.model != members_identity(blend.members):
+    # A blend that was stored without digests has one of all its members in its stage's inputs.
+    inputs = StageInputs.load(folder / INPUTS_FILE) if any(not member.digest for member in local) else None
+    if inputs and inputs.model != members_identity(blend.members):
         names = " or ".join(dict.fromkeys(member.model for member in local))
         raise UserError(f"the blend's member {names} has changed since it was fitted; {FIT_AGAIN}")

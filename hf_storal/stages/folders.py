@@ -24,11 +24,11 @@ from hf_storal.stages.outputs import (
     holds_predictions,
     stage_output,
 )
-from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.inventory import damaged_files
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.records import ALL_RESULTS_FILE, RUN_FILE, STAGE_FILE, StageRecord
 from hf_storal.store.replacing import write_text
+from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs
 from hf_storal.training.resuming import checkpoints_in, delete_checkpoint
 
 logger = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class StageFolder:
         return stage_output(self.path)
 
     def check(self, model: str, files: list[str]) -> None:
-        self.output.refuse_foreign(CLAIM_FILE)
+        self.output.refuse_foreign(INPUTS_FILE)
         here = self.path.resolve()
         if model and Path(model).resolve() == here:
             raise UserError(f"{self.path} holds the model that this stage starts from; choose another output_dir")
@@ -77,14 +77,14 @@ class StageFolder:
         return name in LOCAL_FILES or holds_predictions(name) or is_checkpoint_file(name)
 
     @property
-    def inputs(self) -> Claim | None:
+    def inputs(self) -> StageInputs | None:
         """Of its result or, until it has one, of its training."""
-        return Claim.load(self.path / CLAIM_FILE)
+        return StageInputs.load(self.path / INPUTS_FILE)
 
     @property
     def _training_inputs_file(self) -> Path:
         has_next = (self.path / NEXT_INPUTS_FILE).exists() or (self.path / STAGE_FILE).exists()
-        return self.path / (NEXT_INPUTS_FILE if has_next else CLAIM_FILE)
+        return self.path / (NEXT_INPUTS_FILE if has_next else INPUTS_FILE)
 
     @property
     def is_finished(self) -> bool:
@@ -92,7 +92,7 @@ class StageFolder:
             [*self.path.glob("model*.safetensors"), *self.path.glob(BLEND_FILE)]
         )
 
-    def status(self, wanted: Claim) -> str:
+    def status(self, wanted: StageInputs) -> str:
         """new, finished, interrupted, unscored, or what changed or is damaged."""
         stored = self.inputs
         if stored is None:
@@ -106,16 +106,16 @@ class StageFolder:
             return f"{', '.join(damaged)} damaged or missing"
         return "unscored" if damaged or not stored.scores_as(wanted) else "finished"
 
-    def resumable(self, wanted: Claim) -> Claim | None:
+    def resumable(self, wanted: StageInputs) -> StageInputs | None:
         """The inputs of the points to resume from, if they lead to the wanted result."""
-        begun = Claim.load(self._training_inputs_file)
+        begun = StageInputs.load(self._training_inputs_file)
         if not begun or begun.changes(wanted) or not checkpoints_in(self.path):
             return None
         if begun.processes != wanted.processes:
             raise UserError(f"{self.path} was begun with {begun.processes} processes; resume it with as many")
         return begun
 
-    def begin(self, inputs: Claim) -> None:
+    def begin(self, inputs: StageInputs) -> None:
         """Training starts afresh. What an unfinished one left goes, and a finished result stays."""
         self._delete_checkpoints()
         events = {path.relative_to(self.path).as_posix() for path in (self.path / LOGS_FOLDER).rglob(EVENTS)}
@@ -126,7 +126,7 @@ class StageFolder:
         inputs.save(self._training_inputs_file)
 
     @contextlib.contextmanager
-    def drafting(self, inputs: Claim, keeps_model: bool) -> Iterator["Draft"]:
+    def drafting(self, inputs: StageInputs, keeps_model: bool) -> Iterator["Draft"]:
         """What is written to the draft takes the old result's place if the block succeeds."""
         begun = None if keeps_model else self.resumable(inputs)
         if begun:
@@ -135,7 +135,7 @@ class StageFolder:
             yield Draft(self, inputs, keeps_model, bool(begun), stack)
 
     @contextlib.contextmanager
-    def writing(self, inputs: Claim, keeps_model: bool) -> Iterator[Path]:
+    def writing(self, inputs: StageInputs, keeps_model: bool) -> Iterator[Path]:
         """A scratch folder: for a whole new result or, beside the same model, for new predictions and figures."""
         stored, is_unasked = self.inputs, False
         if stored and keeps_model:
@@ -149,18 +149,18 @@ class StageFolder:
 
         with self.output.writing(keeps, spare=is_unasked) as scratch:
             yield scratch
-            inputs.save(scratch / CLAIM_FILE)
+            inputs.save(scratch / INPUTS_FILE)
             if is_unasked:
                 logger.warning("%s: the earlier result is kept, since you may have changed nothing yourself", self.path)
 
-    def tidy(self, wanted: Claim) -> None:
+    def tidy(self, wanted: StageInputs) -> None:
         """Once it is finished. An interrupted training with other settings can still be resumed."""
-        begun, stored = Claim.load(self.path / NEXT_INPUTS_FILE), self.inputs
+        begun, stored = StageInputs.load(self.path / NEXT_INPUTS_FILE), self.inputs
         if not (begun and begun.changes(wanted)):
             self._delete_checkpoints()
             (self.path / NEXT_INPUTS_FILE).unlink(missing_ok=True)
         if stored and stored.requests and stored.user_changed(wanted):  # such as a file saved again with the same rows
-            stored.scored_as(wanted).save(self.path / CLAIM_FILE)
+            stored.scored_as(wanted).save(self.path / INPUTS_FILE)
 
     def delete_reports(self) -> None:
         """The stage's own and its run's, which would pass for current."""
@@ -178,7 +178,7 @@ class Draft:
     """A stage's next result, while its kind makes it."""
 
     home: StageFolder
-    inputs: Claim
+    inputs: StageInputs
     keeps_model: bool  # the model in `home` is still the wanted one, and at most its scores are out of date
     resumes: bool
     stack: contextlib.ExitStack

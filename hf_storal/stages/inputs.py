@@ -8,17 +8,17 @@ from hf_storal.inference.identity import commit_contents, content_digest
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import DATA_KEYS, Stage
-from hf_storal.store.claim import CLAIM_FILE, Claim
 from hf_storal.store.digests import digest_splits, digest_values
 from hf_storal.store.inventory import fingerprint
 from hf_storal.store.records import FURTHER_TEST
+from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs
 
 SCORING_FLAGS = ("test_file", "group_by")
 MODEL_FLAGS = ("model_name_or_path", "members", "retriever")
 FILE_FLAGS = ("train_file", "validation_file", "antonyms", "transfer_tasks", "dataset_name", "data_dir")
 
 
-def inputs_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Claim:
+def inputs_of(stage: Stage, data: StageData | None, stored: StageInputs | None) -> StageInputs:
     """Without `data`, its rows are taken to be those that are stored."""
     settings = stage.settings
     if stored and not stored.follows_extra_ids and settings.get("load_best_model_at_end") is False:
@@ -26,7 +26,7 @@ def inputs_of(stage: Stage, data: StageData | None, stored: Claim | None) -> Cla
     values = stage.all_settings
     if stage.model in stage.commits:
         del values["model_revision"]  # naming the commit that it was trained from changes nothing
-    inputs = Claim(
+    inputs = StageInputs(
         settings=digest_values([stage.kind, settings]),
         data="",
         model=KINDS[stage.kind].identity(stage),
@@ -70,5 +70,5 @@ def _supplied(name: str) -> str:
 def _request_behind(member: Member) -> str:
     if not member.is_local:
         return member.describe()
-    inputs = Claim.load(Path(member.model, CLAIM_FILE))
+    inputs = StageInputs.load(Path(member.model, INPUTS_FILE))
     return f"{inputs.first_request if inputs else content_digest(member.model)}:{member.scoring}"

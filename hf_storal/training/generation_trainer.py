@@ -64,7 +64,7 @@ class WritingConfig(RetrievalConfig, StageConfig):
 
 
 @dataclass
-class Lessons:
+class WritingExamples:
     examples: list[Example]
     sources: list[str]
     rows_cut: int
@@ -144,13 +144,13 @@ class GenerationTrainer(TokenLossTrainer):
         keys, hints = [task.key_of(row["source"]) for row in rows], list(map(task.hint_of, rows))
         return training_index(args, keys, hints, self.layouts.max_length, list(map(task.story_of, rows)))
 
-    def prepare(self, rows: Dataset, source: str) -> Lessons:
+    def prepare(self, rows: Dataset, source: str) -> WritingExamples:
         if task_of(rows) != self.method:
             raise UserError(f"{source}: these rows are of {task_of(rows)}, and the model is set up for {self.method}")
         check_sources(rows, self.drafter, source)
         sources = rows["source"][:]
         lessons = list(map(self.drafter.lesson, self.drafter.with_hints(sources), rows["target"][:]))
-        return Lessons([example for example, _ in lessons], sources, sum(was_cut for _, was_cut in lessons))
+        return WritingExamples([example for example, _ in lessons], sources, sum(was_cut for _, was_cut in lessons))
 
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
         return stock_loss(model, self.model, batch)

@@ -1,21 +1,14 @@
-"""Training progress on stderr, which leaves stdout for results."""
+"""A trainer's progress."""
 
 import logging
-import sys
 from typing import Any
 
 from tqdm import tqdm
 from transformers import TrainerCallback
 
+from hf_storal.progress import progress_bar
+
 logger = logging.getLogger(__name__)
-
-
-def progress_bar(description: str, total: int, hidden: bool = False, initial: int = 0) -> tqdm:
-    # Nested bars move the cursor, which garbles a log file.
-    position = None if sys.stderr.isatty() else 0
-    return tqdm(
-        desc=description, total=total, initial=initial, disable=hidden, leave=False, mininterval=2, position=position
-    )
 
 
 class Progress(TrainerCallback):

@@ -2,7 +2,11 @@
 
 import json
 
-from hf_storal.evaluation.predictions import prediction_rows, write_predictions
+import numpy as np
+
+from hf_storal import Picker, Scores
+from hf_storal.evaluation.evaluate import evaluate
+from hf_storal.evaluation.predictions import prediction_of, write_predictions
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.store.records import Provenance, RunEntry, RunRecord, StageRecord
 
@@ -15,6 +19,27 @@ def choice_rows(n=100, story="A crow drops pebbles into a jug"):
         {"story": f"{story} {i}", "candidates": [story, "别贪心。"][:: -1 if i % 2 else 1], "label": 0}
         for i in range(n)
     ]
+
+
+def scores_of(probabilities, thresholds=None):
+    with np.errstate(divide="ignore"):
+        logits = [np.log(row) for row in probabilities]
+    return [
+        Scores(row, threshold=threshold)
+        for row, threshold in zip(logits, thresholds or [None] * len(logits), strict=True)
+    ]
+
+
+def prediction_rows(rows, probabilities, thresholds=None):
+    return list(map(prediction_of, rows, range(1, len(rows) + 1), scores_of(probabilities, thresholds)))
+
+
+def score_choices(rows, probabilities, no_story=None, thresholds=None):
+    """Through a picker that gives these, first with the stories and then without."""
+    answers = iter([scores_of(probabilities, thresholds), scores_of(no_story or [])])
+    picker = Picker()
+    picker.score = lambda questions: next(answers)
+    return evaluate(picker, rows, with_no_story=bool(no_story))
 
 
 def save_stage(folder, results, kind="choice", origin="sample", method="marker", **fields):

@@ -4,7 +4,7 @@ import pytest
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.calibration import accuracy_curve, calibration_error
-from hf_storal.evaluation.choices import score_choices
+from tests.evaluation.runs import score_choices
 
 CONFIDENCES, RIGHT = [0.6, 0.9, 0.7, 0.8, 0.55], [True, True, False, True, False]
 

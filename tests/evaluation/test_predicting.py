@@ -13,9 +13,8 @@ from openpyxl.utils.escape import unescape
 from hf_storal import load_pipeline, predict_file
 from hf_storal.data.files import writers
 from hf_storal.errors import UserError
-from hf_storal.evaluation.evaluate import prediction_of
 from hf_storal.evaluation.predicting import PredictionJob
-from hf_storal.evaluation.predictions import read_predictions
+from hf_storal.evaluation.predictions import prediction_of, read_predictions
 from hf_storal.inference.open import blended
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.picker import Options, Question

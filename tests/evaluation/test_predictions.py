@@ -3,12 +3,12 @@ import pytest
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import (
-    prediction_rows,
     read_predictions,
     row_id,
     write_answers,
     write_predictions,
 )
+from tests.evaluation.runs import prediction_rows
 
 ROW = {"story": "狐狸", "candidates": ["甲", "乙\u2028丙"], "label": 0}
 
@@ -18,37 +18,31 @@ def test_id_tells_questions_apart():
     assert len({row_id(*question) for question in questions}) == len(questions)
 
 
-def test_rows_survive_their_file_without_padded_candidates(tmp_path):
-    write_predictions(tmp_path / "p.jsonl", prediction_rows([ROW], [[0.25, 0.75, 0.0]]))
+def test_rows_survive_their_file(tmp_path):
+    write_predictions(tmp_path / "p.jsonl", prediction_rows([ROW], [[0.25, 0.75]]))
     assert read_predictions(tmp_path / "p.jsonl") == [
         {
             "id": row_id(ROW["story"], ROW["candidates"]),
             "row": 1,
             "prediction": 1,
             "candidate": "乙\u2028丙",
-            "probabilities": [0.25, 0.75],
-            "confidence": 0.75,
+            "probabilities": pytest.approx([0.25, 0.75]),
+            "confidence": pytest.approx(0.75),
+            "cut": False,
             "label": 0,
         }
     ]
 
 
 def test_a_row_is_unsure_only_below_a_threshold_of_its_own():
-    rows = prediction_rows([ROW] * 3, [[0.25, 0.75]] * 3, [np.float32(0.8), 0.75, None])
+    rows = prediction_rows([ROW] * 3, [[0.5, 0.5]] * 3, [np.float32(0.8), 0.5, None])
     assert [(row["row"], next(iter(row))) for row in rows] == [(1, "id"), (2, "id"), (3, "id")]
     assert rows[0]["unsure"] is True and rows[1]["unsure"] is False and "unsure" not in rows[2]
-    with pytest.raises(ValueError, match="shorter"):
-        prediction_rows([ROW] * 2, [[0.25, 0.75]] * 2, [0.5])
 
 
 def test_a_shortened_story_keeps_its_id():
     whole, shortened = prediction_rows([ROW, ROW | {"story": "", "full_story": ROW["story"]}], [[1, 0]] * 2)
     assert whole["id"] == shortened["id"]
-
-
-def test_nan_is_not_taken_for_a_pick():
-    with pytest.raises(UserError, match="row 2.*not numbers"):
-        prediction_rows([ROW, ROW], [[1, 0], [float("nan")] * 2])
 
 
 @pytest.mark.parametrize(

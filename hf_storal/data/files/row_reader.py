@@ -62,10 +62,6 @@ class InputRow(NamedTuple):
     fields: dict[str, Any]  # what the reader made of it
     kept: dict[str, Any]  # the user's own cells
 
-    @property
-    def where(self) -> str:
-        return str(self.place)
-
 
 class CheckedRows:
     """The good rows, in a temporary file: memory stays flat, and later changes to the user's file don't reach them.

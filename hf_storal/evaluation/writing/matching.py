@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from hf_storal.evaluation.writing.rows import WritingRow
+from hf_storal.inference.pipeline import ChoicePipeline
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese
 from hf_storal.text.duplicates import story_digest
@@ -104,7 +105,7 @@ class GroupTexts:
 
 
 def matching(
-    rows: Sequence[WritingRow], written: Mapping[str, Sequence[str]], judge: Any
+    rows: Sequence[WritingRow], written: Mapping[str, Sequence[str]], judge: ChoicePipeline
 ) -> tuple[dict[str, np.ndarray], float]:
     """Each writer's credit on each row, and the mean credit of a guess."""
     groups = matching_groups(rows)
@@ -128,16 +129,16 @@ def _texts_of(group: Group, rows: Sequence[WritingRow], written: Mapping[str, Se
     return GroupTexts(members, usable)
 
 
-def _ask(judge: Any, asked: Sequence[GroupTexts], limit: int) -> list[dict[str, np.ndarray]]:
+def _ask(judge: ChoicePipeline, asked: Sequence[GroupTexts], limit: int) -> list[dict[str, np.ndarray]]:
     choices = [group.as_choices(limit) for group in asked]
     flat = [choice for own in choices for choice in own]
     logits = iter(judge.logits([story for story, _ in flat], [morals for _, morals in flat], SOURCE) if flat else [])
     # Where a logit means something only beside the others of its story, so must its rivals in other stories.
-    centred = not getattr(judge, "can_suggest", True)
+    centred = not judge.can_suggest
     return [group.columns([next(logits) for _ in own], centred) for group, own in zip(asked, choices, strict=True)]
 
 
-def _ask_with_care(judge: Any, group: GroupTexts) -> dict[str, np.ndarray]:
+def _ask_with_care(judge: ChoicePipeline, group: GroupTexts) -> dict[str, np.ndarray]:
     """With the morals cut until they fit, and then without the texts that the judge can't read at any length."""
     if (columns := _ask_shorter(judge, group, MORAL_LIMITS)) is not None:
         return columns
@@ -148,7 +149,7 @@ def _ask_with_care(judge: Any, group: GroupTexts) -> dict[str, np.ndarray]:
     return _ask_shorter(judge, replace(group, texts=readable), MORAL_LIMITS) or {}
 
 
-def _ask_shorter(judge: Any, group: GroupTexts, limits: Sequence[int]) -> dict[str, np.ndarray] | None:
+def _ask_shorter(judge: ChoicePipeline, group: GroupTexts, limits: Sequence[int]) -> dict[str, np.ndarray] | None:
     for limit in limits:
         with contextlib.suppress(ModelError):
             return _ask(judge, [group], limit)[0]

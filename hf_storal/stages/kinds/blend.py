@@ -1,29 +1,76 @@
 """Several models' scores, weighted and calibrated on validation rows."""
 
-from dataclasses import replace
+import contextlib
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from accelerate import PartialState
 
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
-from hf_storal.inference.engine.precision import device_for, settle_precision
+from hf_storal.inference.engine.precision import PRECISIONS, device_for, settle_precision
 from hf_storal.inference.identity import commits_behind, content_digest, members_identity
 from hf_storal.inference.open import find_blends, preset_names
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
-from hf_storal.stages.blend_config import BlendConfig
-from hf_storal.stages.blend_fitting import BlendFitter
+from hf_storal.stages.blend_fitting import CASCADE_LOSS, BlendFitter
 from hf_storal.stages.folders import Draft
 from hf_storal.stages.kind import Ancestry, Prepared, StageKind
 from hf_storal.stages.overlaps import overlap_warnings, stored_digests
 from hf_storal.stages.results import keep_predictions
 from hf_storal.store.records import StageRecord, is_test, prefix_of
+from hf_storal.training.stage_config import PRIVATE_HELP, option
 
 if TYPE_CHECKING:
     from hf_storal.stages.options import Stage
 
 MIN_ROWS = 5
 IN_SAMPLE = "the weights and the threshold were fitted on the validation rows, so the figures there are optimistic"
+
+
+@dataclass
+class BlendConfig:
+    """It trains no network, so these are not TrainingArguments."""
+
+    members: list[str] | None = option(None, "Each is any model that `pick` takes but a blend, such as overlap.")
+    output_dir: str | None = option(None, "The folder to write.")
+    target_accuracy: float = option(0.9, "How often it should be right on the rows that it does not call unsure.")
+    cheap_members: list[int] | None = option(None, "Their numbers, from 1. The rest run only where these are unsure.")
+    cascade_loss: float = option(CASCADE_LOSS, "With cheap_members: the validation accuracy that this may cost.")
+    precision: str = option("auto", "What the members compute in, now and when the blend is used.", PRECISIONS)
+    scores_dir: str | None = option(None, "Keep the members' scores here, so that another blend reuses them.")
+    seed: int = option(42, "Only names the stage in a recipe with seeds: fitting draws nothing at random.")
+    push_to_hub: bool = option(False, "Upload the blend. Its members must be on the Hub.")
+    hub_model_id: str | None = option(None, "The repository; the folder's name by default.")
+    hub_private_repo: bool | None = option(None, PRIVATE_HELP)
+    hub_token: str | None = option(None, "A token with write access, instead of the saved one.")
+
+    # What every stage is asked.
+    num_train_epochs: ClassVar[int] = 0
+
+    def __post_init__(self) -> None:
+        if not self.members:
+            raise UserError("members is required")
+        if not 0 < self.target_accuracy <= 1:
+            raise UserError(f"target_accuracy is a share, above 0 and up to 1, not {self.target_accuracy}")
+        if self.cheap_members and not set(self.cheap_members) < set(range(1, len(self.members) + 1)):
+            raise UserError(f"cheap_members are numbers from 1 to {len(self.members)}, and leave out the costly ones")
+        if not 0 <= self.cascade_loss < 1:
+            raise UserError(f"cascade_loss is a share, from 0 and under 1, not {self.cascade_loss}")
+        if self.cascade_loss != CASCADE_LOSS and not self.cheap_members:
+            raise UserError("cascade_loss has no effect without cheap_members")
+
+    @property
+    def process_index(self) -> int:
+        return int(PartialState().process_index)
+
+    @property
+    def world_size(self) -> int:
+        return int(PartialState().num_processes)
+
+    def main_process_first(self) -> contextlib.AbstractContextManager[Any]:
+        return PartialState().main_process_first()
 
 
 def as_it_is_now(member: Member, commits: dict[str, str]) -> Member:
@@ -78,17 +125,12 @@ class BlendKind(StageKind):
         results = {f"eval_{key}": value for key, value in fitter.worth().items()}
         for split, rows in data.splits.items():
             found = fitter.evaluate(blend, rows, sources[split], is_test(split))
-            metrics = found.metrics | keep_predictions(folder, data, split, found.predictions)
+            metrics = keep_predictions(folder, data, split, found)
             results |= {f"{prefix_of(split)}_{key}": value for key, value in metrics.items()}
         blend.save(folder / BLEND_FILE, Path(str(config.output_dir)))
         seen = stored_digests(member.model for member in members if member.is_local)
-        record = self._record(
-            blend,
-            settle_precision(config.precision, device_for(config.precision, None)),
-            data,
-            results,
-            [IN_SAMPLE, *overlap_warnings(data, seen)],
-        )
+        precision = settle_precision(config.precision, device_for(config.precision, None))
+        record = self._record(blend, precision, data, results, [IN_SAMPLE, *overlap_warnings(data, seen)])
         return replace(record, commits=commits)
 
     def _record(

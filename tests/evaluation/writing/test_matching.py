@@ -5,11 +5,11 @@ import pytest
 import torch
 from datasets import Dataset
 
-from hf_storal import load_pipeline
+from hf_storal import Picker, Scores, load_pipeline
 from hf_storal.evaluation.writing.matching import matching_groups
 from hf_storal.evaluation.writing.rows import WritingRow
 from hf_storal.evaluation.writing.scoring import score_written
-from hf_storal.inference.pickers.shared_words import Overlap
+from hf_storal.inference.pickers.shared_words import SharedWords
 from hf_storal.models import ModelError
 from tests import tiny_models
 from tests.evaluation.writing.rows import fables, moral_row, numbered, story_row, targets
@@ -17,10 +17,10 @@ from tests.evaluation.writing.rows import fables, moral_row, numbered, story_row
 both_tasks = pytest.mark.parametrize("make", [moral_row, story_row])
 
 
-class Counting(Overlap):
-    def logits(self, stories, candidates, source):
-        self.calls = [*getattr(self, "calls", []), len(stories)]
-        return super().logits(stories, candidates)
+class Counting(SharedWords):
+    def score(self, questions):
+        self.calls = [*getattr(self, "calls", []), len(questions)]
+        return super().score(questions)
 
 
 def groups_of(rows):
@@ -48,7 +48,7 @@ def test_groups_keep_languages_morals_and_stories_apart_in_any_order():
 def test_credit_by_hand(make):
     rows = numbered(5, make)
     outputs = ["beast0", "beast2", "beast2 beast3", "unrelated", ""]  # right, wrong, one of two, and two guesses
-    metrics, predictions = score_written(rows, outputs, judge=Overlap())
+    metrics, predictions = score_written(rows, outputs, judge=load_pipeline("overlap"))
     assert [row["scores"]["matching"] for row in predictions] == [1, 0, 0.5, 0.2, 0.2]
     assert (metrics["matching"], metrics["matching_chance"]) == pytest.approx((0.38, 0.2))
 
@@ -56,7 +56,7 @@ def test_credit_by_hand(make):
 @both_tasks
 def test_a_fixed_text_gets_exactly_chance_and_the_references_beat_it(make):
     rows, train = (fables("en", *span, make) + fables("zh", *span, make) for span in ((0, 18), (20, 40)))
-    metrics, predictions = score_written(Dataset.from_list(rows), targets(rows), train, judge=Overlap())
+    metrics, predictions = score_written(Dataset.from_list(rows), targets(rows), train, judge=load_pipeline("overlap"))
     assert {row["scores"]["fixed_matching"] for row in predictions} == {0.2}
     assert metrics["fixed_matching_ci_low"] == metrics["fixed_matching_ci_high"] == 0.2
     assert metrics["matching_vs_fixed"] == pytest.approx(metrics["matching"] - 0.2)
@@ -67,10 +67,10 @@ def test_a_fixed_text_gets_exactly_chance_and_the_references_beat_it(make):
 
 
 def test_each_story_is_read_once_and_row_order_changes_nothing():
-    rows, train, judge = fables("en", 0, 20), fables("en", 20, 40), Counting()
+    rows, train, judge = fables("en", 0, 20), fables("en", 20, 40), load_pipeline(Counting())
     outputs = [row["story"][:60] for row in rows]
     metrics, _ = score_written(rows, outputs, train, judge=judge)
-    assert judge.calls == [20]
+    assert judge.picker.calls == [20]
     assert metrics["matching"] > 0.9 and metrics["copied"] > 0.8 > 0.2 > metrics["nearest_copied"]
     assert metrics == pytest.approx(score_written(rows[::-1], outputs[::-1], train[::-1], judge=judge)[0])
 
@@ -90,13 +90,11 @@ def test_without_training_rows_or_a_judge_those_scores_are_absent():
 
 
 def test_a_judge_whose_logits_have_an_offset_for_each_story():
-    class Shifted(Overlap):
-        can_suggest = False
+    class Shifted(Picker):
+        def score(self, questions):
+            return [Scores(row.logits + 100 * at) for at, row in enumerate(SharedWords().score(questions))]
 
-        def logits(self, stories, candidates, source):
-            return [row + 100 * at for at, row in enumerate(super().logits(stories, candidates))]
-
-    assert score_written(numbered(10), targets(numbered(10)), judge=Shifted())[0]["matching"] == 1
+    assert score_written(numbered(10), targets(numbered(10)), judge=load_pipeline(Shifted()))[0]["matching"] == 1
 
 
 @both_tasks
@@ -117,9 +115,9 @@ def test_a_judge_of_another_language_is_refused(tmp_path):
 
 
 def test_a_judge_that_overflows_is_refused():
-    class Broken:
-        def logits(self, stories, candidates, source):
-            return [torch.full([len(texts)], torch.nan) for texts in candidates]
+    class Broken(Picker):
+        def score(self, questions):
+            return [Scores([torch.nan] * len(question.candidates)) for question in questions]
 
     with pytest.raises(ModelError, match="not numbers"):
-        score_written(numbered(5), targets(numbered(5)), judge=Broken())
+        score_written(numbered(5), targets(numbered(5)), judge=load_pipeline(Broken()))

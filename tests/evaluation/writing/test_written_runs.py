@@ -9,12 +9,12 @@ import pytest
 from huggingface_hub import ModelCard
 
 from benchmarks.keep_results import keep_stage
+from hf_storal import load_pipeline
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.predictions import read_predictions, write_predictions
 from hf_storal.evaluation.report import results_table, write_report
 from hf_storal.evaluation.writing.scoring import score_written
 from hf_storal.hub.cards import RESULTS_FILE, write_card
-from hf_storal.inference.pickers.shared_words import Overlap
 from tests.evaluation.runs import entry, save_choice_stage, save_run
 from tests.evaluation.test_report import Page
 from tests.evaluation.writing.rows import moral_row, numbered, story_row
@@ -30,7 +30,7 @@ def scored(right, task, n, controls):
     rows = numbered(n, moral_row if task == "st2mo" else lambda *pair: story_row(*pair, ["ran", "home"]))
     outputs = [row["target"] if at < right else MARKUP if at % 2 else "" for at, row in enumerate(rows)]
     train = [moral_row("A crow.", "Keep going")] if controls else None
-    return score_written(rows, outputs, train, judge=Overlap())
+    return score_written(rows, outputs, train, judge=load_pipeline("overlap"))
 
 
 def save_writer(folder, right, task="st2mo", n=20, judge=None, controls=True):

@@ -3,11 +3,11 @@ import json
 import pytest
 from datasets import Dataset
 
-from hf_storal.evaluation.choices import score_choices, tfidf_predictions
+from hf_storal.evaluation.evaluate import tfidf_predictions
 from hf_storal.evaluation.predictions import write_predictions
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.evaluation.statistics import wilson_interval
-from tests.evaluation.runs import choice_rows
+from tests.evaluation.runs import choice_rows, score_choices
 
 FIRST, SECOND = [0.9, 0.1], [0.1, 0.9]
 

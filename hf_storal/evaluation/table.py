@@ -1,1 +1,0 @@
-from hf_storal.evaluation.report import results_table as results_table
