@@ -1,6 +1,7 @@
 """How texts are laid out as token sequences. Each family fills in its own frame, markers and continuations."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from os.path import commonprefix
 from typing import Any, ClassVar
 
@@ -131,6 +132,13 @@ class Layouts:
         ids, segments = pair["input_ids"], pair.get("token_type_ids", [0])
         first, second = [at for at in range(len(ids)) if ids[at : at + len(word)] == word][:2]
         return ids[:first], ids[first + len(word) : second], ids[second + len(word) :], segments[-1] == 1
+
+    @cached_property
+    def single_frame(self) -> tuple[Ids, Ids]:
+        """The tokens that the tokenizer puts before and after one text. Some put others round a pair."""
+        (word,), ids = self.vocabulary.encode(["a"]), self.tokenizer("a")["input_ids"]
+        first = next(at for at in range(len(ids)) if ids[at : at + len(word)] == word)
+        return ids[:first], ids[first + len(word) :]
 
     def markers(self, count: int) -> Ids:
         raise NotImplementedError

@@ -1,7 +1,8 @@
 """`embedding`: the cosine of story and candidate, with a sentence-transformers model's own pooling and prompts."""
 
 from collections.abc import Callable
-from typing import Any
+from os.path import commonprefix
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from .batching import Example, merge
 from .errors import ModelError
-from .layouts import Ids, Layouts, Row
+from .layouts import Ids, Layouts, Row, sequence
 from .ranking import digest_texts
 from .scorer import Pooling, Request, Scorer
 
@@ -17,21 +18,72 @@ SCALE = 20.0  # sentence-transformers' own, for training with a softmax
 MAX_WINDOWS = 32
 POOLINGS = {"mean": "mean_tokens", "cls": "cls_token", "lasttoken": "lasttoken"}
 MODULES = ("Transformer", "Pooling", "Normalize")
+NO_LIMIT = 10**9  # a tokenizer that has none states 1e30
 PARTS = ("input_ids", "attention_mask", "pooling_weights")
 
 
-def window(layouts: Layouts, prompt: Ids, ids: Ids, settings: dict[str, Any]) -> Example:
+def pooling_settings(pooling: dict[str, Any]) -> dict[str, Any]:
+    flagged = [
+        key.removeprefix("pooling_mode_")
+        for key, on in pooling.items()
+        if on is True and key.startswith("pooling_mode_")
+    ]
+    modes = flagged or [pooling.get("pooling_mode")]
+    found = [name for name, flag in POOLINGS.items() if modes in ([name], [flag], [[name]])]
+    if not found:
+        raise ModelError(f"its pooling, {modes}, is not one of {', '.join(POOLINGS)}")
+    return {"pooling": found[0], "include_prompt": pooling.get("include_prompt", True)}
+
+
+class Text(NamedTuple):
+    before: Ids  # special tokens and the prompt, which each window repeats
+    ids: Ids
+    after: Ids
+    pooled: slice
+
+    @property
+    def frame(self) -> int:
+        return len(self.before + self.after)
+
+
+def prompted(layouts: Layouts, prompt: str, texts: list[str], settings: dict[str, Any]) -> list[Text]:
+    """With `joins_prompt`, the tokens are those of sentence-transformers, which reads prompt and text as one string.
+
+    Checkpoints that were stored without it were trained on the two apart, in the frame of a pair.
+    """
+    joins, pooling = settings.get("joins_prompt"), settings.get("pooling", "mean")
+    texts = [prompt, *(prompt + text for text in texts)] if joins else [prompt.strip(), *texts]
+    if settings.get("lower_case"):  # letter by letter, as tokenizers does
+        texts = ["".join(map(str.lower, text)) for text in texts]
+    (alone, *encoded), found = layouts.vocabulary.encode(texts), []
+    start, end = layouts.single_frame if joins else (layouts.start, layouts.end)
+    for ids in encoded:
+        head = list(commonprefix([alone, ids])) if joins else alone  # type: ignore[type-var]
+        own = ids[len(head) :] if joins else ids
+        skips = alone and own and not settings.get("include_prompt", True) and (joins or pooling == "mean")
+        first = len(start + alone) if skips else 0
+        pooled = {"mean": slice(first, None), "cls": slice(first, first + 1), "lasttoken": slice(-1, None)}
+        found.append(Text(start + head, own, end, pooled[pooling]))
+    return found
+
+
+def window(layouts: Layouts, text: Text, ids: Ids) -> Example:
     """One sequence, and each token's share in its vector."""
-    tokens = layouts.two_segments(prompt + ids, None)["input_ids"].tolist() or layouts.text_frame[0]
+    tokens = text.before + ids + text.after or layouts.text_frame[0]
     weights = np.zeros(len(tokens), dtype=np.float32)
-    skipped = 0 if settings.get("include_prompt", True) or not (prompt and ids) else len(layouts.start + prompt)
-    places = {"mean": slice(skipped, None), "cls": slice(1), "lasttoken": slice(-1, None)}
-    weights[places[settings.get("pooling", "mean")]] = 1
-    return {
-        "input_ids": np.array(tokens),
-        "attention_mask": np.ones(len(tokens), dtype=np.int64),
-        "pooling_weights": weights / weights.sum(),
-    }
+    weights[text.pooled] = 1
+    if not weights.any():  # a prompt's last space counts as a token, so a text of one would be left out
+        weights[-1] = 1
+    return sequence(tokens) | {"pooling_weights": weights / weights.sum()}
+
+
+def directions(vectors: Tensor, inputs: dict[str, Tensor]) -> Tensor:
+    """[rows, sequences, size] at length 1, with zeros in the dimensions that the model drops."""
+    if "dimensions" in inputs:
+        vectors = vectors * (
+            torch.arange(vectors.shape[-1], device=vectors.device) < inputs["dimensions"][:, None, None]
+        )
+    return nn.functional.normalize(vectors, dim=-1)
 
 
 def vectors(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
@@ -73,60 +125,66 @@ class Embedding(Scorer):
     needs_whole_batch = True
 
     def read_settings(self, read_json: Callable[[str], Any]) -> dict[str, Any]:
-        settings: dict[str, Any] = {"window": read_json("sentence_bert_config.json").get("max_seq_length")}
-        for module in read_json("modules.json"):
+        reading, modules = read_json("sentence_bert_config.json"), read_json("modules.json")
+        described = read_json("config_sentence_transformers.json")
+        prompts = described.get("prompts") or {}
+        usual = prompts.get(described.get("default_prompt_name"), "")
+        settings: dict[str, Any] = {
+            "window": reading.get("max_seq_length"),
+            "story_prompt": prompts.get("query", usual) or "",
+            "candidate_prompt": prompts.get("document", prompts.get("passage", usual)) or "",
+        }
+        if not modules:
+            return settings
+        for module in modules:
             kind = module["type"].rpartition(".")[2]
             if kind not in MODULES:
                 raise ModelError(f"its sentence-transformers module {kind} is not one of {', '.join(MODULES)}")
             if kind == "Pooling":
-                pooling = read_json(f"{module['path']}/config.json")
-                flagged = [
-                    key.removeprefix("pooling_mode_")
-                    for key, on in pooling.items()
-                    if on is True and key.startswith("pooling_mode_")
-                ]
-                modes = flagged or [pooling.get("pooling_mode")]
-                found = [name for name, flag in POOLINGS.items() if modes in ([name], [flag], [[name]])]
-                if not found:
-                    raise ModelError(f"its pooling, {modes}, is not one of {', '.join(POOLINGS)}")
-                settings |= {"pooling": found[0], "include_prompt": pooling.get("include_prompt", True)}
-        described = read_json("config_sentence_transformers.json")
-        prompts = described.get("prompts") or {}
-        usual = prompts.get(described.get("default_prompt_name"), "")
+                settings |= pooling_settings(read_json(f"{module['path']}/config.json"))
+        if "message" in (reading.get("modality_config") or {}):
+            raise ModelError("sentence-transformers puts its texts in a chat template, which 'embedding' does not")
+        stated = settings["window"] or read_json("tokenizer_config.json").get("model_max_length") or NO_LIMIT
         return settings | {
-            "story_prompt": prompts.get("query", usual),
-            "candidate_prompt": prompts.get("document", prompts.get("passage", usual)),
+            "window": int(stated) if stated < NO_LIMIT else None,
+            "joins_prompt": True,
+            "lower_case": bool(reading.get("do_lower_case")),
+            "dimensions": described.get("truncate_dim"),
         }
 
     def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
         """A story that is longer than the model reads is cut into equal windows, whose vectors are added up."""
-        story, candidates = layouts.encode(row)
-        asking, offering = layouts.vocabulary.encode(
-            [row.settings.get(f"{part}_prompt", "").strip() for part in ("story", "candidate")]
-        )
-        limit = min(row.settings.get("window") or layouts.max_length, layouts.max_length)
-        frame = len(layouts.start + layouts.end) + max(len(asking), len(offering))
-        room, most, longest = limit - frame, layouts.max_length - frame, max(map(len, candidates))
-        if room < 1:
+        settings = row.settings
+        with layouts.vocabulary.remembering():
+            layouts.encode(row)  # which refuses a candidate with no tokens
+            (story,) = prompted(layouts, settings.get("story_prompt", ""), [row.story], settings)
+            candidates = prompted(layouts, settings.get("candidate_prompt", ""), row.candidates, settings)
+        limit = min(settings.get("window") or layouts.max_length, layouts.max_length)
+        frame = max(text.frame for text in (story, *candidates))
+        if limit <= frame:
             raise ModelError(f"the model's prompt and special tokens take {frame} tokens, and it reads only {limit}")
+        most, longest = layouts.max_length - frame, max(len(text.ids) for text in candidates)
         if longest > most:  # a rare long moral may exceed the usual window, so that it does not stop a whole file
             cause = f"the candidates may take {most} tokens each, and one takes {longest}"
             raise ModelError(cause, "candidates_too_long")
-        kept = story[-room * MAX_WINDOWS :]
+        room = limit - (story.frame if settings.get("joins_prompt") else frame)
+        kept = story.ids[-min(room * MAX_WINDOWS, row.story_tokens or NO_LIMIT) :]
         parts = np.array_split(np.array(kept, dtype=np.int64), max(-(-len(kept) // room), 1))
-        example = merge([window(layouts, asking, part.tolist(), row.settings) for part in parts], layouts.pad)
-        offered = merge([window(layouts, offering, ids, row.settings) for ids in candidates], layouts.pad)
+        example = merge([window(layouts, story, part.tolist()) for part in parts], layouts.pad)
+        offered = merge([window(layouts, text, text.ids) for text in candidates], layouts.pad)
         example |= {f"candidate_{key}": value for key, value in offered.items()}
         example["candidate_keys"] = np.array([int(digest_texts(text)[:15], 16) for text in row.candidates])
         example["story_key"] = np.array(int(digest_texts(row.story)[:15], 16))
-        return example, len(kept) < len(story)
+        if settings.get("dimensions"):
+            example["dimensions"] = np.array(settings["dimensions"], dtype=np.int64)
+        return example, len(kept) < len(story.ids)
 
     def logits_and_loss(
         self, model: Any, candidate_mask: Tensor, labels: Tensor | None, **inputs: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """In training, the other rows' candidates are wrong answers too, unless one is right for the same story."""
-        stories = nn.functional.normalize(vectors(model, inputs, "").sum(1), dim=-1)
-        candidates = nn.functional.normalize(vectors(model, inputs, "candidate_"), dim=-1)
+        stories = directions(vectors(model, inputs, "").sum(1, keepdim=True), inputs)[:, 0]
+        candidates = directions(vectors(model, inputs, "candidate_"), inputs)
         with torch.autocast(stories.device.type, enabled=False):  # cosines differ by less than bf16 can tell
             every = SCALE * torch.einsum("sd,rcd->src", stories, candidates)
         rows = torch.arange(len(stories), device=stories.device)
@@ -144,8 +202,8 @@ class Embedding(Scorer):
 
     def graph_outputs(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> dict[str, Tensor]:
         """With the vectors, so that a bank's are worked out once."""
-        stories = nn.functional.normalize(vectors_in_one_pass(model, inputs, "").sum(1), dim=-1)
-        candidates = nn.functional.normalize(vectors_in_one_pass(model, inputs, "candidate_"), dim=-1)
+        stories = directions(vectors_in_one_pass(model, inputs, "").sum(1, keepdim=True), inputs)[:, 0]
+        candidates = directions(vectors_in_one_pass(model, inputs, "candidate_"), inputs)
         logits = self.masked(SCALE * (stories[:, None] * candidates).sum(-1), candidate_mask)
         return {"logits": logits, "story_vectors": stories, "candidate_vectors": candidates}
 
@@ -153,7 +211,10 @@ class Embedding(Scorer):
         return poolings_in(example, "") + poolings_in(example, "candidate_")
 
     def vectors(self, example: Example, answers: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-        windows, candidates = np.split(np.stack(answers), [len(example["input_ids"])])
+        found = np.stack(answers)
+        if "dimensions" in example:
+            found[:, example["dimensions"] :] = 0
+        windows, candidates = np.split(found, [len(example["input_ids"])])
         return SCALE * unit(windows.sum(0)), unit(candidates)
 
     def from_answers(self, example: Example, answers: list[Any]) -> np.ndarray:

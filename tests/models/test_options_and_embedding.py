@@ -6,8 +6,10 @@ import pytest
 import torch
 import transformers as tf
 from datasets import Dataset
+from tokenizers.processors import TemplateProcessing
 
-from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, load_pipeline
+from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, export_onnx, load_pipeline
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.reference_stories import ENGLISH
 from tests.rows import choice_rows
 
@@ -24,17 +26,17 @@ def test_the_order_of_options_changes_no_score(name, request):
 
 
 def test_an_options_logit_is_the_stock_models_for_its_letter(tiny_t5):
-    pipeline, stock = load_pipeline(tiny_t5, "options"), tf.T5ForConditionalGeneration.from_pretrained(tiny_t5)
-    tokenizer, inputs = pipeline.processor.tokenizer, pipeline.processor(STORY, CANDIDATES)
+    picker, stock = load_pipeline(tiny_t5, "options").picker, tf.T5ForConditionalGeneration.from_pretrained(tiny_t5)
+    tokenizer, inputs = picker.processor.tokenizer, picker.processor(STORY, CANDIDATES)
     text, expected = tokenizer.decode(inputs.input_ids[0]), []
     for candidate in CANDIDATES:
         labels = tokenizer(text[: text.index(f") {candidate}")][-2:], add_special_tokens=False, return_tensors="pt")
         expected.append(-stock(inputs.input_ids, labels=labels.input_ids).loss * labels.input_ids.numel())
-    torch.testing.assert_close(pipeline.model(**inputs).logits[0], torch.stack(expected), rtol=1e-4, atol=1e-4)
+    torch.testing.assert_close(picker.engine.network(**inputs).logits[0], torch.stack(expected), rtol=1e-4, atol=1e-4)
 
 
 def test_options_are_never_cut(tiny_t5):
-    processor = load_pipeline(tiny_t5, "options", max_seq_length=100).processor
+    processor = load_pipeline(tiny_t5, "options", max_seq_length=100).picker.processor
     text = processor.tokenizer.decode(processor(f"lion {STORY * 20}", CANDIDATES).input_ids[0])
     assert "lion" not in text and all(candidate in text for candidate in CANDIDATES)
     for candidates, cause in ((["be kind " * 40, "no be"] * 2, "no room"), (list(map(str, range(27))), "26 letters")):
@@ -76,6 +78,75 @@ def test_embedding_is_the_cosine_by_the_models_own_pooling_and_prompts(tiny_bert
         torch.testing.assert_close(pipeline.logits([story], [short])[0], expected.detach())
 
 
+def saved_by_the_library(source, folder, pooling="mean", include_prompt=True, window=None, **options):
+    library = pytest.importorskip("sentence_transformers.sentence_transformer")
+    body = library.modules.Transformer(str(source), max_seq_length=window)
+    pool = library.modules.Pooling(body.get_embedding_dimension(), pooling, include_prompt)
+    lowers = options.pop("do_lower_case", False)
+    library.SentenceTransformer(modules=[body, pool], **options).save(str(folder), create_model_card=False)
+    if lowers:  # as its earlier versions stored it
+        path = folder / "sentence_bert_config.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"do_lower_case": True}))
+    return library.SentenceTransformer(str(folder), device="cpu")
+
+
+def library_logits(peer, story, candidates):
+    offered = peer.encode_document(candidates, batch_size=1)
+    return 20 * peer.similarity(peer.encode_query([story]), offered)[0]
+
+
+@pytest.fixture
+def closing_gpt2(tiny_gpt2, tmp_path):
+    """Its tokenizer closes one text with an end token, and a pair with none."""
+    backend = tf.AutoTokenizer.from_pretrained(tiny_gpt2).backend_tokenizer
+    end = "<|endoftext|>"
+    backend.post_processor = TemplateProcessing(f"$A {end}", special_tokens=[(end, backend.token_to_id(end))])
+    tf.TokenizersBackend(tokenizer_object=backend, eos_token=end, pad_token=end).save_pretrained(tmp_path / "gpt2")
+    tf.AutoModel.from_pretrained(tiny_gpt2).save_pretrained(tmp_path / "gpt2")
+    return tmp_path / "gpt2"
+
+
+PROMPTS = {"query": "Find the moral: ", "document": "moral: "}
+
+
+@pytest.mark.parametrize(
+    ("base", "options"),
+    [
+        ("closing_gpt2", {"pooling": "lasttoken", "prompts": PROMPTS}),
+        ("tiny_roberta", {"prompts": PROMPTS, "include_prompt": False, "do_lower_case": True}),
+        ("tiny_bert", {"prompts": PROMPTS, "include_prompt": False, "pooling": "cls", "truncate_dim": 5}),
+    ],
+)
+def test_every_way_of_scoring_agrees_with_sentence_transformers(base, options, request, tmp_path):
+    folder, story, candidates = tmp_path / "model", "A Fox saw a Crow.", ["Be Kind.", *CANDIDATES]
+    peer = saved_by_the_library(request.getfixturevalue(base), folder, **options)
+    pipeline = load_pipeline(folder)
+    forward = pipeline.picker.engine.network(**pipeline.picker.processor(story, candidates)).logits[0]
+    export_onnx(folder, tmp_path / "onnx", max_seq_length=64)
+    found = [forward.detach()]
+    for each in (pipeline, load_pipeline(tmp_path / "onnx")):
+        told, offered = each.picker.vectors(pipeline.picker.processor.encode([story], [candidates])[0])[0]
+        found += [each.logits([story], [candidates])[0], torch.from_numpy(offered @ told)]
+    torch.testing.assert_close(found, [library_logits(peer, story, candidates)] * 5, rtol=0, atol=1e-4)
+
+
+def test_a_window_that_only_the_tokenizer_states_is_used(tiny_bert, tmp_path):
+    halves = ["the fox ran to the tree", "a crow sat in the tree"]
+    window = max(map(len, tf.AutoTokenizer.from_pretrained(tiny_bert)(halves).input_ids))
+    peer = saved_by_the_library(tiny_bert, tmp_path, window=window)
+    assert "max_seq_length" not in (tmp_path / "sentence_bert_config.json").read_text()
+    expected = 20 * peer.similarity(peer.encode(halves).sum(0), peer.encode(["be kind", "no"]))[0]
+    torch.testing.assert_close(load_pipeline(tmp_path).logits([" ".join(halves)], [["be kind", "no"]])[0], expected)
+
+
+def test_settings_stored_without_joins_prompt_keep_the_prompt_apart(tiny_roberta):
+    processor = Backbone(tiny_roberta).processor("embedding")
+    processor.scorer_settings = {"story_prompt": "moral: ", "pooling": "cls", "include_prompt": False}
+    inputs = processor("the fox", CANDIDATES)
+    assert processor.tokenizer.decode(inputs.input_ids[0, 0]) == "<s>moral:the fox</s>"
+    assert inputs.pooling_weights[0, 0, 0] == 1
+
+
 def test_a_candidate_longer_than_the_window_is_read_whole_up_to_the_length(tiny_bert, tmp_path):
     pooling, long = {"pooling_mode": "mean"}, "the fox is wise " * 5
     narrow = load_pipeline(sentence_model(tiny_bert, tmp_path / "narrow", pooling, 13), max_seq_length=40)
@@ -104,6 +175,14 @@ def test_a_sentence_model_that_would_be_misread_is_refused(tiny_bert, tmp_path, 
         load_pipeline(sentence_model(tiny_bert, tmp_path / "model", *options))
 
 
+def test_an_embedder_that_reads_a_chat_template_is_refused(closing_gpt2, tmp_path):
+    (closing_gpt2 / "chat_template.jinja").write_text("{% for m in messages %}user: {{ m.content }}{% endfor %}")
+    peer = saved_by_the_library(closing_gpt2, tmp_path / "model")
+    assert peer.tokenizer.decode(peer.preprocess(["a fox"])["input_ids"][0]).startswith("user: ")
+    with pytest.raises(ModelError, match="chat template"):
+        load_pipeline(tmp_path / "model")
+
+
 def test_embedding_trains_against_the_whole_batch_and_keeps_its_pooling(tiny_bert, tmp_path):
     folder = sentence_model(tiny_bert, tmp_path / "model", {"pooling_mode": "cls"})
     rows = [
@@ -117,7 +196,7 @@ def test_embedding_trains_against_the_whole_batch_and_keeps_its_pooling(tiny_ber
         float(-torch.stack(every).log_softmax(-1)[:, 0].mean()), abs=1e-4
     )
     trainer.save_model()
-    assert load_pipeline(tmp_path / "out").processor.scorer_settings["pooling"] == "cls"
+    assert load_pipeline(tmp_path / "out").picker.processor.scorer_settings["pooling"] == "cls"
 
 
 @pytest.mark.parametrize(("name", "scoring"), [("tiny_bert", "embedding"), ("tiny_t5", "likelihood")])
@@ -133,7 +212,9 @@ def test_a_bank_loses_each_morals_standing_advantage(name, scoring, request):
 def test_a_bank_is_embedded_once(tiny_bert):
     pipeline, sequences = load_pipeline(tiny_bert, "embedding"), []
     pipeline.suggest(STORY, CANDIDATES)
-    pipeline.model.base_model.register_forward_hook(lambda _, __, output: sequences.append(len(output[0])))
+    pipeline.picker.engine.network.base_model.register_forward_hook(
+        lambda _, __, output: sequences.append(len(output[0]))
+    )
     pipeline.suggest([row["story"] for row in choice_rows(2)], CANDIDATES)
     assert sequences == [1, 1]
 

@@ -24,14 +24,16 @@ from hf_storal.inference.loading.hub_files import (
     weights_folder,
 )
 from hf_storal.inference.loading.tokenizer import load_tokenizer
-from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor
+from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor, Scorer
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 from hf_storal.models.heads import UNTRAINED_KEY
+from hf_storal.models.scorer_embedding import Embedding
 from hf_storal.store.older import was_never_trained
 from hf_storal.store.records import STAGE_FILE, StageRecord
 
 DEFAULT_LENGTH = 1024
 MIN_LENGTH = 8
+EMBEDDING_KEY = "embedding_settings"  # in the config of a stage that began from a sentence-transformers model
 STAGE_KEYS = (
     "model_type",
     "auto_map",
@@ -174,14 +176,43 @@ class Backbone:
             raise ModelError(f"max_seq_length must be at least {MIN_LENGTH}, not {wanted}")
         return min(filter(None, [wanted or DEFAULT_LENGTH, self.position_limit]))
 
+    def _stored_processor(self) -> dict[str, Any]:
+        if self.given_processor:
+            return dict(self.given_processor.to_dict())
+        return self.read_json("processor_config.json") if self.scoring else {}
+
+    def _scorer_settings(self, scorer: Scorer) -> dict[str, Any]:
+        if (stored := self._stored_processor()).get("scoring") == scorer.name:
+            return stored.get("scorer_settings") or {}
+        if isinstance(scorer, Embedding) and (inherited := self.stored.get(EMBEDDING_KEY)):
+            if "refusal" in inherited:
+                raise ModelError(inherited["refusal"])
+            return dict(inherited)
+        return scorer.read_settings(self.read_json)
+
+    @property
+    def is_embedder(self) -> bool:
+        """Whether it is a sentence-transformers model, or was trained from one."""
+        return bool(self.stored.get(EMBEDDING_KEY) or self.read_json("modules.json"))
+
+    def inherited_config(self) -> dict[str, Any]:
+        """What a stage adds to its config, as it saves none of the files that hold an embedder's settings."""
+        try:
+            is_embedder = self.is_embedder or self.scoring == Embedding.name
+            return {EMBEDDING_KEY: self._scorer_settings(Embedding())} if is_embedder else {}
+        except Unavailable:
+            if not self.is_callers:
+                raise
+            return {}  # a loaded model's checkpoint may be gone
+        except ModelError as error:  # which stops only a later use of `embedding`
+            return {EMBEDDING_KEY: {"refusal": error.cause}}
+
     def processor(self, scoring: str, max_length: int | None = None, prompt: str | None = None) -> MoralChoiceProcessor:
         """What is None is the checkpoint's own. An empty prompt is the default one."""
         scorer = self.traits.scorer(scoring)
-        stored = self.read_json("processor_config.json") if self.scoring else {}
-        stored = self.given_processor.to_dict() if self.given_processor else stored
+        stored = self._stored_processor()
         with self._naming_mistakes():
-            is_own = stored.get("scoring") == scoring
-            settings = stored.get("scorer_settings") if is_own else scorer.read_settings(self.read_json)
+            settings = self._scorer_settings(scorer)
         return MoralChoiceProcessor(
             self.tokenizer,
             scoring=scoring,
@@ -197,8 +228,7 @@ class Backbone:
         self, scoring: str | None, max_length: int | None = None, prompt: str | None = None
     ) -> MoralChoiceProcessor:
         """For a scoring that the checkpoint can answer with as it is. By default its own, or one that suits it."""
-        only_embeds = self.read_json("modules.json") and "generation" not in self.traits.primitives
-        plain = "embedding" if only_embeds else "likelihood"
+        plain = Embedding.name if self.is_embedder else "likelihood"
         processor = self.processor(scoring or self.scoring or plain, max_length, prompt)
         if processor.scorer.needs_training and (processor.scoring != self.scoring or self.is_untrained):
             raise ModelError(
@@ -208,9 +238,7 @@ class Backbone:
 
     @property
     def was_trained_with_retrieval(self) -> bool:
-        if self.given_processor:
-            return self.given_processor.uses_retrieval
-        return bool(self.scoring and self.read_json("processor_config.json").get("uses_retrieval"))
+        return bool(self._stored_processor().get("uses_retrieval"))
 
     def choice_model(self, scoring: str, new_head: bool = False, dtype: torch.dtype = torch.float32) -> Any:
         scorer = self.traits.scorer(scoring)
