@@ -2,6 +2,9 @@
 
 These files are copied into checkpoints, which must outlive today's libraries. So they import only public names of
 torch, transformers and numpy and, as `from .sibling import name`, each other. Importing this registers them.
+
+An ONNX export holds the scorers' files too, with all that they import, and runs them without torch. So those import
+torch only inside the functions that need it.
 """
 
 import transformers
@@ -16,8 +19,7 @@ from .modeling_encoder_moral_choice import EncoderForMoralChoice, EncoderForTran
 from .modeling_t5_moral_choice import T5ForMoralChoice, T5ForTransfer, T5MoralChoiceConfig
 from .pipeline_moral_choice import MoralChoicePipeline
 from .processing_moral_choice import MoralChoiceProcessor
-from .scorer import Scorer
-from .scorers import SCORERS
+from .scorer import SCORERS, Scorer
 
 __all__ = [
     "FAMILIES",

@@ -1,9 +1,14 @@
 """Examples to tensors, in micro-batches that hold little padding."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
+
+if TYPE_CHECKING:
+    import torch
 
 Example = dict[str, np.ndarray]
 
@@ -14,6 +19,8 @@ GPU_BATCH_TOKENS_PER_GIB = 384
 
 
 def default_batch_tokens(device: torch.device) -> int:
+    import torch
+
     if device.type != "cuda":
         return CPU_BATCH_TOKENS
     gibibytes = torch.cuda.get_device_properties(device).total_memory // 2**30
@@ -65,4 +72,6 @@ def merge(examples: Sequence[Example], pad_token_id: int) -> Example:
 
 
 def collate(examples: Sequence[Example], pad_token_id: int) -> dict[str, torch.Tensor]:
+    import torch
+
     return {key: torch.from_numpy(array) for key, array in merge(examples, pad_token_id).items()}

@@ -1,5 +1,7 @@
 """Kept apart from the package's own error, because these files also run without the package."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Self
 
 
@@ -17,3 +19,11 @@ class ModelError(ValueError):
     def __str__(self) -> str:
         place = ", ".join(filter(None, [self.file, f"row {self.row}" if self.row else None]))
         return f"{place}: {self.cause}" if place else str(self.cause)
+
+
+@contextlib.contextmanager
+def naming_row(source: str, row: int | None) -> Iterator[None]:
+    try:
+        yield
+    except ModelError as error:
+        raise error.at(source, row) from None

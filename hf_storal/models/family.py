@@ -8,8 +8,17 @@ from transformers import AutoConfig, PreTrainedConfig
 
 from .errors import ModelError
 from .layouts import Layouts
-from .scorer import Scorer
-from .scorers import SCORERS, scorer_named
+from .scorer import SCORERS, Scorer, scorer_named
+
+# A scorer joins the table when its file is imported, and travels with a checkpoint because it is imported here.
+# isort: off
+from .scorer_embedding import Embedding  # noqa: F401
+from .scorer_likelihood import Likelihood  # noqa: F401
+from .scorer_marker import Marker  # noqa: F401
+from .scorer_pair import Pair  # noqa: F401
+from .scorer_options import Options  # noqa: F401
+
+# isort: on
 
 FAMILIES: dict[str, "Family"] = {}
 

@@ -2,7 +2,6 @@
 
 import copy
 import inspect
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -17,20 +16,16 @@ from transformers import (
     PreTrainedModel,
 )
 
-from .batching import IGNORED, Example
-from .errors import ModelError
+from .batching import IGNORED
 from .family import Family
+from .family_layouts import CausalLayouts
 from .heads import ChoiceHeads, ClassificationHead, ownership, rows_at, sum_by_candidate, token_log_probs
-from .layouts import Ids, Layouts, Prompt, as_prior, end_to_end, sequence
 from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
 from .wrapping import WrappingBackbone, WrappingConfig
 
-MESSAGE = "STORY_AND_QUESTION"
 # Each candidate needs its own copy of its story's keys and values, so only this many tokens go through at once.
 TOKENS_AT_ONCE = 4096
 BIDIRECTIONAL = ("xlnet", "bert-generation", "cpmant")  # they have causal classes, and yet see what comes next
-# Some templates print today's date, which would change a model's input from day to day.
-FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 ATTENTION_LAYERS = {"full_attention", "sliding_attention"}
 
 
@@ -60,68 +55,6 @@ class CausalLMMoralChoiceConfig(CausalLMConfig):
 
 class CausalLMTransferConfig(CausalLMConfig):
     model_type = "causal_lm_transfer"
-
-
-class CausalLayouts(Layouts):
-    looks_ahead = False
-
-    @property
-    def text_frame(self) -> tuple[Ids, Ids, int]:
-        """Some Chinese GPT-2s have BERT's tokenizer, whose [CLS] and [SEP] begin and end a text."""
-        first, last = self._first_id("bos", "cls", "eos"), self._first_id("eos", "sep")
-        return [first], [], last
-
-    def markers(self, count: int) -> Ids:
-        return [self.text_frame[2]] * count
-
-    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
-        before = [*self.text_frame[0], *story, query]
-        return sequence([*before, *marked, query]), len(before + marked), len(before)
-
-    def pairs(self, story: Ids, candidates: list[Ids]) -> tuple[Example, bool]:
-        """Most of these tokenizers put nothing between two texts."""
-        return super().pairs(story, candidates if self.separator else [self.markers(1) + ids for ids in candidates])
-
-    def space_before_answer(self, prompt: Prompt) -> str:
-        return "" if self._turns and prompt.lead == prompt.question else prompt.space
-
-    def continuations(
-        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
-    ) -> tuple[Example, Ids]:
-        if self._turns:
-            before, answer = self._turns
-            lead = prompt.lead if prompt.lead != prompt.question else ""
-            question, opening = self.vocabulary.encode([f"\n\n{prompt.question}", lead])
-            after = question + answer + opening
-        else:
-            before, (after,) = self.text_frame[0], self.vocabulary.encode([prompt.space + prompt.lead])
-        # Independent scores need the same cut whichever candidates share the row.
-        reserved = max(*map(len, candidates), self.max_length // 4 if independent else 0)
-        kept = self.keep_ending(story, len(before + after) - 1 + reserved)
-        *context, first = before + kept + after
-        return sequence(context) | as_prior(sequence((before + after)[:-1])) | end_to_end(first, candidates), kept
-
-    @cached_property
-    def _turns(self) -> tuple[Ids, Ids] | None:
-        """What the chat template puts before a user's message, and between that and the answer."""
-        if not self.tokenizer.chat_template:
-            return None
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": MESSAGE}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=FIXED_DATE + self.tokenizer.get_chat_template(),
-        )
-        before, _, after = text.partition(MESSAGE)
-        opening, closing = self.tokenizer([before, after], add_special_tokens=False)["input_ids"]
-        return opening, closing
-
-    def _first_id(self, *roles: str) -> int:
-        for role in roles:
-            if (index := getattr(self.tokenizer, f"{role}_token_id")) is not None:
-                return int(index)
-        raise ModelError(f"a decoder-only model needs an end token, and its {type(self.tokenizer).__name__} has none")
 
 
 def one_candidate_a_row(inputs: dict[str, Tensor]) -> tuple[Tensor, Tensor, Tensor]:

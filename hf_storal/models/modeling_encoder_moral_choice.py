@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers import (
@@ -15,17 +14,12 @@ from transformers import (
     PreTrainedModel,
 )
 
-from .batching import IGNORED, Example, merge, stack
-from .errors import ModelError
+from .batching import IGNORED
 from .family import Family
+from .family_layouts import EncoderLayouts
 from .heads import ChoiceHeads, ClassificationHead, rows_at
-from .layouts import Ids, Layouts, Prompt, are_near_identical, array, as_prior, sequence, shared_ends
 from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
 from .wrapping import WrappingBackbone, WrappingConfig
-
-BAG_MASKS = 4
-# Stored checkpoints were trained with these, whatever their tokenizers do: separators, and segment ids or none.
-STORED_FRAMES = {"bert": (1, True), "roberta": (2, False), "xlm-roberta": (2, False)}
 
 
 class EncoderConfig(WrappingConfig):
@@ -54,57 +48,6 @@ class EncoderMoralChoiceConfig(EncoderConfig):
 
 class EncoderTransferConfig(EncoderConfig):
     model_type = "encoder_transfer"
-
-
-class EncoderLayouts(Layouts):
-    averages_tokens = True
-
-    def frame(self) -> tuple[Ids, Ids, Ids, bool]:
-        if self.backbone_type not in STORED_FRAMES:
-            return super().frame()
-        (separators, has_segments), end = STORED_FRAMES[self.backbone_type], [self.tokenizer.sep_token_id]
-        return [self.tokenizer.cls_token_id], end * separators, end, has_segments
-
-    def markers(self, count: int) -> Ids:
-        if self.tokenizer.mask_token_id is None:
-            raise ModelError("this needs a mask token, and the model's tokenizer has none")
-        return [self.tokenizer.mask_token_id] * count
-
-    def trained_markers(self) -> Ids:
-        return self.markers(1)
-
-    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
-        return self.two_segments(marked, [query, *story]), len(self.start + marked + self.separator), len(self.start)
-
-    def continuations(
-        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
-    ) -> tuple[Example, Ids]:
-        """Variants have their differing words masked in place. Others are read off a few masks, as a bag of words."""
-        (mask,) = self.markers(1)
-        lead, full_stop = self.vocabulary.encode([prompt.space + prompt.lead, "。" if prompt.is_chinese else "."])
-        bag = [mask] * BAG_MASKS + full_stop
-        if not independent and are_near_identical(candidates):
-            front, back = shared_ends(candidates)
-            targets = [ids[front : len(ids) - back] for ids in candidates]
-            before, after = candidates[0][:front], candidates[0][front + len(targets[0]) :]
-            sizes = sorted(set(map(len, targets)))
-            endings = [before + [mask] * size + after for size in sizes]
-            sources = [sizes.index(len(ids)) for ids in targets]
-            reads = [np.eye(len(ids), dtype=bool) for ids in targets]
-        else:
-            targets, endings, sources = candidates, [bag], [0] * len(candidates)
-            reads = [np.ones((len(ids), BAG_MASKS), dtype=bool) for ids in targets]
-        kept = self.keep_ending(story, len(self.start + lead + endings[-1] + self.end))
-
-        def cloze(story: Ids, ending: Ids) -> Example:
-            example = sequence(self.start + story + lead + ending + self.end)
-            return example | {"mask_positions": np.flatnonzero(example["input_ids"] == mask)}
-
-        example = merge([cloze(kept, ending) for ending in endings], self.pad) | as_prior(cloze([], bag))
-        example["target_ids"] = stack([array(ids) for ids in targets], IGNORED)
-        example["target_sequences"] = array(sources)
-        example["target_masks"] = stack(reads, False)  # for each candidate's token, the masks that predict it
-        return example, kept
 
 
 class GivenStates(tuple[Tensor]):

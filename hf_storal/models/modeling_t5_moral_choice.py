@@ -6,12 +6,11 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedConfig, T5Config, T5ForConditionalGeneration, T5PreTrainedModel
 
-from .batching import Example
 from .checkpoints import CheckpointMixin
 from .errors import ModelError
 from .family import Family
+from .family_layouts import T5Layouts
 from .heads import ChoiceHeads, ClassificationHead, Heads, rows_at, sum_by_candidate, token_log_probs
-from .layouts import MAX_CANDIDATES, Ids, Layouts, Prompt, as_prior, end_to_end, sequence
 from .processing_moral_choice import MoralChoiceProcessor  # noqa: F401 - a checkpoint's auto_map finds it here
 
 
@@ -35,32 +34,6 @@ class T5MoralChoiceConfig(T5Config):
 
 class T5TransferConfig(T5Config):
     model_type = "t5_transfer"
-
-
-class T5Layouts(Layouts):
-    def frame(self) -> tuple[Ids, Ids, Ids, bool]:
-        return [], [self.tokenizer.eos_token_id], [self.tokenizer.eos_token_id], False
-
-    def markers(self, count: int) -> Ids:
-        if count > len(self.sentinels):
-            cause = f"{count - 1} candidates need {count} sentinels, and the model has {len(self.sentinels)}"
-            raise ModelError(cause, "too_many_candidates")
-        return self.sentinels[:count]
-
-    def trained_markers(self) -> Ids:
-        return self.sentinels[: MAX_CANDIDATES + 1]
-
-    def beside_story(self, story: Ids, query: int, marked: Ids) -> tuple[Example, int, int]:
-        return sequence([query, *story, *marked, *self.end]), 0, len(story) + 1
-
-    def continuations(
-        self, story: Ids, prompt: Prompt, candidates: list[Ids], independent: bool
-    ) -> tuple[Example, Ids]:
-        self.keep_ending([], max(map(len, candidates)))
-        after = self.vocabulary.encode([prompt.space + prompt.question])[0] + self.end
-        kept = self.keep_ending(story, len(after))
-        contexts = sequence(kept + after) | as_prior(sequence(after))
-        return contexts | end_to_end(self.decoder_start_token_id, candidates), kept
 
 
 class T5Backbone(CheckpointMixin, T5PreTrainedModel, Heads):

@@ -1,14 +1,13 @@
 """Stories and candidates to a model's inputs."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from transformers import BatchEncoding, ProcessorMixin, logging
 
 from .batching import Example, collate
-from .errors import ModelError
+from .errors import ModelError, naming_row
 from .family import family_of
 from .layouts import Layouts, Row
 from .rows import INPUT, clean_row
@@ -23,14 +22,6 @@ NO_HINTS = (
     "this model was trained with retrieval, and here it reads no hints, so its scores will differ; "
     "open it with hf_storal.load_pipeline, which uses its index"
 )
-
-
-@contextlib.contextmanager
-def naming_row(source: str, row: int | None) -> Iterator[None]:
-    try:
-        yield
-    except ModelError as error:
-        raise error.at(source, row) from None
 
 
 class MoralChoiceProcessor(ProcessorMixin):

@@ -1,17 +1,20 @@
 """What a scorer is: one way to turn a story and its candidates into logits, written once for every family."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from .batching import Example
 from .errors import ModelError
 from .layouts import Layouts, Row
 
-SCORERS: dict[str, "Scorer"] = {}
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+SCORERS: dict[str, Scorer] = {}
 
 Tokens = tuple[int, ...]
 
@@ -66,9 +69,6 @@ class Scorer:
             def make_head(self, model):
                 return torch.nn.Linear(model.state_size, 1)
 
-            def lay_out(self, layouts, row):
-                return layouts.pairs(*layouts.encode(row))
-
             def logits(self, model, candidate_mask, **inputs):
                 states = model.hidden_states(**{key: value[candidate_mask] for key, value in inputs.items()})
                 return self.spread(model.choice_head(states[:, 0])[:, 0], candidate_mask)
@@ -94,8 +94,11 @@ class Scorer:
             cls.requests, cls.is_quick_on_banks = Scorer.requests, False  # type: ignore[method-assign]
 
     def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
-        """The row's arrays, which must include `input_ids`, and whether its story was cut."""
-        raise NotImplementedError
+        """The row's arrays, which must include `input_ids`, and whether its story was cut.
+
+        By default, the story with each candidate. A scorer from outside exports only if it inherits this method.
+        """
+        return layouts.pairs(*layouts.encode(row))
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
         """[rows, candidates], from a padded batch of those arrays."""
@@ -104,6 +107,8 @@ class Scorer:
     def logits_and_loss(
         self, model: Any, candidate_mask: Tensor, labels: Tensor | None, **inputs: Tensor
     ) -> tuple[Tensor, Tensor | None]:
+        from torch import nn
+
         logits = self.masked(self.logits(model, candidate_mask, **inputs), candidate_mask)
         return logits, None if labels is None else nn.functional.cross_entropy(logits, labels)
 
@@ -144,7 +149,7 @@ class Scorer:
 
     @staticmethod
     def masked(scores: Tensor, candidate_mask: Tensor) -> Tensor:
-        return scores.float().masked_fill(~candidate_mask, torch.finfo(torch.float32).min)
+        return scores.float().masked_fill(~candidate_mask, float(np.finfo(np.float32).min))
 
 
 def scorer_named(scoring: str) -> Scorer:

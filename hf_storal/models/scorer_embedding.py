@@ -1,18 +1,21 @@
 """`embedding`: the cosine of story and candidate, with a sentence-transformers model's own pooling and prompts."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from os.path import commonprefix
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from .batching import Example, merge
 from .errors import ModelError
 from .layouts import Ids, Layouts, Row, sequence
 from .ranking import digest_texts
 from .scorer import Pooling, Request, Scorer
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 SCALE = 20.0  # sentence-transformers' own, for training with a softmax
 MAX_WINDOWS = 32
@@ -79,11 +82,13 @@ def window(layouts: Layouts, text: Text, ids: Ids) -> Example:
 
 def directions(vectors: Tensor, inputs: dict[str, Tensor]) -> Tensor:
     """[rows, sequences, size] at length 1, with zeros in the dimensions that the model drops."""
+    import torch
+
     if "dimensions" in inputs:
         vectors = vectors * (
             torch.arange(vectors.shape[-1], device=vectors.device) < inputs["dimensions"][:, None, None]
         )
-    return nn.functional.normalize(vectors, dim=-1)
+    return torch.nn.functional.normalize(vectors, dim=-1)
 
 
 def vectors(model: Any, inputs: dict[str, Tensor], prefix: str) -> Tensor:
@@ -183,6 +188,9 @@ class Embedding(Scorer):
         self, model: Any, candidate_mask: Tensor, labels: Tensor | None, **inputs: Tensor
     ) -> tuple[Tensor, Tensor | None]:
         """In training, the other rows' candidates are wrong answers too, unless one is right for the same story."""
+        import torch
+        from torch import nn
+
         stories = directions(vectors(model, inputs, "").sum(1, keepdim=True), inputs)[:, 0]
         candidates = directions(vectors(model, inputs, "candidate_"), inputs)
         with torch.autocast(stories.device.type, enabled=False):  # cosines differ by less than bf16 can tell

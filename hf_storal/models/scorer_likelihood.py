@@ -4,16 +4,19 @@ The subtraction removes the advantage of short and common sentences. Between nea
 prior is good evidence, so they all lose the same amount: the highest prior among them.
 """
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .batching import Example
 from .errors import ModelError
 from .layouts import Ids, Layouts, Prompt, Row, are_near_identical
 from .scorer import Request, Scorer, continuations_in
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ENGLISH = Prompt("What is the moral of this story?", "The moral of the story is:")
 CHINESE = Prompt("这个故事告诉我们：", "这个故事告诉我们：", is_chinese=True)
@@ -54,6 +57,8 @@ class Likelihood(Scorer):
         return example, len(kept) < len(story)
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
+        import torch
+
         scores, groups = model.log_likelihoods(inputs, ""), inputs["prior_groups"]
         if groups.any():
             priors = torch.where(groups, model.log_likelihoods(inputs, "prior_")[:, None], -torch.inf).max(-1).values

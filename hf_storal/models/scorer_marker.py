@@ -1,15 +1,21 @@
-"""`marker`: one sequence holds the story and every candidate, each with a marker."""
+"""`marker`: one sequence holds the story and every candidate, each with a marker.
+
+`marker_decoder` is the layout of STORAL's own code, with the story in the encoder and the markers in the decoder.
+"""
+
+from __future__ import annotations
 
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .batching import Example
-from .layouts import Ids, Layouts, Row, array
+from .layouts import Ids, Layouts, Row, array, sequence
 from .scorer import Scorer
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def with_markers(candidates: list[Ids], markers: Ids, after: bool) -> tuple[Ids, np.ndarray]:
@@ -33,6 +39,8 @@ class Marker(Scorer):
         return example, len(kept) < len(story)
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
+        import torch
+
         positions = torch.cat([inputs.pop("query_position")[:, None], inputs.pop("marker_positions")], 1)
         states = model.marker_states(positions, **inputs).float()
         # Not a matrix product, which autocast would round to bf16: the scores are large and their gaps small.
@@ -40,3 +48,23 @@ class Marker(Scorer):
 
     def marker_ids(self, layouts: Layouts) -> list[int]:
         return layouts.trained_markers()
+
+
+class MarkerDecoder(Marker):
+    name = "marker_decoder"
+    summary = "as marker, with the candidates in the decoder"
+    needs = {"decoder_states"}
+
+    def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
+        story, candidates = layouts.encode(row)
+        query, *markers = layouts.markers(len(candidates) + 1)
+        marked, places = with_markers(candidates, markers, after=True)
+        decoder_ids = [layouts.decoder_start_token_id, *marked, query]
+        layouts.keep_ending([], len(decoder_ids))
+        kept = layouts.keep_ending(story, 1)
+        example = sequence(kept + layouts.end) | {
+            "decoder_input_ids": array(decoder_ids),
+            "marker_positions": places + 1,
+            "query_position": np.array(len(decoder_ids) - 1),
+        }
+        return example, len(kept) < len(story)

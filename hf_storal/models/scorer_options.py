@@ -1,17 +1,21 @@
 """`options`: the model sees every candidate, lettered, and we read how likely it is to answer with each letter."""
 
+from __future__ import annotations
+
 from dataclasses import replace
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import Tensor
 
 from .batching import Example
 from .errors import ModelError
 from .layouts import Layouts, Prompt, Row
 from .ranking import digest_texts
 from .scorer import Request, Scorer, continuations_in
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 ENGLISH = "What is the moral of this story?", "Options:", "Answer:"
 CHINESE = "这个故事告诉我们什么道理？", "选项：", "答案："

@@ -1,15 +1,13 @@
 """The rows that a model is traced on, and the others on which its folder must then give our logits."""
 
 import contextlib
-import logging
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from hf_storal.inference.export.chooser import run_session
-from hf_storal.inference.export.folder import MODULE_FILE
+from hf_storal.inference.export.chooser import MoralChooser, run_session
 from hf_storal.inference.reference_stories import CHINESE, ENGLISH
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example, merge
@@ -19,8 +17,6 @@ ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 1e-3, 1e-4
 # The words in each row's story, and in each of its candidates.
 TRACED = ((9, (1, 3, 2)), (7, (2, 1, 1)))
 CHECKED = ((30, (4, 1, 2, 1, 3)), (3, (1, 1)), (0, (2, 1)))
-UNHEARD = logging.getLogger(f"{__name__}.module")  # it would warn that our own long row is cut
-UNHEARD.disabled = True
 
 TextRow = tuple[str, list[str]]
 
@@ -58,11 +54,9 @@ class Probes:
         return np.concatenate(score_examples(model, self.examples(self.checked), self.processor.layouts.pad))
 
     def found(self, folder: Path) -> np.ndarray:
-        """By the folder's own module. The short rows go in one padded batch, and the last alone."""
-        module: dict[str, Any] = {"__name__": UNHEARD.name}
-        exec(compile((folder / MODULE_FILE).read_bytes(), MODULE_FILE, "exec"), module)
-        chooser, logits = module["MoralChooser"](folder, threads=torch.get_num_threads()), []
-        *short, last = chooser.encode(*zip(*self.checked, strict=True))
+        """By the code that the folder holds a copy of. The short rows go in one padded batch, and the last alone."""
+        chooser, logits = MoralChooser(folder, threads=torch.get_num_threads()), []
+        *short, last = chooser.lay_out(*zip(*self.checked, strict=True))[0]
         for batch in (merge(examples, chooser.layouts.pad) for examples in (short, [last])):
             logits.append(run_session(chooser.session, batch)["logits"][batch["candidate_mask"]])
         return np.concatenate(logits)

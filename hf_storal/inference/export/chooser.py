@@ -1,26 +1,67 @@
-"""What runs in an exported folder. `source.py` copies it there, with the layout code that it uses."""
+"""What runs in an exported folder. `copying.py` puts it there, with the files that it imports."""
 
+import importlib
 import json
 import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from tokenizers import Tokenizer
 
 from hf_storal.inference.export.folder import GRAPH_FILE, SETTINGS_FILE, TOKENIZER_FILE
-from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
 from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, group_by_tokens, merge, token_count
-from hf_storal.models.errors import ModelError
+from hf_storal.models.errors import ModelError, naming_row
 from hf_storal.models.layouts import Row
-from hf_storal.models.processing_moral_choice import naming_row
 from hf_storal.models.ranking import Ranking, rank, saying_cut
 from hf_storal.models.rows import clean_row, given_rows, is_one_row
 from hf_storal.models.texts import tidy
 from hf_storal.models.vocabulary import Vocabulary
 
 FATAL_ONLY = 4
+
+
+class StoredTokenizer:
+    """The little of a transformers tokenizer that `Vocabulary` and `Layouts` use, on the `tokenizers` library alone.
+
+    `attributes` are those that transformers keeps outside tokenizer.json, such as `mask_token_id`.
+    """
+
+    unk_token_id: int | None
+    model_input_names: list[str]
+
+    def __init__(self, tokenizer_json: str, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self.backend = Tokenizer.from_str(tokenizer_json)
+        self.backend.no_padding()
+        self.backend.no_truncation()
+        self.backend.encode_special_tokens = True  # which means as ordinary text
+        self.added_tokens_decoder = self.backend.get_added_tokens_decoder()
+
+    def __call__(self, text: Any, pair: str | None = None, add_special_tokens: bool = True, **_: Any) -> dict[str, Any]:
+        if not isinstance(text, str):
+            encoded = self.backend.encode_batch_fast(text, add_special_tokens=add_special_tokens)
+            return {"input_ids": [each.ids for each in encoded]}
+        both = self.backend.encode(text, pair, add_special_tokens=add_special_tokens)
+        segments = {"token_type_ids": both.type_ids} if "token_type_ids" in self.model_input_names else {}
+        return {"input_ids": both.ids, **segments}
+
+    def get_vocab(self) -> dict[str, int]:
+        return self.backend.get_vocab()
+
+    def convert_ids_to_tokens(self, ids: Any) -> Any:
+        return self.backend.id_to_token(ids) if isinstance(ids, int) else list(map(self.backend.id_to_token, ids))
+
+    def convert_tokens_to_ids(self, tokens: list[str]) -> list[int | None]:
+        return [self.unk_token_id if index is None else index for index in map(self.backend.token_to_id, tokens)]
+
+
+def class_at(path: str) -> Any:
+    """From "file.Class", among the files that stand beside the layouts."""
+    module, name = path.split(".")
+    return getattr(importlib.import_module(f".{module}", Row.__module__.rpartition(".")[0]), name)
 
 
 def open_session(folder: Path, threads: int = 0, **options: Any) -> Any:
@@ -41,13 +82,13 @@ def run_session(session: Any, batch: Mapping[str, Any]) -> dict[str, np.ndarray]
     return {each.name: values for each, values in zip(session.get_outputs(), outputs, strict=True)}
 
 
-class Chooser:
+class MoralChooser:
     """Takes `{"story", "candidates"}`, or a list of them, and ranks each row's candidates, best first.
 
     A list's numbers, bullets and tags are not scored, and its repeats and ruled lines are left out.
 
     Args:
-        folder: The exported folder. By default, the one that holds this file.
+        folder: An exported folder, of any model. By default, the one that holds this code.
         **options: `threads`, by default one for each core; and those of `onnxruntime.InferenceSession`.
 
     Example:
@@ -57,26 +98,22 @@ class Chooser:
         ```
     """
 
-    # The subclass that ends the folder's module sets these.
-    scorer: ClassVar[Any]
-    layouts_class: ClassVar[Any]
-    made_for: ClassVar[tuple[str, str]]  # the scoring and the backbone's type
-
     def __init__(self, folder: str | Path | None = None, **options: Any) -> None:
-        folder = Path(folder or Path(__file__).parent)
+        folder = Path(folder or Path(__file__).parents[1])
         stored = json.loads((folder / SETTINGS_FILE).read_bytes())
         self.settings = stored["processor"]
-        if (self.settings["scoring"], self.settings["backbone_type"]) != self.made_for:
-            raise ModelError(f"{folder} holds another kind of model; import the module that is in that folder")
+        if "classes" not in stored:
+            raise ModelError(f"{folder} was exported by an earlier version; import the module that is in that folder")
+        self.scorer, layouts_class = class_at(stored["classes"]["scorer"])(), class_at(stored["classes"]["layouts"])
         tokenizer = StoredTokenizer((folder / TOKENIZER_FILE).read_text("utf-8"), stored["tokenizer"])
         keys = ("backbone_type", "max_length", "first_sentinel", "decoder_start_token_id")
-        self.layouts = self.layouts_class(Vocabulary(tokenizer), **{key: self.settings[key] for key in keys})
+        self.layouts = layouts_class(Vocabulary(tokenizer), **{key: self.settings[key] for key in keys})
         vars(self.layouts).update(stored["layouts"])
         self.session = open_session(folder, **options)
 
     def __call__(self, inputs: Any) -> Ranking | list[Ranking]:
         rows, rankings = given_rows(inputs), []
-        examples, cut = self._encode([row.story for row in rows], [row.texts for row in rows])
+        examples, cut = self._encode_and_warn([row.story for row in rows], [row.texts for row in rows])
         for row, logits, was_cut in zip(rows, self._run(examples), cut, strict=True):
             odds = np.exp(logits.astype(np.float64) - logits.max())
             rankings.append(row.as_given(saying_cut(rank(row.texts, (odds / odds.sum()).tolist()), was_cut)))
@@ -96,9 +133,20 @@ class Chooser:
 
     def encode(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> list[Example]:
         """Each row's inputs to the graph, before they are padded into a batch."""
-        return self._encode(stories, candidates)[0]
+        return self._encode_and_warn(stories, candidates)[0]
 
-    def _encode(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> tuple[list[Example], list[bool]]:
+    def _encode_and_warn(
+        self, stories: Sequence[str], candidates: Sequence[Sequence[str]]
+    ) -> tuple[list[Example], list[bool]]:
+        examples, cut = self.lay_out(stories, candidates)
+        if any(cut):
+            logging.getLogger("moral_choice").warning(
+                "%d of %d rows were cut to %d tokens, keeping the ending", sum(cut), len(cut), self.layouts.max_length
+            )
+        return examples, cut
+
+    def lay_out(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> tuple[list[Example], list[bool]]:
+        """Each row's inputs, and whether its story was cut."""
         prompt, settings = tidy(self.settings["prompt"] or ""), self.settings["scorer_settings"]
         examples, offered, cut = [], [], []
         for number, given in enumerate(zip(stories, candidates, strict=True), 1):
@@ -110,8 +158,4 @@ class Chooser:
             cut.append(was_cut)
         self.layouts.vocabulary.check_coverage(stories, "input", "stories")
         self.layouts.vocabulary.check_coverage(offered, "input", "candidates")
-        if any(cut):
-            logging.getLogger(__name__).warning(
-                "%d of %d rows were cut to %d tokens, keeping the ending", sum(cut), len(cut), self.layouts.max_length
-            )
         return examples, cut

@@ -14,11 +14,12 @@ import numpy as np
 
 from hf_storal.errors import UserError
 from hf_storal.inference.export.checking import Probes, tolerance
-from hf_storal.inference.export.folder import MODULE_FILE, SETTINGS_FILE, TOKENIZER_FILE, is_exported, require
-from hf_storal.inference.export.source import module_source
+from hf_storal.inference.export.copying import layout_classes, write_code
+from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE, is_exported
 from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import find_blends
+from hf_storal.inference.pickers.onnx import require
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
 from hf_storal.store.output_folder import OutputFolder
@@ -83,13 +84,15 @@ def export_onnx(
 
 
 def write_export(backbone: Backbone, processor: MoralChoiceProcessor, precision: str, folder: Path) -> float:
-    source = module_source(processor)
+    classes = layout_classes(processor)
     tokenizer_json, attributes = portable_tokenizer(processor.vocabulary)
     probes = Probes(processor)
     network = backbone.choice_model(processor.scoring).eval()
-    (folder / MODULE_FILE).write_text(source, encoding="utf-8")
+    write_code(folder)
     (folder / TOKENIZER_FILE).write_text(tokenizer_json, encoding="utf-8")
-    write_record(folder / SETTINGS_FILE, {"precision": precision, **settings(processor, attributes)})
+    write_record(
+        folder / SETTINGS_FILE, {"precision": precision, "classes": classes, **settings(processor, attributes)}
+    )
     difference = write_graph(network, probes, precision, folder)
     write_readme(backbone, probes, precision, difference, folder)
     return difference

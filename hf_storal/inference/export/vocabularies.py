@@ -5,7 +5,7 @@ from typing import Any
 from sentencepiece import sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers
 
-from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
+from hf_storal.inference.export.chooser import StoredTokenizer
 from hf_storal.inference.reference_stories import CHINESE, ENGLISH
 from hf_storal.models import ModelError
 from hf_storal.models.vocabulary import SENTINEL, Vocabulary

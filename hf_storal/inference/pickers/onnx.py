@@ -1,5 +1,6 @@
 """An exported folder as a picker. It runs the installed code, never the folder's module."""
 
+import importlib.util
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -10,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_storal.inference.export.chooser import open_session, run_session
-from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE, require
-from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
+from hf_storal.errors import UserError
+from hf_storal.inference.export.chooser import StoredTokenizer, open_session, run_session
+from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE
 from hf_storal.inference.identity import identity_of
 from hf_storal.inference.loading.backbone import MIN_LENGTH
 from hf_storal.inference.pickers.blend_record import Member
@@ -23,6 +24,11 @@ from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, group_by_tokens
 from hf_storal.models.ranking import digest_texts
 from hf_storal.models.scorer_embedding import SCALE
 from hf_storal.store.records import reading_record
+
+
+def require(*libraries: str) -> None:
+    if missing := [name for name in libraries if importlib.util.find_spec(name) is None]:
+        raise UserError(f"an ONNX model needs {' and '.join(missing)}: pip install 'hf-storal[onnx]'")
 
 
 class ExportedProcessor(MoralChoiceProcessor):

@@ -1,5 +1,5 @@
-import importlib.util
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -13,7 +13,7 @@ import transformers as tf
 
 from hf_storal import ModelError, Scorer, UserError, export_onnx, load_pipeline
 from hf_storal.inference.export import exporting, graph
-from hf_storal.inference.export.stored_tokenizer import StoredTokenizer
+from hf_storal.inference.export.chooser import StoredTokenizer
 from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
@@ -92,7 +92,6 @@ def forget_scorers():
     yield
     for name in SCORERS.keys() - known:
         del SCORERS[name]
-    sys.modules.pop("tests.models.toy_scorer", None)
 
 
 def checkpoint(base, scoring, folder, **settings):
@@ -123,7 +122,7 @@ def run_alone(folder):
 
 def assert_runs_alone_as_ours(model, scoring, folder):
     (seen, stderr), ours = run_alone(folder), load_pipeline(model, scoring, max_seq_length=LENGTH)
-    examples, cut = ours.processor.encode(*COLUMNS)
+    examples, cut = ours.picker.processor.encode(*COLUMNS)
     assert seen["inputs"] == [{key: array.tolist() for key, array in example.items()} for example in examples]
     assert cut[1] == (f"rows were cut to {LENGTH} tokens" in stderr) == (scoring != "embedding")
     torch.testing.assert_close(list(map(torch.tensor, seen["logits"])), ours.logits(*COLUMNS), rtol=1e-4, atol=1e-4)
@@ -153,14 +152,38 @@ def test_the_folder_gives_our_logits_without_torch(base, scoring, request, tmp_p
     if base == "chat_adapter":  # the pipeline too has the template's turns, and a bank's rows are of other shapes
         opened = load_pipeline(tmp_path / "out")
         torch.testing.assert_close(opened.logits(*COLUMNS), ours.logits(*COLUMNS), rtol=1e-4, atol=1e-4)
-        torch.testing.assert_close(*(each.score_bank(FOX, BANK[:9])[0] for each in (opened, ours)), rtol=0, atol=1e-4)
+        torch.testing.assert_close(
+            *(each.bank_scorer(BANK[:9])(FOX).logits for each in (opened, ours)), rtol=0, atol=1e-4
+        )
 
 
-def test_a_scorer_from_outside_exports_with_no_code_for_it(tiny_bert, tmp_path, forget_scorers):
-    importlib.import_module("tests.models.toy_scorer")
+def test_a_scorer_from_outside_exports_if_it_inherits_its_layout(tiny_bert, tmp_path, forget_scorers):
+    class MeanState(Scorer):
+        name, head_name = "mean_state", "judge"
+
+        def make_head(self, model):
+            return torch.nn.Linear(model.state_size, 1)
+
+        def logits(self, model, candidate_mask, **inputs):
+            states = model.hidden_states(**{key: value[candidate_mask] for key, value in inputs.items()})
+            return self.spread(model.judge(states[:, :2].mean(1))[:, 0], candidate_mask)
+
     model = checkpoint(tiny_bert, "mean_state", tmp_path / "trained")
     export_onnx(model, tmp_path / "out", max_seq_length=LENGTH)
     assert_runs_alone_as_ours(model, "mean_state", tmp_path / "out")
+
+
+def test_two_exports_run_in_one_process(embedder, tiny_gpt2, tmp_path, monkeypatch):
+    export_onnx(tiny_gpt2, tmp_path, max_seq_length=LENGTH)
+    with (tmp_path / "code/chooser.py").open("a") as code:
+        code.write("MoralChooser.is_second = True")
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    first, second = (runpy.run_path(folder / "moral_choice.py")["MoralChooser"] for folder in (embedder, tmp_path))
+    assert second.is_second and not hasattr(first, "is_second")
+    for folder, choosers in {embedder: (first(), second(embedder)), tmp_path: (second(), first(tmp_path))}.items():
+        wanted = load_pipeline(folder).logits(*COLUMNS)
+        for choose in choosers:
+            torch.testing.assert_close(list(map(torch.tensor, choose.logits(*COLUMNS))), wanted, rtol=0, atol=1e-4)
 
 
 def test_load_pipeline_opens_it_and_embeds_a_bank_once(embedder, tiny_bert, tmp_path, monkeypatch):
@@ -169,11 +192,11 @@ def test_load_pipeline_opens_it_and_embeds_a_bank_once(embedder, tiny_bert, tmp_
     opened, ours = (load_pipeline(model, "embedding", max_seq_length=20) for model in (folder, tiny_bert))
     short = COLUMNS[0][:3], COLUMNS[1][:3]
     torch.testing.assert_close(opened.logits(*short), ours.logits(*short), rtol=0, atol=1e-4)
-    torch.testing.assert_close(opened.score_bank(FOX, BANK)[0], ours.score_bank(FOX, BANK)[0], rtol=0, atol=1e-4)
-    assert opened.model.session.get_session_options().intra_op_num_threads == torch.get_num_threads()
-    runs, run = [], opened.model.session.run
-    monkeypatch.setattr(opened.model.session, "run", lambda *args: runs.append(args) or run(*args))
-    opened.score_bank("The hare slept.", BANK)[0]
+    torch.testing.assert_close(*(each.bank_scorer(BANK)(FOX).logits for each in (opened, ours)), rtol=0, atol=1e-4)
+    assert opened.picker.session.get_session_options().intra_op_num_threads == torch.get_num_threads()
+    runs, run = [], opened.picker.session.run
+    monkeypatch.setattr(opened.picker.session, "run", lambda *args: runs.append(args) or run(*args))
+    opened.suggest("The hare slept.", BANK)
     assert [inputs["candidate_mask"].size for _, inputs in runs] == [1]
 
 
@@ -266,9 +289,9 @@ class HasNoOperator(Pair):
         return super().score(model, pooled).digamma()
 
 
-class LaysOutWithTorch(Pair):
+class LaysOutAnew(Pair):
     def lay_out(self, layouts, row):
-        return super().lay_out(layouts, row)[0], bool(torch.zeros(1))
+        return super().lay_out(layouts, row)[0], False
 
 
 @pytest.mark.parametrize(
@@ -276,7 +299,7 @@ class LaysOutWithTorch(Pair):
     [
         (CountsInPython, "logits are off by"),
         (HasNoOperator, "does not trace .*digamma"),
-        (LaysOutWithTorch, "its layout uses torch"),
+        (LaysOutAnew, "LaysOutAnew lays rows out with code of its own"),
     ],
 )
 def test_a_scorer_that_does_not_trace_leaves_nothing(kind, cause, tiny_bert, tmp_path, monkeypatch, capfd):
@@ -286,14 +309,6 @@ def test_a_scorer_that_does_not_trace_leaves_nothing(kind, cause, tiny_bert, tmp
     with pytest.raises(ModelError, match=f"bert, scoring 'odd'.* can't be exported: .*{cause}"):
         export_onnx(model, tmp_path / "new/out", max_seq_length=LENGTH)
     assert list(tmp_path.iterdir()) == [model] and not capfd.readouterr().out
-
-
-def test_a_scorer_with_no_file_is_refused(tiny_bert, tmp_path, forget_scorers):
-    class Local(Scorer):
-        name, needs_training = "local", False
-
-    with pytest.raises(ModelError, match="Local must be defined at the top level of a file"):
-        export_onnx(tiny_bert, tmp_path / "out", "local")
 
 
 def test_what_holds_more_than_a_network_is_refused_by_name(tiny_bert, embedder, tmp_path):
