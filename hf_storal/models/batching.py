@@ -1,9 +1,9 @@
-"""Examples to tensors, in micro-batches that hold little padding."""
+"""Examples to tensors and through a model, in micro-batches that hold little padding."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -75,3 +75,28 @@ def collate(examples: Sequence[Example], pad_token_id: int) -> dict[str, torch.T
     import torch
 
     return {key: torch.from_numpy(array) for key, array in merge(examples, pad_token_id).items()}
+
+
+def score_examples(
+    model: Any,
+    examples: Sequence[Example],
+    pad_token_id: int,
+    batch_tokens: int | None = None,
+    on_rows_done: Callable[[int], object] | None = None,
+    scorer: Any = None,
+) -> list[torch.Tensor]:
+    """Each example's logits, without those of padded candidates. `scorer` takes the place of the model's own."""
+    import torch
+
+    logits = {}
+    sizes = [token_count(example) for example in examples]
+    for group in group_by_tokens(sizes, batch_tokens or default_batch_tokens(model.device)):
+        batch = collate([examples[index] for index in group], pad_token_id)
+        inputs = {key: value.to(model.device) for key, value in batch.items() if key != "labels"}
+        with torch.no_grad():
+            found = scorer.logits_and_loss(model, labels=None, **inputs)[0] if scorer else model(**inputs).logits
+        for row, (index, scores) in enumerate(zip(group, found.float().cpu(), strict=True)):
+            logits[index] = scores[batch["candidate_mask"][row]] if "candidate_mask" in batch else scores
+        if on_rows_done:
+            on_rows_done(len(group))
+    return [logits[index] for index in range(len(examples))]

@@ -4,9 +4,9 @@ from typing import Any
 
 from transformers import Pipeline
 
+from .batching import score_examples
 from .errors import ModelError
 from .heads import UNTRAINED_KEY
-from .inference import score_examples
 from .ranking import Ranking, rank, saying_cut
 from .rows import INPUT, GivenRow, check_call, given_rows, is_one_row
 

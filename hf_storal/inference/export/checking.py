@@ -10,8 +10,7 @@ import torch
 from hf_storal.inference.export.chooser import MoralChooser, run_session
 from hf_storal.inference.reference_stories import CHINESE, ENGLISH
 from hf_storal.models import ModelError, MoralChoiceProcessor
-from hf_storal.models.batching import Example, merge
-from hf_storal.models.inference import score_examples
+from hf_storal.models.batching import Example, merge, score_examples
 
 ABSOLUTE_TOLERANCE, RELATIVE_TOLERANCE = 1e-3, 1e-4
 # The words in each row's story, and in each of its candidates.

@@ -8,12 +8,11 @@ import torch
 import transformers
 
 from hf_storal import models
-from hf_storal.inference.loading.hub_files import Unavailable, read_optional_json, weights_folder
+from hf_storal.inference.loading.hub_files import ADAPTER_CONFIG, Unavailable, read_optional_json, weights_folder
 from hf_storal.inference.loading.merging import changing_apart, check_mergeable, merge_adapters
 from hf_storal.models import ModelError
 from hf_storal.models.checkpoints import load_quietly, refuse_unloaded
 
-ADAPTER_CONFIG = "adapter_config.json"
 ADAPTER_WEIGHTS = ("adapter_model.safetensors", "adapter_model.bin")
 BODY = re.compile(r"\.\d+\.|embed|wte|shared")  # unlike a task's head, these must come from the base
 CLASSIFIER = re.compile(r"\.(classifier|score|out_proj)\.weight$")

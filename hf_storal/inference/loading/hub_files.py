@@ -30,7 +30,8 @@ UNAVAILABLE = "not a model folder, nor a model that can be downloaded"
 # ValueError is for a name that is no Hub id, or a reply that is no JSON.
 FAILURES = (OSError, HTTPError, ValueError, RevisionResolutionError, CachedRepoTreeNotFoundError)
 WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
-FIRST_FILES = ["config.json", "adapter_config.json", "blend.json"]  # every model has one, which is read first
+ADAPTER_CONFIG = "adapter_config.json"
+FIRST_FILES = ["config.json", ADAPTER_CONFIG, "blend.json"]  # every model has one, which is read first
 GENERATION_FILE = "generation_config.json"
 INDEX_TEXTS_FILE = "retrieval_index.json"
 TOKENIZER_FILES = (
