@@ -18,8 +18,7 @@ from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTra
 from hf_storal.data.loading import DataArguments, load_stage_data
 from hf_storal.inference.engine.speed import product, speed_up
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.models.batching import collate
-from hf_storal.models.inference import score_examples
+from hf_storal.models.batching import collate, score_examples
 from hf_storal.training.labelled import choice_examples
 from hf_storal.training.objectives import TextExamples
 from hf_storal.training.token_stream import build_streams

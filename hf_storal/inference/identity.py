@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.inference.loading.adapters import ADAPTER_CONFIG
 from hf_storal.inference.loading.hub_files import (
+    ADAPTER_CONFIG,
     INDEX_TEXTS_FILE,
     Unavailable,
     cached_listing,
@@ -21,7 +21,6 @@ from hf_storal.inference.pickers.picker import PICKERS
 from hf_storal.models.ranking import digest_texts
 from hf_storal.store.digests import digest_file, digest_values
 from hf_storal.store.inventory import fingerprint
-from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs
 
 FIT_AGAIN = "run `hf-storal blend` again"
 SENTENCE_FILES = ("modules.json", "config_sentence_transformers.json", "*Pooling/config.json")
@@ -133,6 +132,8 @@ def refuse_changed_members(blend: BlendRecord, folder: Path) -> None:
     local = [member for member in blend.members if member.is_local]
     for member in local:
         refuse_changed(member)
+    from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs  # which a bundled blend does without
+
     # A blend that was stored without digests has one of all its members in its stage's inputs.
     inputs = StageInputs.load(folder / INPUTS_FILE) if any(not member.digest for member in local) else None
     if inputs and inputs.model != members_identity(blend.members):

@@ -7,8 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from hf_storal.inference.bank import rank_bank
-from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Scores, score_all
+from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Scores, best_places, score_all
 from hf_storal.models import SCORERS, ModelError
 from hf_storal.models.lists import to_rank
 from hf_storal.models.ranking import Ranking, rank, saying_cut
@@ -88,6 +87,19 @@ def ranked(row: GivenRow, scores: Scores) -> Ranking:
     ranking = row.as_given(saying_cut(rank(row.texts, scores.probabilities), scores.was_cut))
     if scores.threshold is not None:
         ranking[0]["unsure"] = bool(ranking[0]["score"] < scores.threshold)
+    return ranking
+
+
+def rank_bank(morals: Sequence[str], scores: Scores, top_k: int | None) -> Ranking:
+    """Each score is a share of the whole bank."""
+    shares = scores.logits.softmax(-1).numpy()
+    best = [
+        {"candidate": morals[at], "index": at, "score": float(shares[at])} for at in best_places(morals, shares, top_k)
+    ]
+    ranking = saying_cut(best, scores.was_cut)
+    if scores.threshold is not None:
+        confidence = ranking[0]["score"] * scores.chance_of_fit
+        ranking[0] |= {"confidence": confidence, "unsure": bool(confidence < scores.threshold)}
     return ranking
 
 

@@ -10,8 +10,7 @@ from transformers.trainer_utils import PredictionOutput
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.statistics import accuracy_with_interval
-from hf_storal.models.batching import IGNORED, stack
-from hf_storal.models.inference import score_examples
+from hf_storal.models.batching import IGNORED, score_examples, stack
 from hf_storal.models.ranking import pick
 from hf_storal.progress import progress_bar
 from hf_storal.training.labelled import LabelledExamples

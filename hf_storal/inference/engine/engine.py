@@ -1,21 +1,34 @@
 """One loaded network, shared by all that use it. It takes token lists, and keeps nothing of the rows that it reads."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hf_storal.inference.engine.causal_tree import CausalTree
+from hf_storal.inference.engine.causal_tree import ARCHITECTURES, CausalTree
 from hf_storal.inference.engine.int8_linear import is_rounded
+from hf_storal.inference.engine.precision import settle_precision, use_precision
+from hf_storal.inference.engine.speed import speed_up
 from hf_storal.inference.engine.t5_tree import T5Tree
 from hf_storal.inference.engine.token_tree import TreePass
+from hf_storal.inference.identity import file_stamps
+from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, Scorer
-from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, collate, default_batch_tokens, group_by_tokens, in_turn
-from hf_storal.models.inference import score_examples
+from hf_storal.models.batching import (
+    CPU_BATCH_TOKENS,
+    Example,
+    collate,
+    default_batch_tokens,
+    group_by_tokens,
+    in_turn,
+    score_examples,
+)
+from hf_storal.models.checkpoints import refuse_headless
 from hf_storal.models.layouts import end_to_end, sequence
 from hf_storal.models.scorer import Continuation, Pooling, Request, Tokens
 
@@ -132,6 +145,27 @@ class Engine:
             own = [index for index, each in enumerate(widths) if each == width]
             for group in in_turn([width] * len(own), self.pass_tokens):
                 yield [own[place] for place in group], width
+
+
+OPEN: WeakValueDictionary[Hashable, Engine] = WeakValueDictionary()  # each for as long as something uses it
+
+
+def open_engine(backbone: Backbone, scorer: Scorer, precision: str, device: torch.device) -> Engine:
+    """Scorers with no layers of their own, and a writer, all get the same one."""
+    precision, has_own_layers = settle_precision(precision, device), scorer.head_name or "pooled" in scorer.needs
+    files = backbone.name, backbone.hub["revision"], file_stamps(backbone.name)
+    key = files, scorer.name if has_own_layers else None, precision, device
+    if (engine := OPEN.get(key)) is None:
+        # Read as it is stored, a large decoder is never held in float32. Its small parts are widened with no loss.
+        is_stored_so = precision == "bfloat16" == (backbone.stored.get("dtype") or backbone.stored.get("torch_dtype"))
+        dtype = torch.bfloat16 if is_stored_so and backbone.model_type in ARCHITECTURES else torch.float32
+        with torch.random.fork_rng(devices=[]):  # parts that it lacks start at random, and must not move a seed
+            network = backbone.choice_model(scorer.name, dtype=dtype).eval()
+        speed_up(network)
+        use_precision(network, precision)
+        engine = OPEN[key] = Engine(network.to(device))
+    refuse_headless(backbone.name, engine.network.config, scorer.needs, scorer.name)
+    return engine
 
 
 def sharing_contexts(groups: Sequence[Sequence[Continuation]], budget: int) -> list[list[Continuation]]:

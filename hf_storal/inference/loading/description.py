@@ -23,7 +23,6 @@ from hf_storal.inference.loading.tokenizer import load_tokenizer
 from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor, Scorer
 from hf_storal.models.heads import UNTRAINED_KEY
 from hf_storal.models.scorer_embedding import Embedding
-from hf_storal.store.older import was_never_trained
 from hf_storal.store.records import STAGE_FILE, StageRecord
 
 DEFAULT_LENGTH = 1024
@@ -143,6 +142,8 @@ class Description:
         """Whether its scoring needs training, and has had none."""
         if self.stored.get(UNTRAINED_KEY):
             return True
+        from hf_storal.store.older import was_never_trained  # which a plain model does without
+
         return bool(not self.is_callers and self.scoring and self.record and was_never_trained(self.record))
 
     def stock_config(self) -> PreTrainedConfig:

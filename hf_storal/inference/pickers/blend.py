@@ -10,7 +10,6 @@ from torch import Tensor
 
 from hf_storal.data.bundled import fable_morals
 from hf_storal.errors import UserError
-from hf_storal.inference.bank import best_places
 from hf_storal.inference.identity import identity_of_blends
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.network import score_together
@@ -21,6 +20,7 @@ from hf_storal.inference.pickers.picker import (
     Question,
     Result,
     Scores,
+    best_places,
     checked,
     raise_first,
 )

@@ -10,8 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from hf_storal.errors import UserError
-from hf_storal.inference.engine.engine import Engine
-from hf_storal.inference.engine.opening import open_engine
+from hf_storal.inference.engine.engine import Engine, open_engine
 from hf_storal.inference.engine.precision import device_for, settle_precision
 from hf_storal.inference.identity import commits_behind, identity_of
 from hf_storal.inference.loading.backbone import Backbone

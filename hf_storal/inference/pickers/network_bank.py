@@ -8,10 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hf_storal.inference.bank import BANK_SAMPLE, best_places
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.pickers.network import Network, Tokenizing
-from hf_storal.inference.pickers.picker import Options, Question, RowError, Scores
+from hf_storal.inference.pickers.picker import Options, Question, RowError, Scores, best_places
 from hf_storal.inference.pickers.shared_words import SharedWords
 from hf_storal.inference.reference_stories import CHINESE, ENGLISH
 from hf_storal.models import ModelError
@@ -23,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 CHUNK = 32  # morals that are laid out as one row
 CHUNKS_AT_ONCE = 8  # so that each length of moral fills a batch
+BANK_SAMPLE = 20  # morals that are checked for their language
 SMALL_BANK = 600  # which the bundled ones are under
 SHORTLIST = 64
 LEAD = 1e-3  # of the shortlist's last over the best of the rest

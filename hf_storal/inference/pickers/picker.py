@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 
 from hf_storal.errors import UserError
 from hf_storal.inference.engine.precision import device_for
 from hf_storal.models import ModelError
 from hf_storal.models.batching import default_batch_tokens, in_turn
+from hf_storal.models.ranking import digest_texts
 from hf_storal.models.rows import clean_row
 
 PICKERS: dict[str, type["Picker"]] = {}
@@ -156,6 +158,13 @@ def raise_first(results: Sequence[Any], source: str) -> None:
     for row, result in enumerate(results, 1):
         if isinstance(result, UserError):
             raise RowError.of(result).at(source, row)
+
+
+def best_places(morals: Sequence[str], scores: np.ndarray, count: int | None) -> list[int]:
+    """The indices of a bank's best, in order. Only they are sorted, so the bank's size costs next to nothing."""
+    least = -np.inf if count is None or count >= len(scores) else np.partition(scores, -count)[-count]
+    leaders = np.flatnonzero(~(scores < least)).tolist()
+    return sorted(leaders, key=lambda index: (-scores[index], digest_texts(morals[index])))[:count]
 
 
 def _parts(questions: dict[int, Question]) -> Iterator[list[int]]:

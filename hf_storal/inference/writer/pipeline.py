@@ -11,11 +11,11 @@ import torch
 from transformers import Pipeline
 
 from hf_storal.inference.default_writer import DEFAULT_RANKER, DEFAULT_WRITER, MEGABYTES, TASK, WRITER_COMMIT
-from hf_storal.inference.engine.engine import Engine
-from hf_storal.inference.engine.opening import open_engine
+from hf_storal.inference.engine.engine import Engine, open_engine
 from hf_storal.inference.engine.precision import device_for
 from hf_storal.inference.engine.sampling import Sampling
-from hf_storal.inference.loading.backbone import Backbone, family_and_type
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.description import family_and_type
 from hf_storal.inference.loading.tokenizer import load_tokenizer
 from hf_storal.inference.open import announce, open_picker
 from hf_storal.inference.pickers.blend_record import Member
