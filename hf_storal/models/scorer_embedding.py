@@ -31,7 +31,7 @@ def pooling_settings(pooling: dict[str, Any]) -> dict[str, Any]:
         for key, on in pooling.items()
         if on is True and key.startswith("pooling_mode_")
     ]
-    modes = flagged or [pooling.get("pooling_mode")]
+    modes: list[Any] = flagged or [pooling.get("pooling_mode")]
     found = [name for name, flag in POOLINGS.items() if modes in ([name], [flag], [[name]])]
     if not found:
         raise ModelError(f"its pooling, {modes}, is not one of {', '.join(POOLINGS)}")

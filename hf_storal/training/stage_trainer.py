@@ -72,6 +72,7 @@ class StageTrainer(Trainer):
         backbone = open_backbone(model, args, processing_class)
         setup = self.set_up(backbone, args, Split(train_dataset, sources[0]), Split(eval_dataset, sources[1]))
         network, processing_class = setup.network, setup.processor or backbone.tokenizer
+        network.config.update(backbone.inherited_config())
         if not (kwargs.get("compute_metrics") or isinstance(setup.validation, dict)):
             args.check_metric()
         self.lora = Lora.of(model) if is_peft(model) else None

@@ -8,7 +8,15 @@ import transformers as tf
 from datasets import Dataset
 from tokenizers.processors import TemplateProcessing
 
-from hf_storal import ChoiceConfig, ChoiceTrainer, ModelError, export_onnx, load_pipeline
+from hf_storal import (
+    ChoiceConfig,
+    ChoiceTrainer,
+    ModelError,
+    TransferConfig,
+    TransferTrainer,
+    export_onnx,
+    load_pipeline,
+)
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.reference_stories import ENGLISH
 from tests.rows import choice_rows
@@ -137,6 +145,29 @@ def test_a_window_that_only_the_tokenizer_states_is_used(tiny_bert, tmp_path):
     assert "max_seq_length" not in (tmp_path / "sentence_bert_config.json").read_text()
     expected = 20 * peer.similarity(peer.encode(halves).sum(0), peer.encode(["be kind", "no"]))[0]
     torch.testing.assert_close(load_pipeline(tmp_path).logits([" ".join(halves)], [["be kind", "no"]])[0], expected)
+
+
+def after_transfer(model, folder):
+    """Its one step leaves the weights as they were."""
+    rows = Dataset.from_dict({"text": ["the fox", "a crow"], "label": [0, 1]})
+    trainer = TransferTrainer(model, TransferConfig(str(folder), max_steps=1, learning_rate=1e-30), rows)
+    trainer.train()
+    trainer.save_model()
+    return folder
+
+
+def test_pooling_and_prompts_outlast_transfer_stages(tiny_bert, tmp_path):
+    peer = saved_by_the_library(tiny_bert, tmp_path / "model", "cls", prompts=PROMPTS, truncate_dim=5)
+    folder = after_transfer(after_transfer(tmp_path / "model", tmp_path / "first"), tmp_path / "second")
+    found = load_pipeline(folder).logits([STORY], [CANDIDATES])[0]
+    torch.testing.assert_close(found, library_logits(peer, STORY, CANDIDATES), rtol=0, atol=1e-4)
+
+
+def test_a_module_that_would_be_misread_stops_embedding_and_not_a_transfer_stage(tiny_bert, tmp_path):
+    model = sentence_model(tiny_bert, tmp_path / "model", {"pooling_mode": "mean"}, last="Dense")
+    folder = after_transfer(model, tmp_path / "transfer")
+    with pytest.raises(ModelError, match="Dense"):
+        load_pipeline(folder, "embedding")
 
 
 def test_settings_stored_without_joins_prompt_keep_the_prompt_apart(tiny_roberta):
