@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from hf_storal.cli import main
+from hf_storal.inference.engine.engine import OPEN
 from tests import tiny_models
 from tests.rows import choice_rows, write_jsonl
 
@@ -14,6 +15,12 @@ torch.set_num_threads(1)  # tiny models only lose time to more
 def pytest_collection_finish():
     # Trainer collects garbage often, and each time would walk every imported library.
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def own_engines():
+    """Or a test could get one that an earlier test had patched, or opened with another scoring."""
+    OPEN.clear()
 
 
 def tiny(make):

@@ -20,9 +20,15 @@ ANY_CANDIDATE = "a"  # the scorer lays out no story without one
 class Embedder:
     """Each text goes through alone and in float32, so that its vector is the same wherever it is asked for."""
 
-    def __init__(self, name: str, device: torch.device | str = "cpu", token: str | None = None) -> None:
-        self.name = name
-        self.network = Network(Member(name, Embedding.name), Options(device), Backbone(name, token=token))
+    def __init__(
+        self, name: str, device: torch.device | str = "cpu", token: str | None = None, joins_prompt: bool = True
+    ) -> None:
+        self.name, backbone = name, Backbone(name, token=token)
+        self.network = Network(Member(name, Embedding.name), Options(device), backbone)
+        if not (joins_prompt or backbone.scoring):  # as the release read it that made a stored index
+            settings = self.network.processor.scorer_settings
+            settings |= {"joins_prompt": False, "lower_case": False, "dimensions": None}
+            settings["window"] = backbone.read_json("sentence_bert_config.json").get("max_seq_length")
         self.network.load()
 
     def check_coverage(self, texts: Sequence[str]) -> None:

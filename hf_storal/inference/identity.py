@@ -9,6 +9,7 @@ from typing import Any
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.hub_files import (
     ADAPTER_CONFIG,
+    EXPORT_FILE,
     INDEX_TEXTS_FILE,
     Unavailable,
     cached_listing,
@@ -36,7 +37,7 @@ MODEL_PATTERNS = (
     "chat_template.jinja",
     INDEX_TEXTS_FILE,
     "*.onnx*",
-    "onnx_export.json",
+    EXPORT_FILE,
 )
 
 

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.inference.engine.precision import check_precision, device_for
-from hf_storal.inference.export import is_exported
 from hf_storal.inference.identity import identity_of_blends, refuse_changed, refuse_changed_members
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.loading.hub_files import commit_of, is_cached, optional_file
+from hf_storal.inference.loading.hub_files import commit_of, is_cached, is_exported, optional_file
 from hf_storal.inference.pickers.blend import Blend
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from hf_storal.inference.pickers.by_language import ByLanguage

@@ -26,7 +26,7 @@ from hf_storal.text.hints import hint_words, with_hint
 logger = logging.getLogger(__name__)
 
 INDEX_FILES = TEXTS_FILE, VECTORS_FILE = INDEX_TEXTS_FILE, "retrieval_index.safetensors"
-STORED = ("retriever", "neighbours", "max_words", "keys", "hints", "tales")
+STORED = ("retriever", "neighbours", "max_words", "keys", "hints", "tales", "joins_prompt")
 MAX_WORDS = 64
 VECTOR_TOLERANCE = 1e-3
 NO_INDEX = (
@@ -52,6 +52,7 @@ class RetrievalIndex:
         vectors: [keys, size], each of length 1.
         device: Where the retriever runs. It is loaded for the first text that is no key.
         token: For a retriever that is private on the Hub.
+        joins_prompt: Whether the vectors are those of sentence-transformers. Earlier releases read some models otherwise.
 
     Example:
         ```python
@@ -69,6 +70,7 @@ class RetrievalIndex:
     vectors: Tensor = field(default_factory=lambda: torch.empty(0, 0), repr=False)
     device: torch.device | str = "cpu"
     token: str | None = field(default=None, repr=False)
+    joins_prompt: bool = False
 
     def __post_init__(self) -> None:
         self._places = {key: place for place, key in enumerate(self.keys)}
@@ -105,7 +107,7 @@ class RetrievalIndex:
         logger.info("indexing %d training texts with %s", len(keys), retriever)
         vectors = torch.stack(list(map(embedder.vectors(keys).__getitem__, keys)))
         place = str(Path(retriever).resolve()) if Path(retriever).is_dir() else retriever
-        index = cls(place, neighbours, max_words, keys, hints, tales, vectors, device, token)
+        index = cls(place, neighbours, max_words, keys, hints, tales, vectors, device, token, joins_prompt=True)
         index._embedder = embedder
         return index
 
@@ -169,7 +171,7 @@ class RetrievalIndex:
     @cached_property
     def _embedder(self) -> Embedder:
         try:
-            embedder = Embedder(self.retriever, self.device, self.token)
+            embedder = Embedder(self.retriever, self.device, self.token, self.joins_prompt)
         except ModelError as error:
             raise ModelError(f"the retriever named in {TEXTS_FILE} can't be loaded: {error}") from None
         now, then = embedder.vector(self.keys[0]), self.vectors[0]

@@ -12,8 +12,8 @@ from hf_storal.data.files.formats import checked_path
 from hf_storal.data.several_tasks import task_sources
 from hf_storal.data.sources import is_hub_id
 from hf_storal.errors import UserError
-from hf_storal.inference.export import is_exported
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.models import ModelError

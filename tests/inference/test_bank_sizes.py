@@ -64,7 +64,7 @@ def test_a_story_costs_no_python_for_each_moral(is_blend, tiny_bert, tmp_path):
 
 def plain_logits(picker, story, morals):
     example, _ = picker.lay_out(Question(story, morals), independent=True)
-    return score_examples(picker.engine.network, [example], picker.layouts.pad)[0]
+    return score_examples(picker.engine.network, [example], picker.layouts.pad, scorer=picker.scorer)[0]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -19,6 +20,7 @@ from hf_storal import (
 )
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.reference_stories import ENGLISH
+from hf_storal.inference.retrieval import RetrievalIndex
 from tests.rows import choice_rows
 
 STORY = "a fox saw a crow with cheese in a tree"
@@ -176,6 +178,15 @@ def test_settings_stored_without_joins_prompt_keep_the_prompt_apart(tiny_roberta
     inputs = processor("the fox", CANDIDATES)
     assert processor.tokenizer.decode(inputs.input_ids[0, 0]) == "<s>moral:the fox</s>"
     assert inputs.pooling_weights[0, 0, 0] == 1
+
+
+def test_an_index_that_was_stored_before_keeps_the_reading_of_its_vectors(tiny_bert, tmp_path):
+    plain = RetrievalIndex.build(["a fox ran", "a hen hid"], ["be quick", "be shy"], str(tiny_bert), 1)
+    saved_by_the_library(tiny_bert, tmp_path, truncate_dim=8)  # which c7b0309 ignored
+    stored = replace(plain, retriever=str(tmp_path), joins_prompt=False)
+    assert stored.add_hints(["a crow sang"]) == plain.add_hints(["a crow sang"])
+    with pytest.raises(ModelError, match="has changed"):
+        replace(stored, joins_prompt=True).add_hints(["a crow sang"])
 
 
 def test_a_candidate_longer_than_the_window_is_read_whole_up_to_the_length(tiny_bert, tmp_path):

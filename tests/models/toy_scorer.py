@@ -11,9 +11,6 @@ class MeanState(Scorer):
     def make_head(self, model):
         return torch.nn.Sequential(torch.nn.Linear(model.state_size, 8), torch.nn.Tanh(), torch.nn.Linear(8, 1))
 
-    def lay_out(self, layouts, row):
-        return layouts.pairs(*layouts.encode(row))
-
     def logits(self, model, candidate_mask, **inputs):
         real = {key: value[candidate_mask] for key, value in inputs.items()}
         mask = real["attention_mask"][..., None]

@@ -67,7 +67,9 @@ def test_windows_names_a_member_with_forward_slashes_on_any_drive(member, stored
 
     monkeypatch.setattr(blend, "os", SimpleNamespace(path=ntpath))
     monkeypatch.setattr(blend, "Path", windows_path)
-    blend.Blend([blend.Member(member, is_local=True)]).save(tmp_path / "blend.json", windows_path(r"C:\runs\blend"))
+    blend.BlendRecord([blend.Member(member, is_local=True)]).save(
+        tmp_path / "blend.json", windows_path(r"C:\runs\blend")
+    )
     assert json.loads((tmp_path / "blend.json").read_text())["members"][0]["model"] == stored
 
 

@@ -141,4 +141,4 @@ def test_a_record_holds_no_path_and_warns_of_another_task(tiny_t5, tiny_bert, st
 def test_write_names_cut_rows_once(tiny_t5, cli, tmp_path):
     stories = write_jsonl(tmp_path / "stories.jsonl", [{"story": "The fox ran. " * 20}] * 9)
     cli("write", tiny_t5, stories, "--max_seq_length", 30, "--temperature", 0)
-    assert cli.stderr.count("rows were cut to 30 tokens") == 1
+    assert cli.stderr.count("9 of 9 rows were cut") == 1

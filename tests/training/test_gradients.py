@@ -6,7 +6,7 @@ import transformers as tf
 from datasets import Dataset
 
 from hf_storal import ChoiceConfig, ChoiceTrainer, ContinualConfig, ContinualTrainer
-from hf_storal.inference.engine import cpu_linear
+from hf_storal.inference.engine import speed
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, SCORERS
 from hf_storal.models.batching import collate, group_by_tokens
@@ -48,8 +48,8 @@ def assert_same(trainer, loss, reference):
 
 @pytest.fixture(autouse=True)
 def onednn_for_tiny_layers(monkeypatch):
-    monkeypatch.setattr(cpu_linear, "MIN_PRODUCT_SIZE", 1)
-    monkeypatch.setattr(cpu_linear, "is_mkl_slow", lambda: True)
+    monkeypatch.setattr(speed, "MIN_PRODUCT_SIZE", 1)
+    monkeypatch.setattr(speed, "is_mkl_slow", lambda: True)
 
 
 @pytest.mark.parametrize(("batch", "accumulation", "tokens"), [(8, 1, 10_000), (3, 3, 1), (8, 1, 400)])

@@ -195,7 +195,7 @@ def test_a_trained_model_goes_on_with_its_prompt_and_is_not_left_frozen_by_lora(
 
 
 def test_saving_spares_a_script_that_is_named_like_the_checkpoints_code(tiny_t5, options, tmp_path):
-    (tmp_path / "inference.py").write_text("mine")
+    (tmp_path / "ranking.py").write_text("mine")
     trainer = ChoiceTrainer(tiny_t5, ChoiceConfig(**options))
     trainer.save_model()
     trainer.save_model()

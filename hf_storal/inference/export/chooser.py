@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from tokenizers import Tokenizer
 
-from hf_storal.inference.export import GRAPH_FILE, SETTINGS_FILE, TOKENIZER_FILE
+from hf_storal.inference.export.folder import GRAPH_FILE, SETTINGS_FILE, TOKENIZER_FILE
 from hf_storal.models.batching import CPU_BATCH_TOKENS, Example, group_by_tokens, merge, token_count
 from hf_storal.models.errors import ModelError, naming_row
 from hf_storal.models.layouts import Row

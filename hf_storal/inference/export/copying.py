@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from hf_storal import models
-from hf_storal.inference.export import CODE_FOLDER, MODULE_FILE
+from hf_storal.inference.export.folder import CODE_FOLDER, MODULE_FILE
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.checkpoints import SIBLING_IMPORT, module_of
 

@@ -13,11 +13,12 @@ import jinja2
 import numpy as np
 
 from hf_storal.errors import UserError
-from hf_storal.inference.export import SETTINGS_FILE, TOKENIZER_FILE, is_exported
 from hf_storal.inference.export.checking import Probes, tolerance
 from hf_storal.inference.export.copying import layout_classes, write_code
+from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE
 from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends
 from hf_storal.inference.pickers.onnx import require
 from hf_storal.models import ModelError, MoralChoiceProcessor

@@ -10,7 +10,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from hf_storal.inference.export import GRAPH_FILE, WEIGHTS_FILE
+from hf_storal.inference.export.folder import GRAPH_FILE, WEIGHTS_FILE
 
 OPSET = 18
 MAX_INLINE_BYTES = 1_900_000_000  # protobuf's limit is 2 GiB, which the nodes count towards

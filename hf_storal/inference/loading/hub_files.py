@@ -33,6 +33,7 @@ WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.b
 ADAPTER_CONFIG = "adapter_config.json"
 FIRST_FILES = ["config.json", ADAPTER_CONFIG, "blend.json"]  # every model has one, which is read first
 GENERATION_FILE = "generation_config.json"
+EXPORT_FILE = "onnx_export.json"
 INDEX_TEXTS_FILE = "retrieval_index.json"
 TOKENIZER_FILES = (
     "tokenizer_config.json",
@@ -52,6 +53,10 @@ def is_folder(name: str) -> bool:
     with contextlib.suppress(OSError):  # too long for a name
         return Path(name).is_dir()
     return False
+
+
+def is_exported(name: str) -> bool:
+    return is_folder(name) and Path(name, EXPORT_FILE).is_file()
 
 
 @contextlib.contextmanager

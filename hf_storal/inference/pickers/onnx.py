@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from hf_storal.errors import UserError
-from hf_storal.inference.export import SETTINGS_FILE, TOKENIZER_FILE
 from hf_storal.inference.export.chooser import StoredTokenizer, open_session, run_session
+from hf_storal.inference.export.folder import SETTINGS_FILE, TOKENIZER_FILE
 from hf_storal.inference.identity import identity_of
 from hf_storal.inference.loading.description import MIN_LENGTH
 from hf_storal.inference.pickers.blend_record import Member
