@@ -52,7 +52,7 @@ class RetrievalIndex:
         vectors: [keys, size], each of length 1.
         device: Where the retriever runs. It is loaded for the first text that is no key.
         token: For a retriever that is private on the Hub.
-        joins_prompt: Whether the vectors are those of sentence-transformers. Earlier releases read some models otherwise.
+        joins_prompt: Whether the vectors are sentence-transformers' own. Earlier releases read some models otherwise.
 
     Example:
         ```python

@@ -1,12 +1,8 @@
 """Jobs that are killed, and jobs in several processes."""
 
 import json
-import os
 import shutil
 import signal
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 import torch
@@ -16,8 +12,9 @@ from hf_storal import load_pipeline, load_writer
 from hf_storal.inference.open import pipeline_identity
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from tests.rows import choice_rows, read_jsonl, write_jsonl
+from tests.stages import processes
+from tests.stages.killed_run import run_until_killed
 
-ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 IDS = [f"{number:03}" for number in range(140)]  # two whole batches and a part
 
 
@@ -30,26 +27,17 @@ def command(tiny_t5, tmp_path_factory):
     return ["predict", tiny_t5, path, "--on_error", "skip", "--keep", "id", "--output"]
 
 
-def run(*words):
-    return subprocess.run(
-        [sys.executable, *map(str, words)], env=ONE_THREAD, capture_output=True, text=True, timeout=600
-    )
-
-
 def test_a_killed_job_resumes_in_two_processes_to_the_output_of_one(command, cli, tmp_path):
     whole, output = tmp_path / "whole.jsonl", tmp_path / "out.jsonl"
     cli(*command, whole)
     assert [row["id"] for row in read_jsonl(whole)] == [own for own in IDS if own not in ("003", "070")]
     assert "0/139 [00:00<?" in cli.stderr and "skipped 2 of 140 rows" in cli.stderr
 
-    killer = Path(__file__).parents[1] / "stages" / "killed_run.py"
-    killed = run(killer, "hf_storal.store.journal:Journal.add", 2, *command, output)
-    assert killed.returncode == -signal.SIGKILL and not output.exists(), killed.stderr
+    killed = processes.start(run_until_killed, "hf_storal.store.journal:Journal.add", 2, *command, output)
+    assert processes.exit_code(killed) == -signal.SIGKILL and not output.exists()
 
-    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1", "--nproc_per_node", 2]
-    shared = run(*launcher, "-m", "hf_storal", *command, output)
-    assert shared.returncode == 0, shared.stderr
-    assert shared.stderr.count("resuming after 64 of 139 rows") == shared.stderr.count("line 71: ") == 1
+    _, said = processes.run_as_two(tmp_path, *command, output)
+    assert said.count("resuming after 64 of 139 rows") == said.count("line 71: ") == 1
     assert output.read_bytes() == whole.read_bytes() and not list(tmp_path.glob("*.resume"))
 
 

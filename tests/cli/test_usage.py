@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from hf_storal.cli.commands import BUNDLED_KINDS, COMMANDS, DATA_COMMANDS
+from hf_storal.cli import BUNDLED_KINDS, COMMANDS, DATA_COMMANDS
 from hf_storal.cli.parsers import add_fields
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.parsing import Parser

@@ -9,9 +9,9 @@ from hf_storal.data.bundled import bundled_morals, fable_morals, sample_pairs
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.pickers import network_bank
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
+from hf_storal.inference.pickers.network_bank import ENGLISH
 from hf_storal.inference.pickers.picker import best_places
 from hf_storal.inference.pickers.shared_words import SCALE, SharedWords, vector
-from hf_storal.inference.reference_stories import ENGLISH
 from hf_storal.models.batching import score_examples
 
 STORIES = [pair["story"][:300] for pair in sample_pairs("en")[:3]]

@@ -19,7 +19,7 @@ from hf_storal import (
     load_pipeline,
 )
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.reference_stories import ENGLISH
+from hf_storal.inference.pickers.network_bank import ENGLISH
 from hf_storal.inference.retrieval import RetrievalIndex
 from tests.rows import choice_rows
 

@@ -1,10 +1,7 @@
 """Runs that are killed, and runs in several processes."""
 
 import json
-import os
 import signal
-import subprocess
-import sys
 
 import pytest
 import yaml
@@ -13,8 +10,6 @@ from hf_storal.store.records import StageRecord
 from tests.rows import assert_same_weights, choice_rows, read_jsonl, write_jsonl
 from tests.stages import processes
 from tests.stages.killed_run import run_until_killed
-
-ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}
 
 
 @pytest.mark.parametrize(
@@ -59,12 +54,8 @@ def test_two_processes_run_a_recipe_to_the_same_weights_as_one(tiny_t5, cli, tmp
     recipe.write_text(yaml.safe_dump({"defaults": defaults, "stages": stages}))
     one, two = tmp_path / "one", tmp_path / "two"
     table = cli("run", recipe, "--output_dir", one, "--per_device_train_batch_size", 4)
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr", "127.0.0.1"]
-    command = ["--nproc_per_node", 2, "-m", "hf_storal", "run", recipe, "--output_dir", two]
-    command += ["--per_device_train_batch_size", 2]
-    run = subprocess.run([*launcher, *map(str, command)], env=ONE_THREAD, capture_output=True, text=True, timeout=300)
-    assert run.returncode == 0, run.stderr
-    assert run.stdout == table
+    printed, _ = processes.run_as_two(tmp_path, "run", recipe, "--output_dir", two, "--per_device_train_batch_size", 2)
+    assert printed == table
     for name in stages:
         assert_same_weights(two / name, one / name, tolerance=1e-5)
     assert StageRecord.load(two / "c").settings["processes"] == 2

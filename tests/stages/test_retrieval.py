@@ -13,7 +13,7 @@ from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.identity import model_digest
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.pickers.hinted import Hinted
-from hf_storal.inference.reference_stories import ENGLISH
+from hf_storal.inference.pickers.network_bank import ENGLISH
 from hf_storal.inference.retrieval import INDEX_FILES, TEXTS_FILE, VECTORS_FILE, RetrievalIndex
 from hf_storal.models.processing_moral_choice import logger as processor_logger
 from hf_storal.stages.options import Stage

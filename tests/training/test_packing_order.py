@@ -50,6 +50,7 @@ def test_atomic_in_file_order_gets_a_warning(is_built, atomic, tiny_t5, cli, tmp
         cli("data", "build", *source[1:], "--output_dir", tmp_path / "built")
         source = ["--dataset_name", tmp_path / "built"]
     command = ["continual", "--model_name_or_path", tiny_t5, *source, "--max_steps", 1, "--output_dir", tmp_path / "t"]
+    command += ["--max_seq_length", 32, "--max_eval_samples", 2]
     cli(*command)
     assert "pass --shuffle_texts" in cli.stderr
     cli(*command, "--shuffle_texts")

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from hf_storal.inference.export.chooser import MoralChooser, run_session
-from hf_storal.inference.reference_stories import CHINESE, ENGLISH
+from hf_storal.inference.pickers.network_bank import CHINESE, ENGLISH
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example, merge, score_examples
 

@@ -6,7 +6,7 @@ from sentencepiece import sentencepiece_model_pb2
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers
 
 from hf_storal.inference.export.chooser import StoredTokenizer
-from hf_storal.inference.reference_stories import CHINESE, ENGLISH
+from hf_storal.inference.pickers.network_bank import CHINESE, ENGLISH
 from hf_storal.models import ModelError
 from hf_storal.models.vocabulary import SENTINEL, Vocabulary
 
