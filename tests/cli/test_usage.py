@@ -79,7 +79,9 @@ def test_pick_imports_nothing_that_only_other_commands_need(fresh):
         assert status == 0 and len(out.splitlines()) == count, err
         others = {f"hf_storal.{name}" for name in ("training", "evaluation", "hub", "stages", "data.files.formats")}
         assert not {"datasets", *others} & set(modules)
-        assert sum(module.partition(".")[0] == "hf_storal" for module in modules) <= 70
+        for_others_help = ("hf_storal.data.files", "hf_storal.data.arguments")  # which this process printed before
+        ours = [name for name in modules if name.startswith("hf_storal") and not name.startswith(for_others_help)]
+        assert len(ours) <= 70
 
 
 def test_datasets_shows_no_bars_though_it_is_imported_late(fresh):

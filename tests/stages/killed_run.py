@@ -1,9 +1,8 @@
-"""Runs the command, and sends itself SIGKILL at a given call of a function: `FUNCTION COUNT ARGUMENTS...`"""
+"""Runs the command, and sends itself SIGKILL at a given call of a function."""
 
 import os
 import pkgutil
 import signal
-import sys
 
 from hf_storal.cli import main
 
@@ -21,7 +20,3 @@ def run_until_killed(target, count, *argv):
 
     setattr(owner, name, deadly)
     main(list(argv))
-
-
-if __name__ == "__main__":
-    run_until_killed(*sys.argv[1:])
