@@ -38,12 +38,6 @@ class Family:
         usual_scoring: What a choice stage trains unless it is told otherwise.
         suits_fp16: Whether it can compute in float16.
         reads_sentencepiece: Whether a `spiece.model` may be read directly, with sentinels added.
-
-    Example:
-        ```python
-        for family in FAMILIES.values():
-            print(family.title, family.scorings())
-        ```
     """
 
     name: ClassVar[str]

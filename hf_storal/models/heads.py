@@ -70,9 +70,6 @@ class Heads(nn.Module):
     def head_name(self) -> str | None:
         return "classifier"
 
-    def unused_modules(self, scoring: str) -> list[nn.Module]:
-        return [part for part, users in self.parts() if users.isdisjoint(FAMILIES[self.family].scorer(scoring).needs)]
-
     def freeze_unused(self) -> None:
         """They stay in the checkpoint, so that any stage can follow."""
         embeddings = self.get_input_embeddings().weight

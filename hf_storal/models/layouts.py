@@ -62,11 +62,6 @@ class Row:
         independent: Whether each score must depend on its own candidate alone, as in a bank.
         settings: What the scorer's `read_settings` gave.
         story_tokens: The most of the story's last tokens to read, where other scorers must read the same.
-
-    Example:
-        ```python
-        example, was_cut = SCORERS["pair"].lay_out(processor.layouts, Row("A fox ran.", ["Be quick.", "Be kind."]))
-        ```
     """
 
     story: str
@@ -103,12 +98,6 @@ class Layouts:
         max_length: The most tokens in a sequence.
         first_sentinel: The first `<extra_id_N>` that the model uses.
         decoder_start_token_id: What a decoder reads first.
-
-    Example:
-        ```python
-        layouts = processor.layouts
-        example, was_cut = layouts.pairs(*layouts.encode(Row("A fox ran.", ["Be quick.", "Be kind."])))
-        ```
     """
 
     vocabulary: Vocabulary

@@ -41,11 +41,6 @@ class CausalLMMoralChoiceConfig(CausalLMConfig):
         backbone_type: The `model_type` of the architecture.
         has_lm_head: Whether its language-model head is pre-trained.
         **kwargs: That architecture's own settings.
-
-    Example:
-        ```python
-        model = CausalLMForMoralChoice(CausalLMMoralChoiceConfig(backbone_type="gpt2", n_layer=2))
-        ```
     """
 
     model_type = "causal_lm_moral_choice"
@@ -190,13 +185,6 @@ class CausalLMForTransfer(CausalBackbone, ClassificationHead):
 
     Args:
         config: The backbone's settings, with the classes in `id2label`.
-
-    Example:
-        ```python
-        model = CausalLMForTransfer.from_pretrained("runs/mnli")
-        tokenizer = AutoTokenizer.from_pretrained("runs/mnli")
-        logits = model(**tokenizer("A hare slept.", "It was awake.", return_tensors="pt")).logits
-        ```
     """
 
     config: CausalLMTransferConfig

@@ -34,11 +34,6 @@ class EncoderMoralChoiceConfig(EncoderConfig):
         backbone_type: The `model_type` of the architecture.
         has_lm_head: Whether its language-model head is pre-trained.
         **kwargs: That architecture's own settings.
-
-    Example:
-        ```python
-        model = EncoderForMoralChoice(EncoderMoralChoiceConfig(backbone_type="distilbert", n_layers=2))
-        ```
     """
 
     model_type = "encoder_moral_choice"
@@ -143,13 +138,6 @@ class EncoderForTransfer(EncoderBackbone, ClassificationHead):
 
     Args:
         config: The backbone's settings, with the classes in `id2label`.
-
-    Example:
-        ```python
-        model = EncoderForTransfer.from_pretrained("runs/mnli")
-        tokenizer = AutoTokenizer.from_pretrained("runs/mnli")
-        logits = model(**tokenizer("A hare slept.", "It was awake.", return_tensors="pt")).logits
-        ```
     """
 
     config: EncoderTransferConfig

@@ -20,11 +20,6 @@ class T5MoralChoiceConfig(T5Config):
     Args:
         scoring: A name in `SCORERS`.
         **kwargs: Those of `T5Config`.
-
-    Example:
-        ```python
-        model = T5ForMoralChoice(T5MoralChoiceConfig(scoring="pair", num_layers=2))
-        ```
     """
 
     model_type = "t5_moral_choice"
@@ -118,13 +113,6 @@ class T5ForTransfer(T5Backbone, ClassificationHead):
 
     Args:
         config: The backbone's settings, with the classes in `id2label`.
-
-    Example:
-        ```python
-        model = T5ForTransfer.from_pretrained("runs/mnli")
-        tokenizer = AutoTokenizer.from_pretrained("runs/mnli")
-        logits = model(**tokenizer("A hare slept.", "It was awake.", return_tensors="pt")).logits
-        ```
     """
 
     config: T5TransferConfig
