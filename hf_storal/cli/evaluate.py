@@ -18,6 +18,7 @@ from hf_storal.evaluation.evaluate import evaluate as evaluate_split
 from hf_storal.evaluation.groups import check_columns
 from hf_storal.evaluation.predictions import Prediction, row_id
 from hf_storal.inference.open import members_of
+from hf_storal.inference.pickers.picker import RowError
 from hf_storal.inference.pipeline import report_cut
 from hf_storal.models.texts import language_of
 from hf_storal.progress import progress_bar
@@ -74,7 +75,11 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
     seen = seen_in_training(args, [story for story, _ in pairs])
     with progress_bar("scoring", len(pairs)) as bar:
         for number, (story, moral) in enumerate(pairs, 1):
-            ranking, label = pipeline.suggest(story, bank, None), bank.index(places[normalize(moral)])
+            try:
+                ranking = pipeline.suggest(story, bank, None)
+            except RowError as error:
+                raise error.at(args.file, number) from None
+            label = bank.index(places[normalize(moral)])
             found = {"prediction": ranking[0]["index"], "label": label, "row": number}
             found |= {"unsure": ranking[0]["unsure"]} if "unsure" in ranking[0] else {}
             found |= {"cut": ranking[0]["cut"]}

@@ -17,10 +17,10 @@ from hf_storal.data.files.writers import checked_output
 from hf_storal.evaluation.predicting import PredictionJob
 from hf_storal.inference.default_writer import DEFAULT_RANKER, WRITER_COMMIT
 from hf_storal.inference.file_job import FileJob
-from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import pipeline_identity
 from hf_storal.inference.writer import MoralWritingPipeline, load_writer
 from hf_storal.inference.writer.job import WritingJob
+from hf_storal.inference.writer.pipeline import writing_backbone
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.progress import progress_bar
 from hf_storal.store.digests import digest_values
@@ -47,7 +47,7 @@ def write(args: Namespace) -> None:
     if args.ranker is None:
         args.ranker = DEFAULT_RANKER
     with reading_pipes(args, "file"):
-        task = Writing.of(Backbone(args.model).stored if args.model else {}, args.task).task
+        task = Writing.of(writing_backbone(args.model).stored if args.model else {}, args.task).task
         drawing = {name: getattr(args, name) for name in ("seed", "num_samples", "top_k", "temperature")}
         options = ReadOptions(**given_fields(args))
         job = WritingJob(args.file, args.output, task, drawing, options, args.keep or (), args.on_error)

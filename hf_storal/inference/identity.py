@@ -121,17 +121,24 @@ def commit_contents(commits: dict[str, str]) -> dict[str, str]:
     return contents
 
 
+def digest_of(member: Member) -> str:
+    """Of a folder or a named picker. A Hub model has its commit."""
+    return content_digest(member.model) if member.is_local else digest_texts(identity_of(member))
+
+
 def refuse_changed(member: Member) -> None:
     """A blend's weights and threshold were fitted to its members as they were."""
     if member.is_local and not Path(member.model).is_dir():
         raise UserError(f"the blend's member {member.model} is gone; move it back, or {FIT_AGAIN}")
-    if member.digest and member.digest != content_digest(member.model):
+    if member.digest and not (member.is_local or member.is_registered):
+        raise UserError(f"the blend's member {member.model} is a picker of your own; import the module that adds it")
+    if member.digest and member.digest != digest_of(member):
         raise UserError(f"the blend's member {member.model} has changed since it was fitted; {FIT_AGAIN}")
 
 
 def refuse_changed_members(blend: BlendRecord, folder: Path) -> None:
     local = [member for member in blend.members if member.is_local]
-    for member in local:
+    for member in blend.members:
         refuse_changed(member)
     from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs  # which a bundled blend does without
 

@@ -67,10 +67,7 @@ def open_picker(model: str | Path | None, scoring: str | None = None, options: O
     check_precision(options.precision or "auto")
     if model is None:
         return blended(Member(DEFAULT, scoring), options, bundled_blends(DEFAULT))
-    member = Member.parse(str(model))
-    if scoring and member.scoring not in (None, scoring):
-        raise ModelError(f"{model} names one scoring, and {scoring!r} is another; give one")
-    return open_member(replace(member, scoring=scoring or member.scoring), options)
+    return open_member(Member.parse(str(model), scoring), options)
 
 
 def open_member(member: Member, options: Options) -> Picker:
@@ -101,6 +98,8 @@ def open_blend(member: Member, options: Options) -> Picker | None:
 
 def open_network(member: Member, options: Options) -> Picker:
     backbone = Backbone(member.model, member.commit)
+    if options.is_for_member and not member.scoring and backbone.is_generating_embedder:
+        member = replace(member, scoring="likelihood")  # which such a stored blend was fitted to
     network = Network(member, options, backbone)
     if not backbone.was_trained_with_retrieval:
         return network

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor
 
-from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Scores, best_places, score_all
+from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, RowError, Scores, best_places, score_all
 from hf_storal.models import SCORERS, ModelError
 from hf_storal.models.lists import to_rank
 from hf_storal.models.ranking import Ranking, rank, saying_cut
@@ -66,7 +66,12 @@ class ChoicePipeline:
             check_story(text, number)
         places, texts = to_rank(bank, least=1)
         score, given = self.bank_scorer(texts), GivenRow("", texts, bank, places)
-        rankings = [given.as_given(rank_bank(texts, score(text), top_k)) for text in stories]
+        rankings = []
+        for number, text in enumerate(stories, 1):
+            try:
+                rankings.append(given.as_given(rank_bank(texts, score(text), top_k)))
+            except RowError as error:
+                raise error.at(INPUT, None if many is None else number) from None
         return rankings[0] if many is None else rankings
 
     def bank_scorer(self, morals: list[str]) -> BankScorer:

@@ -138,6 +138,21 @@ def test_pickers_and_a_writer_share_one_engine_for_as_long_as_they_use_it(name, 
     assert engine() is None
 
 
+def test_what_is_done_to_a_writers_model_never_reaches_a_pipeline_that_is_opened_later(tiny_t5):
+    writer, before = load_writer(tiny_t5), load_pipeline(tiny_t5)
+    wanted = before.logits(STORIES, CANDIDATES)
+    writer.model.train()
+    torch.testing.assert_close(before.logits(STORIES, CANDIDATES), wanted)
+    with torch.no_grad():
+        writer.model.shared.weight.mul_(2)
+    torch.testing.assert_close(load_pipeline(tiny_t5).logits(STORIES, CANDIDATES), wanted)
+
+
+def test_a_writer_that_ranks_its_own_drafts_is_loaded_once(tiny_gpt2):
+    writer = load_writer(tiny_gpt2, ranker=f"{tiny_gpt2}:options", precision="bfloat16")
+    assert writer.ranker().engine is writer.generator.engine
+
+
 @pytest.mark.parametrize("length", [None, 100])
 def test_a_blends_members_on_one_decoder_tokenise_and_read_a_story_once(length, tiny_gpt2, tmp_path, monkeypatch):
     members = [Member(str(tiny_gpt2), scoring, 1.0, True) for scoring in ("likelihood", "options")]

@@ -14,9 +14,10 @@ from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Membe
 from hf_storal.inference.pickers.by_language import ByLanguage
 from hf_storal.inference.pickers.cached import Cached
 from hf_storal.inference.pickers.hinted import Hinted
-from hf_storal.inference.pickers.picker import Options, RowError, score_each
+from hf_storal.inference.pickers.picker import PICKERS, Options, RowError, score_each
 from hf_storal.inference.retrieval import RetrievalIndex
 from hf_storal.inference.writer.choosing import best_morals
+from hf_storal.stages.kinds.blend import as_it_is_now
 from tests.rows import choice_rows, read_jsonl, write_jsonl
 from tests.toy_picker import LetterPairs
 
@@ -162,3 +163,54 @@ def test_a_picker_from_outside_works_at_every_door(cli, tmp_path):
     assert [row["probabilities"] for row in read_jsonl(out)] == wanted and "line 9: it reads no gib" in cli.stderr
     (best,) = best_morals(["A slow walk."], [["Be kind.", "Go slowly."]], lambda: open_picker("letter_pairs"))
     assert best[0]["moral"] == "Go slowly."
+
+
+def test_a_blend_notices_that_a_picker_from_outside_has_changed_or_is_not_imported(cli, tmp_path, monkeypatch):
+    rows = [row | {"story": row["story"] + row["candidates"][row["label"]]} for row in choice_rows(8)]
+    path = write_jsonl(tmp_path / "rows.jsonl", rows)
+    cli("blend", "--members", "letter_pairs", "--validation_file", path, "--output_dir", tmp_path / "blend")
+    monkeypatch.setattr(LetterPairs, "identity", "letter_pairs 2")
+    with pytest.raises(UserError, match="has changed since it was fitted"):
+        load_pipeline(tmp_path / "blend")
+    monkeypatch.delitem(PICKERS, "letter_pairs")
+    with pytest.raises(UserError, match="import the module"):
+        load_pipeline(tmp_path / "blend")
+    with pytest.raises(TypeError, match="needs an identity"):
+        type("Nameless", (Picker,), {"name": "nameless"})
+
+
+def test_a_decoder_that_embeds_keeps_in_a_blend_the_scoring_that_it_was_fitted_to(tiny_gpt2, tmp_path):
+    folder = shutil.copytree(tiny_gpt2, tmp_path / "embedder")
+    plain = open_picker(folder, "embedding").identity
+    (folder / "modules.json").write_text('[{"path": "", "type": "sentence_transformers.models.Transformer"}]')
+    stored, fitted = Member(str(folder), is_local=True), as_it_is_now(Member.parse(str(folder)), {})
+    BlendRecord([stored, fitted]).save(tmp_path / "blend.json", tmp_path)
+    assert [each.scorer.name for each in open_picker(tmp_path).pickers([stored, fitted])] == ["likelihood", "embedding"]
+    one, other = open_picker(folder), open_picker(folder)
+    other.processor.scorer_settings.pop("joins_prompt")  # as an earlier release read the same files
+    assert one.scorer.name == "embedding" and len({plain, one.identity, other.identity}) == 3
+
+
+def test_a_name_means_the_same_to_export_and_write(tiny_gpt2, rows, cli_error, tmp_path):
+    for name in ("overlap", f"{tiny_gpt2}:embedding"):
+        assert "can't write" in cli_error("write", name, rows)
+    assert "after the colon" in cli_error("pick", "a fox", "a", "b", "--model", "./nowhere:overlap")
+    assert "give one" in cli_error(
+        "pick", "a fox", "a", "b", "--model", f"{tiny_gpt2}:options", "--scoring", "embedding"
+    )
+    pytest.importorskip("onnxruntime")
+    assert "no network" in cli_error("export", "overlap", "--output_dir", tmp_path / "words")
+    export_onnx(f"{tiny_gpt2}:embedding", tmp_path / "onnx", max_seq_length=96)
+    ranker = open_picker(tmp_path / "onnx")
+    (best,) = best_morals(["A slow walk."], [["Be kind.", "Go slowly."]], lambda: ranker)
+    assert ranker.scorer.name == "embedding" and best[0]["score"] > 0.5
+
+
+def test_a_story_that_a_bank_cannot_be_ranked_for_is_named(tiny_bert, cli_error, tmp_path):
+    stories = ["A fox ran.", "Заяц спал."]
+    with pytest.raises(RowError, match="input, row 2: "):
+        load_pipeline(tiny_bert, "embedding").suggest(stories, BANK)
+    path = write_jsonl(
+        tmp_path / "pairs.jsonl", [{"story": story, "moral": BANK[at]} for at, story in enumerate(stories)]
+    )
+    assert "pairs.jsonl, row 2: " in cli_error("evaluate", f"{tiny_bert}:embedding", path, "--morals")

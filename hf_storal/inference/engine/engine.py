@@ -43,13 +43,18 @@ WIDTH_STEP = 8
 class Engine:
     """`network` is a choice model or, for an engine that only samples, a stock language model."""
 
-    def __init__(self, network: Any) -> None:
-        self.network, self.device = network, network.device
+    def __init__(self, network: Any, precision: str = "float32") -> None:
+        self.network, self.device, self.precision = network, network.device, precision
+        self.as_loaded = self.weight_stamps()
         self.language_model: Any = network if network.can_generate() else None
         self.pass_tokens = default_batch_tokens(self.device)
         # Rounding to 8 bits turns a difference in the last digit into a visible one. So there, nothing may be added up
         # in an order that depends on the other rows.
         self.is_rounded = is_rounded(network)
+
+    def weight_stamps(self) -> list[tuple[int, int]]:
+        """They change if a writer's `model`, whose layers these are, is trained or moved."""
+        return [(each.data_ptr(), each.is_inference() or each._version) for each in self.network.parameters()]
 
     @cached_property
     def tree(self) -> TreePass | None:
@@ -64,6 +69,7 @@ class Engine:
 
     def answer(self, groups: Sequence[Sequence[Request]]) -> dict[Request, Any]:
         """A group holds the requests about one story."""
+        self.network.eval()  # a writer's user may have switched its dropout on
         texts = list(dict.fromkeys(each for group in groups for each in group if isinstance(each, Pooling)))
         continuations = [[each for each in group if isinstance(each, Continuation)] for group in groups]
         return dict([*zip(texts, self.embed(texts), strict=True), *self.log_probs(continuations).items()])
@@ -114,7 +120,7 @@ class Engine:
 
     def forward(self, scorer: Scorer, examples: Sequence[Example], pad: int) -> list[Tensor]:
         """The logits of a scorer that has no requests, such as one with a trained head."""
-        return score_examples(self.network, examples, pad, 1 if self.is_rounded else None, scorer=scorer)
+        return score_examples(self.network.eval(), examples, pad, 1 if self.is_rounded else None, scorer=scorer)
 
     @torch.no_grad()
     def sample(
@@ -155,7 +161,7 @@ def open_engine(backbone: Backbone, scorer: Scorer, precision: str, device: torc
     precision, has_own_layers = settle_precision(precision, device), scorer.head_name or "pooled" in scorer.needs
     files = backbone.name, backbone.hub["revision"], file_stamps(backbone.name)
     key = files, scorer.name if has_own_layers else None, precision, device
-    if (engine := OPEN.get(key)) is None:
+    if (engine := OPEN.get(key)) is None or engine.weight_stamps() != engine.as_loaded:
         # Read as it is stored, a large decoder is never held in float32. Its small parts are widened with no loss.
         is_stored_so = precision == "bfloat16" == (backbone.stored.get("dtype") or backbone.stored.get("torch_dtype"))
         dtype = torch.bfloat16 if is_stored_so and backbone.model_type in ARCHITECTURES else torch.float32
@@ -163,7 +169,7 @@ def open_engine(backbone: Backbone, scorer: Scorer, precision: str, device: torc
             network = backbone.choice_model(scorer.name, dtype=dtype).eval()
         speed_up(network)
         use_precision(network, precision)
-        engine = OPEN[key] = Engine(network.to(device))
+        engine = OPEN[key] = Engine(network.to(device), precision)
     refuse_headless(backbone.name, engine.network.config, scorer.needs, scorer.name)
     return engine
 

@@ -20,6 +20,7 @@ from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.pickers.onnx import require
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
@@ -73,22 +74,25 @@ def export_onnx(
     output = OutputFolder(Path(output_dir), SETTINGS_FILE)
     with output.locked():
         check_empty(output)
-        backbone = exportable_backbone(str(model))
-        processor = backbone.picking_processor(scoring, max_seq_length, prompt)
+        member = Member.parse(str(model), scoring)
+        backbone = exportable_backbone(member)
+        processor = backbone.picking_processor(member.scoring, max_seq_length, prompt)
         if prompt and not processor.scorer.takes_prompt:
             raise ModelError(f"scoring {processor.scoring!r} takes no prompt")
         refusal = f"{model} ({backbone.model_type}, scoring {processor.scoring!r}) can't be exported"
+        network = backbone.choice_model(processor.scoring).eval()
         with refusing(refusal), output.writing() as scratch:
-            difference = write_export(backbone, processor, precision, scratch)
+            difference = write_export(backbone, network, processor, precision, scratch)
             check_empty(output)  # again, as tracing takes a while
     return difference
 
 
-def write_export(backbone: Backbone, processor: MoralChoiceProcessor, precision: str, folder: Path) -> float:
+def write_export(
+    backbone: Backbone, network: Any, processor: MoralChoiceProcessor, precision: str, folder: Path
+) -> float:
     classes = layout_classes(processor)
     tokenizer_json, attributes = portable_tokenizer(processor.vocabulary)
     probes = Probes(processor)
-    network = backbone.choice_model(processor.scoring).eval()
     write_code(folder)
     (folder / TOKENIZER_FILE).write_text(tokenizer_json, encoding="utf-8")
     write_record(
@@ -104,7 +108,10 @@ def check_empty(output: OutputFolder) -> None:
         raise UserError(f"{output.path} already holds {held[0]}; export to a new or empty folder")
 
 
-def exportable_backbone(model: str) -> Backbone:
+def exportable_backbone(member: Member) -> Backbone:
+    model = member.model
+    if member.is_registered:
+        raise ModelError(f"{model} holds no network to export")
     if is_exported(model):
         raise ModelError(f"{model} is an export already; give the model that it was made from")
     if find_blends(model):

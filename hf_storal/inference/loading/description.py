@@ -186,6 +186,11 @@ class Description:
         """Whether it is a sentence-transformers model, or was trained from one."""
         return bool(self.stored.get(EMBEDDING_KEY) or self.read_json("modules.json"))
 
+    @property
+    def is_generating_embedder(self) -> bool:
+        """Such a one picks with `embedding`, but with `likelihood` in a blend that names no scoring for it."""
+        return not self.scoring and "generation" in self.traits.primitives and self.is_embedder
+
     def inherited_config(self) -> dict[str, Any]:
         """What a stage adds to its config, as it saves none of the files that hold an embedder's settings."""
         try:

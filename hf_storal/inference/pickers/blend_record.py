@@ -29,18 +29,19 @@ class Member:
     is_local: bool = False
     megabytes: int = 0  # of its download, where that is known
     commit: str | None = None  # of a Hub model: the one that the weights were fitted to. By default the latest
-    digest: str | None = None  # of a folder's content at that time
+    digest: str | None = None  # of a folder's content at that time, or of a named picker's identity
 
     @classmethod
-    def parse(cls, text: str) -> "Member":
-        """`MODEL`, `MODEL:SCORING`, or the name of a picker such as `overlap`."""
+    def parse(cls, text: str, asked: str | None = None) -> "Member":
+        """`MODEL`, `MODEL:SCORING`, or the name of a picker such as `overlap`. `asked` is a scoring given apart."""
         model, colon, scoring = text.rpartition(":")
         if not colon or is_folder(text):
             model, scoring = text, ""
-        if scoring in PICKERS:
-            return cls(scoring)
         if scoring and scoring not in SCORERS:
             raise UserError(f"{text}: the scoring after the colon is one of {', '.join(SCORERS)}")
+        if scoring and asked not in (None, scoring):
+            raise UserError(f"{text} names one scoring, and {asked!r} is another; give one")
+        scoring = scoring or asked or ""
         folder = os.path.expanduser(model)  # noqa: PTH111 - Path would raise for an unknown user
         return (
             cls(str(Path(folder)), scoring or None, is_local=True) if is_folder(folder) else cls(model, scoring or None)

@@ -101,7 +101,11 @@ class Network(Tokenizing):
     def identity(self) -> str:  # type: ignore[override]
         member, peers = self.member, {f"beside {peer.scorer.name}" for peer in self.peers}
         named = identity_of(member), *commits_behind([member]).values(), member.scoring or "", self.precision
-        return digest_texts(*named, *self.options.unusual(), *sorted(peers))
+        # A release may read the same files otherwise.
+        reading = (
+            [f"{self.scorer.name} {sorted(settings.items())}"] if (settings := self.processor.scorer_settings) else []
+        )
+        return digest_texts(*named, *reading, *self.options.unusual(), *sorted(peers))
 
     def load(self) -> None:
         self.engine  # noqa: B018 - which opens it

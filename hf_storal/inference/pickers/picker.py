@@ -95,6 +95,10 @@ class Picker:
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
+            if not hasattr(cls, "identity"):
+                raise TypeError(
+                    f"picker {cls.name!r} needs an identity: a text that changes whenever its answers would"
+                )
             PICKERS[cls.name] = cls
 
     def score(self, questions: Sequence[Question]) -> list[Result]:

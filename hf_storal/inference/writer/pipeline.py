@@ -97,8 +97,10 @@ class MoralWritingPipeline(Pipeline):
         self.drafter.use_stored_index(backbone, self.device)
         if not opened and self.device.type == "cpu" and kwargs.get("dtype") in (None, "auto"):
             self.model.float()  # most are stored in bfloat16, which most processors only emulate
-        self.generator: Generator = Local(opened[1] if opened else Engine(self.model), self.drafter)
-        self.ranker = cache(partial(open_picker, ranker, options=Options(self.device)))
+        engine = opened[1] if opened else Engine(self.model)
+        self.generator: Generator = Local(engine, self.drafter)
+        shared = engine.precision if Member.parse(ranker).model == self.name else None  # so that it is not loaded twice
+        self.ranker = cache(partial(open_picker, ranker, options=Options(self.device, shared)))
 
     def __call__(self, inputs: Any, **kwargs: Any) -> Any:
         is_one_row = isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable)
@@ -171,6 +173,13 @@ class MoralWritingPipeline(Pipeline):
         return written
 
 
+def writing_backbone(model: str | Path | None) -> Backbone:
+    member = Member.parse(str(model)) if model else DEFAULT_MEMBER
+    if member.scoring or member.is_registered:
+        raise ModelError(f"{model} ranks candidates, and can't write; name a language model, with no scoring")
+    return Backbone(member.model, member.commit)
+
+
 def load_writer(
     model: str | Path | None = None,
     *,
@@ -202,8 +211,7 @@ def load_writer(
     device = device_for(precision, device)
     if model is None:
         announce([DEFAULT_MEMBER])
-    member = Member.parse(str(model)) if model else DEFAULT_MEMBER
-    backbone = Backbone(member.model, member.commit)
+    backbone = writing_backbone(model)
     # These two refuse a model that can't write before its weights load.
     Drafter(backbone, Writing.of(backbone.stored, task))
     backbone.empty_language_model()

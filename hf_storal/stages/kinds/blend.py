@@ -11,7 +11,9 @@ from accelerate import PartialState
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.inference.engine.precision import PRECISIONS, device_for, settle_precision
-from hf_storal.inference.identity import commits_behind, content_digest, members_identity
+from hf_storal.inference.identity import commits_behind, digest_of, members_identity
+from hf_storal.inference.loading.backbone import Backbone
+from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends, preset_names
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from hf_storal.stages.blend_fitting import CASCADE_LOSS, BlendFitter
@@ -75,8 +77,11 @@ class BlendConfig:
 
 def as_it_is_now(member: Member, commits: dict[str, str]) -> Member:
     """With what tells a later model of the same name from this one."""
-    if member.is_local:
-        return replace(member, digest=content_digest(member.model))
+    is_network = not (member.is_registered or is_exported(member.model))
+    if is_network and not member.scoring and Backbone(member.model, commits.get(member.model)).is_generating_embedder:
+        member = replace(member, scoring="embedding")
+    if member.is_local or member.is_registered:
+        return replace(member, digest=digest_of(member))
     return replace(member, commit=commits.get(member.model))
 
 
@@ -118,9 +123,10 @@ class BlendKind(StageKind):
     def _fit(self, config: BlendConfig, data: StageData, sources: dict[str, str], folder: Path) -> StageRecord:
         members, validation = self.members(config), data.splits["validation"]
         commits = commits_behind(members)
-        members = [as_it_is_now(member, commits) for member in members]
+        pinned = {member: as_it_is_now(member, commits) for member in members}
+        members = list(dict.fromkeys(pinned.values()))
         fitter = BlendFitter(members, config.precision, config.scores_dir, validation, sources["validation"])
-        cheap = [as_it_is_now(Member.parse((config.members or [])[n - 1]), commits) for n in config.cheap_members or []]
+        cheap = [pinned[Member.parse((config.members or [])[number - 1])] for number in config.cheap_members or []]
         blend = fitter.fit(cheap, config.target_accuracy, config.cascade_loss)
         results = {f"eval_{key}": value for key, value in fitter.worth().items()}
         for split, rows in data.splits.items():
