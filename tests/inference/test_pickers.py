@@ -188,7 +188,7 @@ def test_a_decoder_that_embeds_keeps_in_a_blend_the_scoring_that_it_was_fitted_t
     assert [each.scorer.name for each in open_picker(tmp_path).pickers([stored, fitted])] == ["likelihood", "embedding"]
     one, other = open_picker(folder), open_picker(folder)
     other.processor.scorer_settings.pop("joins_prompt")  # as an earlier release read the same files
-    assert one.scorer.name == "embedding" and len({plain, one.identity, other.identity}) == 3
+    assert one.scorer.name == "embedding" and one.identity not in (plain, other.identity)
 
 
 def test_a_name_means_the_same_to_export_and_write(tiny_gpt2, rows, cli_error, tmp_path):

@@ -101,10 +101,8 @@ class Network(Tokenizing):
     def identity(self) -> str:  # type: ignore[override]
         member, peers = self.member, {f"beside {peer.scorer.name}" for peer in self.peers}
         named = identity_of(member), *commits_behind([member]).values(), member.scoring or "", self.precision
-        # A release may read the same files otherwise.
-        reading = (
-            [f"{self.scorer.name} {sorted(settings.items())}"] if (settings := self.processor.scorer_settings) else []
-        )
+        # Earlier releases read a plain sentence-transformers model otherwise, and their stored scores must not serve.
+        reading = [self.scorer.name] if self.processor.scorer_settings.get("joins_prompt") else []
         return digest_texts(*named, *reading, *self.options.unusual(), *sorted(peers))
 
     def load(self) -> None:
