@@ -11,6 +11,7 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import SUGGESTIONS
 from hf_storal.models.texts import language_of
+from hf_storal.text.words import one_line
 
 
 def pick(args: Namespace) -> None:
@@ -44,10 +45,6 @@ def read_bank(args: Namespace) -> list[str] | None:
 
     with reading_pipes(args, "morals"):
         return own_bank(args)
-
-
-def one_line(text: str) -> str:
-    return " ".join("".join(character if character.isprintable() else " " for character in text).split())
 
 
 def read_stdin() -> str:

@@ -19,11 +19,12 @@ from hf_storal.hub.figures import (
     is_written_metric,
     splits_with,
 )
-from hf_storal.hub.markdown import Verbatim, escape_unless_verbatim, one_line
+from hf_storal.hub.markdown import Verbatim, escape_unless_verbatim
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.usage import usage_example, usage_of
 from hf_storal.store.records import CARD_FILE, CONTROL_LABELS, Provenance, StageRecord
 from hf_storal.store.replacing import write_text
+from hf_storal.text.words import one_line
 
 RESULTS_FILE = ".eval_results/hf-storal.yaml"
 # In `model-index`. Not matching or BERTScore, which mean nothing without the model that measured them.

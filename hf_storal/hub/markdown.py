@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from tabulate import DataRow, TableFormat, tabulate
 
+from hf_storal.text.words import one_line
+
 # An underscore inside a word is not emphasis, so `learning_rate` stays readable in the source.
 MARKUP = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 ROW = DataRow("| ", " | ", " |")
@@ -14,11 +16,6 @@ UNPADDED = TableFormat(None, lambda widths, _: "|" + " --- |" * len(widths), Non
 
 class Verbatim(str):
     """The only text that a template leaves unescaped."""
-
-
-def one_line(text: object) -> str:
-    printable = "".join(character if character.isprintable() else " " for character in str(text))
-    return " ".join(printable.split())
 
 
 def escape(text: object) -> str:

@@ -13,12 +13,12 @@ from transformers.convert_slow_tokenizer import import_protobuf
 from hf_storal.errors import UserError
 from hf_storal.hub.cards import RESULTS_FILE, read_card, render_card, render_results
 from hf_storal.hub.checkpoint_files import CONFIG_FILES
-from hf_storal.hub.markdown import one_line
 from hf_storal.hub.merging import merge
 from hf_storal.hub.public_record import public_label, public_record, recorded_names
 from hf_storal.hub.remote import Content
 from hf_storal.inference.loading.hub_files import GENERATION_FILE, read_optional_json
 from hf_storal.store.records import ALL_RESULTS_FILE, STAGE_FILE, StageRecord, record_text
+from hf_storal.text.words import one_line
 
 # Such as `_name_or_path` and `special_tokens_map_file`, which come with a base model and which loading sets anew.
 PATH_KEY = re.compile(r".*_(file|path|dir)")

@@ -14,8 +14,8 @@ from huggingface_hub.utils import validate_repo_id
 
 from hf_storal.data.builders.hub_token import checked_token
 from hf_storal.errors import UserError
-from hf_storal.hub.markdown import one_line
 from hf_storal.store.digests import digest_file
+from hf_storal.text.words import one_line
 
 LOG_IN = "run `hf auth login` or set HF_TOKEN"
 STATUS_CAUSES = {

@@ -132,9 +132,7 @@ class MoralChoiceProcessor(ProcessorMixin):
 
     def check_coverage(self, stories: Sequence[str], candidates: Sequence[Sequence[str]], source: str) -> None:
         rows = list(zip(stories, candidates, strict=True))[:: len(stories) // COVERAGE_ROWS + 1]
-        # Apart, or a long story that it can read would hide candidates that it can't.
-        self.vocabulary.check_coverage([story for story, _ in rows], source, "stories")
-        self.vocabulary.check_coverage([text for _, texts in rows for text in texts], source, "candidates")
+        self.vocabulary.check_rows([story for story, _ in rows], [text for _, texts in rows for text in texts], source)
 
     def report_cut(self, cut: int, rows: int, source: str = INPUT) -> None:
         if cut:

@@ -76,6 +76,11 @@ class Vocabulary:
             encoded.append(([piece for piece, _ in pieces], [end for _, end in pieces]))
         return encoded
 
+    def check_rows(self, stories: Sequence[str], candidates: Sequence[str], source: str | None = None) -> None:
+        """Apart, or a long story that it can read would hide candidates that it can't."""
+        self.check_coverage(stories, source, "stories")
+        self.check_coverage(candidates, source, "candidates")
+
     def check_coverage(self, texts: Sequence[str], source: str | None = None, what: str = "text") -> None:
         """Refuse text that is mostly unknown. Letters are counted, as a whole run of them can be one unknown token."""
         unknown = self.tokenizer.unk_token_id

@@ -80,3 +80,8 @@ def content_words(text: str) -> list[str]:
 def _content_part(word: str) -> str:
     base = word.partition("'")[0]
     return "" if base in FUNCTION_WORDS else base
+
+
+def one_line(text: object) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    return " ".join(printable.split())

@@ -9,8 +9,9 @@ from huggingface_hub.utils import validate_repo_id
 from markdown_it import MarkdownIt
 
 from hf_storal.hub.cards import RESULTS_FILE, write_card
-from hf_storal.hub.markdown import escape, one_line
+from hf_storal.hub.markdown import escape
 from hf_storal.store.records import Provenance
+from hf_storal.text.words import one_line
 from tests.hub.stages import OFFICIAL, accuracy, make_record
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

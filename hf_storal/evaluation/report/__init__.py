@@ -17,10 +17,11 @@ from hf_storal.evaluation.report.standings import standings_of
 from hf_storal.evaluation.report.tables import accuracy_table, gain_table, loss_table, notes, writing_table
 from hf_storal.evaluation.summary import summarize
 from hf_storal.hub.figures import PAIRED_SCORES
-from hf_storal.hub.markdown import escape_unless_verbatim, one_line
+from hf_storal.hub.markdown import escape_unless_verbatim
 from hf_storal.store import older
 from hf_storal.store.output_folder import OutputFolder
 from hf_storal.store.replacing import naming_failures
+from hf_storal.text.words import one_line
 
 logger = logging.getLogger(__name__)
 

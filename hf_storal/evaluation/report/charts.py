@@ -20,8 +20,8 @@ from hf_storal.evaluation.calibration import accuracy_curve, outcomes
 from hf_storal.evaluation.report.formats import display_width
 from hf_storal.evaluation.statistics import wilson_interval
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.hub.markdown import one_line
 from hf_storal.store.records import CONTROL_LABELS
+from hf_storal.text.words import one_line
 
 BLUE, ORANGE, GREEN, GREY, INK = "#2458a6", "#c9611a", "#2a8068", "#8a919c", "#1f2630"
 CONTROL_MARKS = {"chance": ("|", GREY), "tfidf_accuracy": ("s", ORANGE), "no_story_accuracy": ("^", GREEN)}

@@ -9,7 +9,8 @@ from tabulate import DataRow, Line, TableFormat, tabulate
 
 from hf_storal.data.files.writers import as_csv_cell
 from hf_storal.evaluation.report.cells import Cell, Table
-from hf_storal.hub.markdown import Verbatim, markdown_table, one_line
+from hf_storal.hub.markdown import Verbatim, markdown_table
+from hf_storal.text.words import one_line
 
 LATEX_NOTE = r"% Written by hf-storal report. It needs \usepackage{booktabs}; for Chinese, also xeCJK or ctex."
 # A bracket or star would be read as an option of the line break before it.

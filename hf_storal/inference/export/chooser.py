@@ -156,6 +156,5 @@ class MoralChooser:
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             offered += texts
             cut.append(was_cut)
-        self.layouts.vocabulary.check_coverage(stories, "input", "stories")
-        self.layouts.vocabulary.check_coverage(offered, "input", "candidates")
+        self.layouts.vocabulary.check_rows(stories, offered, "input")
         return examples, cut

@@ -15,7 +15,7 @@ class Cached(Picker):
     """With a `folder`, they are added to a file there as they come, so a kill loses few. Its name begins `label`."""
 
     def __init__(self, picker: Picker, folder: Path | None = None, label: str = "scores") -> None:
-        self.picker, self.is_calibrated = picker, False
+        self.picker = picker
         self.path = folder and folder / f"{label}-{picker.identity}.jsonl"
         self.known: dict[str, list[float]] = {}
         self.cut: dict[str, bool] = {}  # which the file does not hold

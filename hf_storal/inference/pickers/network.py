@@ -73,9 +73,7 @@ class Tokenizing(Picker):
         return laid_out
 
     def check_language(self, question: Question) -> None:
-        # Apart, or a long story that it can read would hide candidates that it can't.
-        self.layouts.vocabulary.check_coverage([question.story], what="stories")
-        self.layouts.vocabulary.check_coverage(question.candidates, what="candidates")
+        self.layouts.vocabulary.check_rows([question.story], question.candidates)
 
 
 class Network(Tokenizing):

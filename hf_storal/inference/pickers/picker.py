@@ -124,9 +124,9 @@ class Picker:
         """Drop what earlier rows left, whose last digits depend on the batch that they came in."""
 
 
-def checked(question: Question, least: int = 2) -> Question | RowError:
+def checked(question: Question) -> Question | RowError:
     try:
-        return Question(*clean_row(question.story, question.candidates, least))
+        return Question(*clean_row(question.story, question.candidates))
     except ModelError as error:
         return RowError.of(error)
 
