@@ -17,7 +17,7 @@ from tests.data.builders.rows import contents, load, pairs, with_candidates, wri
 
 SCRIPTS = Path(__file__).parents[3] / "dataset_scripts"
 STOCK_LOADING = """
-import json, sys
+import json, os, sys
 from datasets import load_dataset
 
 print(json.dumps({
@@ -25,7 +25,8 @@ print(json.dumps({
     "cpt": load_dataset("storal-zh", "cpt")["test"][0],
     "streamed": next(iter(load_dataset("storal-zh", "cpt", streaming=True)["test"])),
     "imported": "hf_storal" in sys.modules,
-}))
+}), flush=True)
+os._exit(0)  # after streaming, a pyarrow thread that outlives the interpreter now and then aborts the process
 """
 
 
