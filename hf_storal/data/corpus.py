@@ -44,6 +44,11 @@ class Corpus:
         return Corpus(splits, provenance, self.dropped | more, files=self.files)
 
 
+def asking(rows: Dataset, question: str) -> Dataset:
+    """The rows with this question, unless they have their own."""
+    return rows if "question" in rows.column_names else rows.add_column("question", [question] * len(rows))
+
+
 def without_held_out(corpus: Corpus, held_out: Iterable[Dataset], column: str) -> Corpus:
     """The corpus, less the training texts that a later stage is judged on: those in `column`, exactly or nearly."""
     stories = sorted({story for rows in held_out for story in rows[column][:]})

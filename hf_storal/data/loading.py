@@ -25,7 +25,7 @@ from hf_storal.store.records import Provenance
 DataKind = Literal["text", "choice", "classification", "generation", "tasks"]
 _COLUMNS = {
     "text": ("text",),
-    "choice": ("story", "candidates", "label", "story_id", "full_story"),
+    "choice": ("story", "candidates", "label", "story_id", "full_story", "question"),
     "classification": ("text", "text_pair", "label"),
     "generation": ("source", "target", "story", "moral", "beginning", "outline"),
     "tasks": tuple(JOINED_FEATURES),

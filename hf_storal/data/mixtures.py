@@ -11,7 +11,7 @@ from pathlib import Path
 from datasets import Dataset, concatenate_datasets
 
 from hf_storal.data.arguments import DataArguments, DataStage
-from hf_storal.data.corpus import SPLITS, Corpus, without_held_out
+from hf_storal.data.corpus import SPLITS, Corpus, asking, without_held_out
 from hf_storal.data.shaping import as_task, as_text
 from hf_storal.data.sources import refuse_builder_flags
 from hf_storal.data.tasks.ablations import ablated, random_subset
@@ -44,6 +44,8 @@ def mix(parts: Sequence[Part], seed: int) -> Corpus:
             for part in parts
             if split in part.corpus.splits
         ]:
+            if any("question" in rows.column_names for rows in pieces):
+                pieces = [asking(rows, "") for rows in pieces]
             shared = [name for name in pieces[0].column_names if all(name in rows.column_names for rows in pieces)]
             splits[split] = concatenate_datasets([rows.select_columns(shared) for rows in pieces])
     dropped = sum((Counter(part.corpus.dropped) for part in parts), Counter[str]())

@@ -10,14 +10,26 @@ from hf_storal.data.builders import downloading
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.folder import is_built, load_built, read_built
 from hf_storal.data.builders.transfer import TRANSFER_TASKS, Transfer
-from hf_storal.data.corpus import Corpus
+from hf_storal.data.corpus import Corpus, asking
 from hf_storal.data.user_rows import folder_files, read_files, read_foreign_dataset
 from hf_storal.errors import UserError
+from hf_storal.text.words import ENDING
 
 logger = logging.getLogger(__name__)
 
 
+# A built data set stores no question, so that its columns stay those that were published.
+_QUESTIONS = {"story-cloze": ENDING, "swag": ENDING}
+
+
 def find_corpus(args: DataArguments, stage: DataStage) -> Corpus:
+    corpus = _find(args, stage)
+    if (question := _QUESTIONS.get(corpus.provenance.name)) and "candidates" in corpus.columns:
+        return replace(corpus, splits={split: asking(rows, question) for split, rows in corpus.splits.items()})
+    return corpus
+
+
+def _find(args: DataArguments, stage: DataStage) -> Corpus:
     name = args.dataset_name
     if name in TRANSFER_TASKS:
         if args.dataset_config_name:

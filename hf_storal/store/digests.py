@@ -5,10 +5,13 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from datasets import Dataset
+
+# What a row only carries along. Stored digests were made without these columns.
+UNDIGESTED = ("question",)
 
 _LENGTH = 16
 _BATCH_ROWS = 1000
@@ -27,9 +30,13 @@ def digest_file(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def digested(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in columns.items() if name not in UNDIGESTED}
+
+
 def digest_splits(splits: Mapping[str, "Dataset"]) -> str:
     return digest_values(
-        (split, batch) for split in sorted(splits) for batch in splits[split].iter(batch_size=_BATCH_ROWS)
+        (split, digested(batch)) for split in sorted(splits) for batch in splits[split].iter(batch_size=_BATCH_ROWS)
     )
 
 

@@ -36,6 +36,7 @@ class ChoiceLayout:
     label: str | None
     base: int | None  # None when neither the columns nor a flag says
     has_distractors: bool = False  # then `candidates` are only the wrong ones, and `label` holds the right one
+    has_endings: bool = False  # whether the candidates go on with the story
 
     @classmethod
     def of(cls, record: Record, options: ReadOptions) -> "ChoiceLayout":
@@ -43,9 +44,16 @@ class ChoiceLayout:
         if not keys:
             raise record.missing("'candidates' or 'moral1', 'moral2', ...", "--candidate_columns")
         if columns.is_distractor(keys[0]) and not options.candidate_columns:
-            return cls(keys, _right_text_key(record, options), None, has_distractors=True)
+            right = _right_text_key(record, options)
+            return cls(keys, right, None, has_distractors=True, has_endings=_has_endings(record, keys[0], right))
         label = find_column("label", record.cells, options)
-        return cls(keys, label, _base(record, keys, label) if options.label_base is None else options.label_base)
+        base = _base(record, keys, label) if options.label_base is None else options.label_base
+        return cls(keys, label, base, has_endings=_has_endings(record, keys[0], label))
+
+
+def _has_endings(record: Record, candidate: str, label: str | None) -> bool:
+    is_built_cloze = {"storyid", "sentences", "candidates"} <= record.cells.keys()
+    return is_built_cloze or any(columns.ENDING_KEY.search(key) for key in (candidate, label or ""))
 
 
 def check_candidate_count(record: Record, count: int) -> None:

@@ -15,6 +15,7 @@ from hf_storal.data.files.row_record import Place, Record
 from hf_storal.data.files.story import read_story, story_sentences, with_question
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
+from hf_storal.text.words import ENDING
 
 _NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
 _FEATURES = {
@@ -23,6 +24,7 @@ _FEATURES = {
     "label": Value("int64"),
     "story_id": Value("string"),
     "sentences": List(Value("string")),
+    "question": Value("string"),
 }
 
 
@@ -42,13 +44,14 @@ class ChoiceReader(RowReader):
         if record.headers not in self.layouts:
             self.layouts[record.headers] = ChoiceLayout.of(record, options)
         layout = self.layouts[record.headers]
-        story = with_question(read_story(record, options), record)
+        story, question = with_question(read_story(record, options), record)
         candidates = read_candidates(record, layout, story)
         label = self.labels.read(record, layout, candidates)
         if label is None and self.labelled:
             raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
         self.last = record
-        return {"story": story, "candidates": candidates.texts, "label": label, **_cloze_extras(record, story, options)}
+        row = {"story": story, "candidates": candidates.texts, "label": label, **_cloze_extras(record, story, options)}
+        return row | {"question": question or (ENDING if layout.has_endings else "")}
 
     def finish(self) -> None:
         if self.options.label_column and not any(layout.label for layout in self.layouts.values()):
@@ -62,7 +65,8 @@ def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labe
     questions = (question for record in records for question in reader.split(record))
     rows = mapped_dataset(map(reader.read, naming_unread(questions, name)), Features(_FEATURES))
     reader.finish()
-    return rows.remove_columns([key for key in _FEATURES if rows.data.column(key).null_count == len(rows)])
+    empty = [key for key in _FEATURES if rows.data.column(key).null_count == len(rows)]
+    return rows.remove_columns(empty if any(rows["question"]) else [*empty, "question"])
 
 
 def check_choice_rows(dataset: Dataset, name: str, labelled: bool) -> None:

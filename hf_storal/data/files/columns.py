@@ -50,8 +50,12 @@ OTHER_STORIES = (
 QUESTIONS = ("question", "questionstem", "questiontext", "stem", "query", "goal", "问题", "题目", "题干")
 QUESTION_LIST = "questions"
 FLAT_TEXTS, FLAT_SIGNS = "choicestext", "choiceslabel"  # {"choices": {"text", "label"}} once it is flattened
-OTHER_CANDIDATE_LISTS = ("choice", "questionchoices", FLAT_TEXTS, "answerchoices", "answeroptions", "answers")
-OTHER_CANDIDATE_STEMS = ("answer", "mcanswer", "choices", "options", "solution", "sol", "op", "答案")
+_ENDINGS = ("continuation", "结局", "结尾")
+OTHER_CANDIDATE_LISTS = (
+    "choice", "questionchoices", FLAT_TEXTS, "answerchoices", "answeroptions", "answers", "continuations", *_ENDINGS,
+)  # fmt: skip
+OTHER_CANDIDATE_STEMS = ("answer", "mcanswer", "choices", "options", "solution", "sol", "op", "答案", *_ENDINGS)
+ENDING_KEY = re.compile(rf"(?:^|story|right|correct|wrong|alt|alternative)ending|sentencequiz|{'|'.join(_ENDINGS)}")
 # Wrong candidates, beside a column that holds the right one's text.
 _WRONG = ("distractor", "incorrectanswer", "wronganswer", "wrongmoral", "wrongending", "incorrect", "wrong")
 DISTRACTOR_LISTS = (*_WRONG, *(f"{name}s" for name in _WRONG[:5]), "干扰项", "错误选项", "错误答案")

@@ -63,8 +63,8 @@ def read_choices(path: str | Path, *, labelled: bool = False, **options: Any) ->
             For classification files, and accepted for the same reason.
 
     Returns:
-        [`~datasets.Dataset`]: Rows of `story`, `candidates` and `label` (from 0). Story Cloze files add `story_id`
-        and `sentences`.
+        [`~datasets.Dataset`]: Rows of `story`, `candidates` and `label` (from 0). A file with questions or endings
+        adds `question`, and a Story Cloze file `story_id` and `sentences`.
 
     Raises:
         `UserError`: If the file cannot be read as choice rows. The message names the file, row and cause.

@@ -16,6 +16,7 @@ from hf_storal.data.files.row_record import Place, Record, kept_cells, or_error
 from hf_storal.data.files.story import read_story
 from hf_storal.data.files.unread import naming_unread
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digested
 from hf_storal.store.replacing import naming_failures
 
 logger = logging.getLogger(__name__)
@@ -78,9 +79,9 @@ class CheckedRows:
         with naming_failures(tempfile.gettempdir()), contextlib.ExitStack() as on_failure:
             self._file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
             for row in _good_rows(str(path), reader, keep, on_bad_row):
-                content = json.dumps(row[1:], ensure_ascii=False).encode("utf-8", "backslashreplace")
-                self._file.write(b"[%b,%b\n" % (json.dumps(row.place).encode(), content[1:]))
-                digest.update(content)
+                self._file.write(json.dumps(row).encode() + b"\n")
+                content = json.dumps([row.number, digested(row.fields), row.kept], ensure_ascii=False)
+                digest.update(content.encode("utf-8", "backslashreplace"))
                 self.count += 1
                 self.fields.update(name for name, value in row.fields.items() if value is not None)
             self._file.flush()

@@ -10,6 +10,9 @@ from hf_storal.data.files.columns import PLAIN_TEXT, find_column, first_of
 from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank
+from hf_storal.text.words import ENDING
+
+_COPA_QUESTIONS = {"cause": "What was the cause of this?", "effect": "What happened as a result?"}
 
 # An HTML parser would also swallow "<extra_id_1>" and "a<b and c>d", so only well-formed tags of known elements go.
 _BLOCKS = (
@@ -36,11 +39,16 @@ def read_story(record: Record, options: ReadOptions) -> str:
     return read_prose(record, _story_key(record, options), "story")
 
 
-def with_question(story: str, record: Record) -> str:
-    """The story and then its question, without which the candidates would answer nothing."""
+def with_question(story: str, record: Record) -> tuple[str, str]:
+    """The story with its question at the end, where trained checkpoints read it; and the question alone, or ""."""
     key = first_of(columns.QUESTIONS, record.cells)
     question = _prose(record, key) if key else ""
-    return story if question.isdigit() or story.endswith(question) else f"{story} {question}"
+    if question.isdigit():  # its number
+        return story, ""
+    was_read_before = "candidates" in record.cells and question in (ENDING, *_COPA_QUESTIONS.values())
+    if not (was_read_before or story.endswith(question)):
+        story = f"{story} {question}"
+    return story, _COPA_QUESTIONS.get(question, question)
 
 
 def story_sentences(record: Record, options: ReadOptions) -> list[str] | None:

@@ -52,6 +52,7 @@ def test_a_built_folder_keeps_the_blind_test_blind_and_the_sentences_apart(folde
         "story": "Gen. Lee came Four. Really.",
         "candidates": ["Good.", "Bad."],
         "story_id": "d0",
+        "question": "How does the story end?",
         "full_story": "One 0. Gen. Lee came Three. Four. Really.",
     }
 

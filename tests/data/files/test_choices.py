@@ -21,6 +21,7 @@ def test_story_cloze_keeps_its_id_and_sentences(tmp_path):
         "candidates": ["Bad.", "Good."],
         "label": 1,
         "story_id": "id-7",
+        "question": "How does the story end?",
         "sentences": ["One.", "Two.", "Three.", "Four."],
     }
     assert convert_rows(rows, "again").dataset[0] == rows[0]
@@ -29,7 +30,14 @@ def test_story_cloze_keeps_its_id_and_sentences(tmp_path):
 def test_swag_endings_continue_the_second_sentence_and_unlabelled_rows_are_counted():
     row = {"sent1": "A man sits.", "sent2": "He", "ending0": "eats.", "ending1": "flies."}
     rows = drop_unlabelled(convert_rows([{**row, "label": 1}, {**row, "label": -1}], "swag"))
-    assert rows.dataset.to_list() == [{"story": "A man sits.", "candidates": ["He eats.", "He flies."], "label": 1}]
+    assert rows.dataset.to_list() == [
+        {
+            "question": "How does the story end?",
+            "story": "A man sits.",
+            "candidates": ["He eats.", "He flies."],
+            "label": 1,
+        }
+    ]
     assert rows.dropped == {"unlabelled": 1}
 
 
@@ -88,4 +96,4 @@ def test_the_real_swag_and_blind_story_cloze_files():
     swag = read_choices(SHARED / "transfer/swag/official_format.csv")
     assert (len(swag), swag[0]["label"], swag[0]["candidates"][2]) == (11, 2, "She walks slowly towards someone.")
     blind = read_choices(SHARED / "story-cloze/v1.5_test_blind.csv")
-    assert (len(blind), blind.column_names) == (1571, ["story", "candidates", "story_id", "sentences"])
+    assert (len(blind), blind.column_names) == (1571, ["story", "candidates", "story_id", "sentences", "question"])
