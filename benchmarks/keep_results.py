@@ -17,7 +17,16 @@ from hf_storal.hub.cards import render_card
 from hf_storal.hub.public_record import public_record
 from hf_storal.store.records import RUN_FILE, STAGE_FILE
 
-KEYS_WITHOUT_TEXT = ("id", "prediction", "label", "tfidf_prediction", "no_story_prediction", "confidence", "unsure")
+KEYS_WITHOUT_TEXT = (
+    "id",
+    "prediction",
+    "label",
+    "also_right",
+    "tfidf_prediction",
+    "no_story_prediction",
+    "confidence",
+    "unsure",
+)
 # With the README's headline figures, which are choice stages, these give each kind of stage a card.
 OTHER_KINDS = {
     "continual": ("storal-en-cpu", "t5-t"),

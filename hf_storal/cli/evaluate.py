@@ -17,6 +17,7 @@ from hf_storal.evaluation.banks import bank_metrics
 from hf_storal.evaluation.evaluate import evaluate as evaluate_split
 from hf_storal.evaluation.groups import check_columns
 from hf_storal.evaluation.predictions import Prediction, row_id
+from hf_storal.evaluation.story_sentence import story_sentence_metrics, story_sentence_rows
 from hf_storal.inference.open import members_of
 from hf_storal.inference.pickers.picker import RowError
 from hf_storal.inference.pipeline import report_cut
@@ -45,8 +46,13 @@ def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
     cells = own_columns(rows, [args.file], ReadOptions(**given_fields(args)))
     check_columns(args.group_by, [cells])
     picker, seen = open_pipeline(args).picker, seen_in_training(args, rows["story"][:])
-    with progress_bar("scoring", 2 * len(rows)) as bar:  # with each story, and without
-        result = evaluate_split(picker, rows, args.file, on_rows_done=bar.update)
+    with_controls = not args.no_controls
+    with progress_bar("scoring", (1 + with_controls) * len(rows)) as bar:  # with each story, and without
+        result = evaluate_split(picker, rows, args.file, with_no_story=with_controls, on_rows_done=bar.update)
+    if with_controls:
+        control_rows = story_sentence_rows(rows)
+        with progress_bar("scoring with a sentence of the story", len(control_rows)) as bar:
+            result = result.with_metrics(story_sentence_metrics(picker, control_rows, bar.update))
     report_cut(args.file, sum(row["cut"] for row in result.predictions), len(rows))
     result = result.with_metrics(seen).with_columns(cells, args.group_by)
     return result.metrics, result.predictions

@@ -131,6 +131,7 @@ def parse_evaluate(parser: Parser, argv: list[str]) -> Namespace:
     parser.add_argument(
         "--morals", nargs="?", const="", help="Rank each story's own moral in this bank or, with no file, among FILE's."
     )
+    parser.add_argument("--no_controls", action="store_true", help="Skip the no-story and story-sentence controls.")
     add_group_by(parser)
     return parser.parse_intermixed_args(argv)
 

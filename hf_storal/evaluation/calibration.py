@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import Prediction
+from hf_storal.evaluation.predictions import Prediction, is_right
 from hf_storal.evaluation.statistics import subset_metrics
 
 BINS = 10
@@ -33,7 +33,7 @@ def calibration_metrics(rows: Sequence[Prediction]) -> dict[str, float]:
 def outcomes(rows: Sequence[Prediction]) -> tuple[list[float], list[bool]]:
     """Each row's confidence, and whether it is right. From `probabilities`, as older files have no `confidence`."""
     confidences = [row["probabilities"][row["prediction"]] for row in rows]
-    return confidences, [row["prediction"] == row["label"] for row in rows]
+    return confidences, list(map(is_right, rows))
 
 
 def calibration_error(confidences: Sequence[float], right: Sequence[bool]) -> float:

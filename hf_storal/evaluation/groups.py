@@ -8,7 +8,7 @@ from typing import Any
 from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.writers import OWN_PREFIX
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predictions import OWN_KEY, Prediction
+from hf_storal.evaluation.predictions import OWN_KEY, Prediction, is_right
 from hf_storal.evaluation.statistics import accuracy_metrics
 from hf_storal.store.records import group_key
 
@@ -73,10 +73,9 @@ def group_places(predictions: Sequence[Prediction], column: str) -> dict[str, li
 
 
 def group_metrics(predictions: Sequence[Prediction], columns: Iterable[str]) -> dict[str, float]:
-    right = [row.get("prediction") == row.get("label") for row in predictions]
     return {
         group_key(name, column, value): figure
         for column in columns
         for value, places in group_places(predictions, column).items()
-        for name, figure in accuracy_metrics([right[at] for at in places]).items()
+        for name, figure in accuracy_metrics([is_right(predictions[at]) for at in places]).items()
     }

@@ -16,9 +16,18 @@ class ChoiceAccuracy(evaluate.Metric):
         return evaluate.MetricInfo(
             description="Accuracy with its 95% Wilson score interval.",
             citation="",
-            inputs_description="predictions, references: one index a row. Returns accuracy, ci_low, ci_high and n.",
+            inputs_description=(
+                "predictions, references: one index a row. candidates, optional and for compute only: every row's "
+                "texts, so that a copy of the right one is right. Returns accuracy, ci_low, ci_high and n."
+            ),
             features=datasets.Features({"predictions": index, "references": index}),
         )
 
-    def _compute(self, *, predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-        return accuracy_with_interval(predictions, references)
+    def _compute(
+        self,
+        *,
+        predictions: Sequence[int],
+        references: Sequence[int],
+        candidates: Sequence[Sequence[str]] | None = None,
+    ) -> dict[str, float]:
+        return accuracy_with_interval(predictions, references, candidates)

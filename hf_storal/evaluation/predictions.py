@@ -9,6 +9,7 @@ from typing import Any
 
 from hf_storal.data.files.writers import OWN_PREFIX, as_csv_cell, under_own_names, write_to
 from hf_storal.errors import UserError
+from hf_storal.evaluation.copies import counted_once, right_places
 from hf_storal.inference.pickers.picker import Scores
 from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.store.replacing import replacing
@@ -19,7 +20,7 @@ WRITTEN_KEYS = ("id", "task", "scores")  # which every row of written text has, 
 OWN_KEY = re.compile(
     rf"({OWN_PREFIX})*"
     r"(id|row|story|candidates?|(\w+_)?prediction|probabilities|confidence|unsure|cut"
-    r"|label|rank|suggestions|(suggestion|score)_\d+)"
+    r"|label|also_right|rank|suggestions|(suggestion|score)_\d+)"
 )
 
 
@@ -29,7 +30,8 @@ def row_id(story: str, candidates: Sequence[str]) -> str:
 
 
 def prediction_of(row: Mapping[str, Any], number: int, scores: Scores) -> Prediction:
-    candidates, probabilities = row["candidates"], scores.probabilities
+    candidates = row["candidates"]
+    probabilities = counted_once(candidates, scores.probabilities)
     index = pick(candidates, probabilities)
     prediction = {
         # The whole story names the row, so a run on shortened contexts pairs with one on full contexts.
@@ -43,7 +45,23 @@ def prediction_of(row: Mapping[str, Any], number: int, scores: Scores) -> Predic
     if scores.threshold is not None:
         prediction["unsure"] = bool(probabilities[index] < scores.threshold)
     prediction["cut"] = bool(scores.was_cut)
-    return prediction | ({} if row.get("label") is None else {"label": row["label"]})
+    if (label := row.get("label")) is not None:
+        prediction |= {"label": label, **_also_right(candidates, label)}
+    return prediction
+
+
+def right_answers(row: Prediction) -> list[int]:
+    """Of a labelled prediction, which needs no text for this."""
+    return [row["label"], *row.get("also_right", ())]
+
+
+def is_right(row: Prediction, key: str = "prediction") -> bool:
+    return row[key] in right_answers(row)
+
+
+def _also_right(candidates: Sequence[str], label: int) -> Prediction:
+    others = [at for at in right_places(candidates, label) if at != label]
+    return {"also_right": others} if others else {}
 
 
 def predictions_path(stage_folder: Path, split: str | None) -> Path:
@@ -92,7 +110,16 @@ def _checked_choice(row: Prediction, place: str) -> Prediction:
         index = row.get(key)
         if index is not None and (type(index) is not int or index < 0):
             raise UserError(f"{place}: {key} {index!r} is not a candidate's index (a whole number from 0)")
-    return row
+    if not _is_list_of(int, row.get("also_right", [])):
+        raise UserError(f"{place}: also_right is not a list of candidates' indices")
+    # An older file has no `also_right`, but may have the texts.
+    texts: Any = row.get("candidates")
+    has_texts = _is_list_of(str, texts) and row.get("label") in range(len(texts))
+    return (_also_right(texts, row["label"]) if has_texts else {}) | row
+
+
+def _is_list_of(kind: type, value: Any) -> bool:
+    return isinstance(value, list) and all(type(item) is kind for item in value)
 
 
 def _checked_written(row: Prediction, place: str) -> Prediction:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hf_storal.evaluation.calibration import calibration_metrics
 from hf_storal.evaluation.groups import group_metrics, group_places, with_own_columns
-from hf_storal.evaluation.predictions import Prediction, is_written, read_predictions
+from hf_storal.evaluation.predictions import Prediction, is_right, is_written, read_predictions, right_answers
 from hf_storal.evaluation.statistics import accuracy_metrics, bootstrap_interval, mean_difference, subset_metrics
 from hf_storal.hub.figures import ACCURACY, PAIRED_SCORES, WRITING_CONTROLS, gain_key, interval_keys, score_key
 
@@ -38,7 +38,7 @@ class SplitResult:
         if not labelled:
             return cls(predictions, values)
         metrics = accuracy_metrics(known(values[ACCURACY]))
-        metrics["chance"] = fmean(1 / len(row["candidates"]) for row in labelled)
+        metrics["chance"] = fmean(len(right_answers(row)) / len(row["candidates"]) for row in labelled)
         metrics |= {name: fmean(known(own)) for name, own in values.items() if name != ACCURACY}
         metrics |= subset_metrics("hard", values[ACCURACY][values["tfidf_accuracy"] == 0])
         return cls(predictions, values, metrics | calibration_metrics(labelled))
@@ -93,7 +93,7 @@ def known(values: np.ndarray) -> np.ndarray:
 
 def _choice_values(rows: Sequence[Prediction]) -> Values:
     return {
-        name: np.array([np.nan if row.get("label") is None else row[key] == row["label"] for row in rows], float)
+        name: np.array([np.nan if row.get("label") is None else is_right(row, key) for row in rows], float)
         for name, key in PICKS.items()
         if all(key in row for row in rows)
     }

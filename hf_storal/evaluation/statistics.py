@@ -9,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.copies import right_places
 
 SIGNIFICANCE = 0.05
 QUANTILE = 1 - SIGNIFICANCE / 2
@@ -45,8 +46,14 @@ def corrected(differences: Mapping[Key, Difference]) -> dict[Key, Difference]:
     return found
 
 
-def accuracy_with_interval(predictions: Sequence[int], references: Sequence[int]) -> dict[str, float]:
-    return accuracy_metrics([picked == label for picked, label in zip(predictions, references, strict=True)])
+def accuracy_with_interval(
+    predictions: Sequence[int], references: Sequence[int], candidates: Sequence[Sequence[str]] | None = None
+) -> dict[str, float]:
+    """With each row's `candidates`, a copy of the right text is right too."""
+    answers = [[label] for label in references]
+    if candidates is not None:
+        answers = [right_places(texts, label) for texts, label in zip(candidates, references, strict=True)]
+    return accuracy_metrics([picked in right for picked, right in zip(predictions, answers, strict=True)])
 
 
 def accuracy_metrics(right: Sequence[bool] | np.ndarray) -> dict[str, float]:

@@ -30,7 +30,7 @@ def metrics_of(logits: list[np.ndarray], examples: LabelledExamples) -> dict[str
     loss = fmean(float(-torch.from_numpy(logits[row]).log_softmax(-1)[label]) for row, label in labels.items())
     probabilities, answers = probabilities_of(logits), examples.answers[:]
     picks = [pick(answers[row], probabilities[row]) for row in labels]
-    return {"loss": loss, **accuracy_with_interval(picks, list(labels.values()))}
+    return {"loss": loss, **accuracy_with_interval(picks, list(labels.values()), [answers[row] for row in labels])}
 
 
 class LabelledTrainer(StageTrainer):

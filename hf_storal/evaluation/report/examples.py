@@ -4,7 +4,7 @@ import heapq
 import random
 from dataclasses import dataclass
 
-from hf_storal.evaluation.predictions import Prediction
+from hf_storal.evaluation.predictions import Prediction, is_right, right_answers
 from hf_storal.evaluation.summary import StageSummary
 from hf_storal.hub.figures import WRITING_CONTROLS, score_key
 
@@ -21,7 +21,8 @@ def confident_mistakes(stage: StageSummary) -> list[Prediction]:
     """From the stage's first finished seed, most confident first."""
     rows = stage.results[0].predictions if stage.results and not stage.writes else []
     # A bare `predict` file has no text to show.
-    wrong = [row for row in rows if "candidates" in row and row.get("label") not in (None, row["prediction"])]
+    wrong = [row for row in rows if "candidates" in row and row.get("label") is not None and not is_right(row)]
+    wrong = [row | {"label": min(right_answers(row))} for row in wrong]  # the copy that has the text's probability
     return heapq.nlargest(MISTAKES_SHOWN, wrong, key=lambda row: row["probabilities"][row["prediction"]])
 
 
