@@ -59,6 +59,7 @@ def test_a_blend_is_fitted_stored_and_used_like_any_model(tiny_t5, cli, tmp_path
         assert json.loads(cli(*command, tmp_path / "again")) == results
     moved = home.rename(tmp_path / "moved") / "blend"
     measured = json.loads(cli("evaluate", moved, rows))
+    measured = {key: value for key, value in measured.items() if not key.startswith("story_sentence_")}
     assert measured == pytest.approx(
         {key[5:]: value for key, value in results.items() if key.startswith("test_")}, abs=1e-4
     )
@@ -254,9 +255,10 @@ def test_a_fitted_cascade_scores_as_its_results_say(tiny_t5, cli, cli_error, tmp
     assert 0 < results["test_settled_by_cheap_members"] < 1
     assert results["test_accuracy"] >= results["test_exhaustive_accuracy"]
     measured = json.loads(cli("evaluate", tmp_path / "blend", path))
+    measured = {key: value for key, value in measured.items() if not key.startswith("story_sentence_")}
     assert measured == pytest.approx({key: results[f"test_{key}"] for key in measured}, abs=1e-4)
     whole = json.loads(cli("evaluate", tmp_path / "blend", path, "--exhaustive"))
-    assert whole["accuracy"] == results["test_exhaustive_accuracy"] and whole != measured
+    assert whole["accuracy"] == results["test_exhaustive_accuracy"] and not whole.items() >= measured.items()
     for numbers in ([0], [3], [1, 2]):
         assert "numbers from 1 to 2" in cli_error(*command, *numbers)
     assert "without cheap_members" in cli_error(*command[:-1], "--cascade_loss", 0.1)
