@@ -64,8 +64,8 @@ class ChoicePipeline:
         stories = [story] if many is None else many
         for number, text in enumerate(stories, 1):
             check_story(text, number)
-        places, texts = to_rank(bank, least=1)
-        score, given = self.bank_scorer(texts), GivenRow("", texts, bank, places)
+        items, texts = to_rank(bank, least=1)
+        score, given = self.bank_scorer(texts), GivenRow("", texts, items)
         rankings = []
         for number, text in enumerate(stories, 1):
             try:

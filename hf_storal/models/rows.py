@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .errors import ModelError
 from .layouts import MAX_CANDIDATES
-from .lists import to_rank
+from .lists import Item, to_rank
 from .ranking import Ranking
 from .texts import SURROGATE, as_list, tidy
 
@@ -17,13 +17,12 @@ MAX_CHARACTERS = 1_000_000
 class GivenRow(NamedTuple):
     story: str
     texts: Any  # what is scored: the list's distinct items, without their numbers, bullets and tags
-    given: Any  # the caller's own list
-    places: Sequence[int]  # of the texts in it
+    items: Sequence[Item]  # where each text is in the caller's own list, and how it is written there
 
     def as_given(self, ranking: Ranking) -> Ranking:
         """A ranking of the texts, with each one's index and wording in the caller's own list."""
-        places = [self.places[item["index"]] for item in ranking]
-        return [item | {"candidate": self.given[at], "index": at} for item, at in zip(ranking, places, strict=True)]
+        items = [self.items[each["index"]] for each in ranking]
+        return [each | {"candidate": own.written, "index": own.at} for each, own in zip(ranking, items, strict=True)]
 
 
 def is_row(value: Any) -> bool:
@@ -44,8 +43,8 @@ def given_rows(inputs: Any) -> list[GivenRow]:
             raise ModelError('expected {"story": ..., "candidates": [...]}', "unusable", INPUT, number)
         check_story(row["story"], number)
         given = None if isinstance(row["candidates"], Set) else as_list(row["candidates"])
-        places, texts = to_rank(given, least=2) if given else ((), given)
-        found.append(GivenRow(row["story"], texts, given, places))
+        items, texts = to_rank(given, least=2) if given else ((), given)
+        found.append(GivenRow(row["story"], texts, items))
     return found
 
 

@@ -30,7 +30,7 @@ def ranked_html(service: Service, story: str, candidate_lines: str) -> str:
         if not lines:
             return _suggested(service, story)
         check_size(story, lines)
-        texts = list(list_items(lines).values())
+        texts = [item.text for item in list_items(lines)]
         return _ranking(service.pick(story, texts), story, "Best first. 按可能性从高到低排列。")
     except Refusal as refusal:
         return refusal_html(refusal)

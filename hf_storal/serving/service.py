@@ -45,7 +45,7 @@ class Service:
 
     def pick(self, story: str, candidates: list[str], top_k: int | None = None) -> Ranking:
         check_size(story, candidates)
-        texts = list(list_items(candidates).values())
+        texts = [item.text for item in list_items(candidates)]
         if len(texts) < 2:
             raise Refusal(refusals.TOO_FEW, "a choice needs two or more different candidates")
         if len(texts) > MAX_CANDIDATES:

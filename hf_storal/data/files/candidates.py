@@ -7,11 +7,10 @@ from typing import Any
 from hf_storal.data.files import columns
 from hf_storal.data.files.choice_layout import ChoiceLayout, check_candidate_count, is_swag
 from hf_storal.data.files.columns import candidate_place, column_key
-from hf_storal.data.files.lettering import sign_place, split_lettered, without_bullets, without_letters
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank, shorten
-from hf_storal.data.files.story import without_markup
+from hf_storal.models.lists import all_items, bare_texts
 from hf_storal.store.digests import digest_values
 from hf_storal.text.words import fold, normalize
 
@@ -22,6 +21,7 @@ UNLABELLED_MARKS = ("-1", "-")
 
 _NUMBER = re.compile(r"-?[0-9]{1,18}")
 _LETTER = re.compile(r"\(?([a-z])[.)]?")
+_LEADING_LETTER = re.compile(r"[\W_]*(?:option |choice |选项)?([a-z])(?![a-z])")
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Candidates:
     written: list[str]  # with their letters and tags, as a label may repeat them
     signs: list[str] = field(default_factory=list)  # the letter or number that the file gives each
     right: int | None = None  # known without a label, in a file of distractors
+    is_regrouped: bool = False  # a cell held the question or several options, so places count two ways
 
 
 def read_candidates(record: Record, layout: ChoiceLayout, story: str) -> Candidates:
@@ -51,11 +52,15 @@ def read_candidates(record: Record, layout: ChoiceLayout, story: str) -> Candida
     if is_swag(record) and (start := record.as_text(record.cells[columns.SWAG_START], columns.SWAG_START)):
         written = [f"{start} {ending}" for ending in written]
         return Candidates(written, written)
-    texts = _without_markup(written)
-    signs = [column_key(record.as_text(sign, first)) for sign in signs[: len(texts)]]
+    items = all_items(written)
+    is_regrouped = [item.at for item in items] != list(range(len(written)))
+    check_candidate_count(record, len(items))
+    # Labels and probabilities count cells, so a repeat or a ruled cell keeps its place.
+    texts = [item.text or item.written for item in items]
+    signs = [column_key(record.as_text(sign, first)) for sign in signs[: len(written)]]
     if len(set(signs)) < len(signs):
         raise record.error(f"{record.header(first)!r} gives two candidates the same label")
-    return Candidates(without_letters(texts) or without_bullets(texts) or texts, written, signs)
+    return Candidates(texts, [item.written for item in items], signs, is_regrouped=is_regrouped)
 
 
 def _among_distractors(record: Record, layout: ChoiceLayout, story: str) -> Candidates:
@@ -66,17 +71,11 @@ def _among_distractors(record: Record, layout: ChoiceLayout, story: str) -> Cand
         value = cell_value(record, key) if key in columns.DISTRACTOR_LISTS else record.cells[key]
         cells += [(key, item) for item in (value if isinstance(value, list) else [value]) if not is_blank(item)]
     check_candidate_count(record, len(cells) + 1)
-    texts = _without_markup([right, *(record.as_text(value, key) for key, value in cells)])
+    texts = bare_texts([right, *(record.as_text(value, key) for key, value in cells)])
     if all(sign_place(text) is None for text in texts[1:]) and sign_place(right) and right.isalpha():
         raise record.error(f"beside distractors, {record.header(layout.label or '')!r} must be a text, not a letter")
     mixed = sorted(texts, key=lambda text: digest_values([story, text]))
     return Candidates(mixed, mixed, right=mixed.index(texts[0]))
-
-
-def _without_markup(written: list[str]) -> list[str]:
-    """Candidates that differ only in their markup are about it."""
-    texts = [without_markup(text) for text in written]
-    return texts if all(texts) and len(set(texts)) == len(set(written)) else written
 
 
 def _listed(record: Record, key: str) -> tuple[list[Any], list[Any]]:
@@ -93,12 +92,12 @@ def _listed(record: Record, key: str) -> tuple[list[Any], list[Any]]:
         signs = [item[name] for item in objects if (name := _member(item, _SIGN_KEYS))]
         return [item[_member(item, _TEXT_KEYS)] for item in objects], signs if len(signs) == len(objects) else []
     text = record.as_text(value, key)
-    lettered = split_lettered(text)
-    if text and not lettered:
+    options = [item.written for item in all_items([text]) if item.text]
+    if text and len(options) < 2:
         raise record.error(
             f'{record.header(key)!r} must be a list such as ["first", "second"], or use a column for each'
         )
-    return lettered or [], []
+    return options, []
 
 
 def _from_object(record: Record, key: str, members: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
@@ -119,6 +118,14 @@ def _from_object(record: Record, key: str, members: dict[Any, Any]) -> tuple[lis
 def _name_place(name: str) -> int | None:
     stem_and_sign = candidate_place(column_key(name))
     return sign_place(stem_and_sign[1] if stem_and_sign else name)
+
+
+def sign_place(sign: str) -> int | None:
+    """Where a letter or number sorts: A is 1."""
+    sign = fold(sign).strip(" ().")
+    if re.fullmatch("[0-9]{1,2}", sign):
+        return int(sign)
+    return ord(sign) - ord("a") + 1 if re.fullmatch("[a-z]", sign) else None
 
 
 def _member(members: dict[Any, Any], names: tuple[str, ...]) -> str | None:
@@ -142,6 +149,8 @@ class LabelReader:
             return None
         cell, candidates = record.cells[layout.label], offered.texts
         is_number = _NUMBER.fullmatch(label) is not None
+        if offered.is_regrouped and label not in UNLABELLED_MARKS:
+            return _by_letter_or_text(record, label, offered)
         if offered.signs and label not in UNLABELLED_MARKS and not (is_number and self._base_is_flagged):
             if column_key(label) in offered.signs:
                 return offered.signs.index(column_key(label))
@@ -181,8 +190,22 @@ class LabelReader:
 def _own_letter(label: str, offered: Candidates) -> int | None:
     """A letter that a candidate was written with means that one, even if it is another's text."""
     letter = _LETTER.fullmatch(fold(label))
-    index = ord(letter[1]) - ord("a") if letter else -1
-    return index if 0 <= index < len(offered.texts) and without_letters(offered.written) else None
+    if not letter:
+        return None
+    markers = [own[: max(own.rfind(text), 0)] for own, text in zip(offered.written, offered.texts, strict=True)]
+    letters = [found[1] if (found := _LEADING_LETTER.match(fold(marker))) else "" for marker in markers]
+    return letters.index(letter[1]) if letter[1] in letters else None
+
+
+def _by_letter_or_text(record: Record, label: str, offered: Candidates) -> int:
+    index = _own_letter(label, offered)
+    index = _match_any_text(label, offered) if index is None and not _NUMBER.fullmatch(label) else index
+    if index is None:
+        raise record.error(
+            f"a candidate's cell holds a question, an answer key or several options, so label {shorten(label)!r} is "
+            "unclear; give each option a cell of its own, or label the row with the right one's letter or text"
+        )
+    return index
 
 
 def _match_any_text(label: str, offered: Candidates) -> int | None:

@@ -7,10 +7,10 @@ from typing import Any
 
 from hf_storal.data.files import columns
 from hf_storal.data.files.columns import candidate_place, column_key, find_column, first_of, flagged_candidates
-from hf_storal.data.files.lettering import split_lettered
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, Unreadable
+from hf_storal.models.lists import all_items
 
 MAX_CANDIDATES = 64
 
@@ -92,7 +92,7 @@ def _other_candidate_keys(record: Record, options: ReadOptions) -> list[str]:
         # With no label, "answers" would be the right ones.
         if key in record.cells and (key != "answers" or find_column("label", record.cells, options)):
             value = cell_value(record, key)
-            if isinstance(value, list) or (isinstance(value, str) and split_lettered(value)):
+            if isinstance(value, list) or (isinstance(value, str) and len(all_items([value])) > 1):
                 return [key]
     distractors = [key for key in record.cells if columns.is_distractor(key)]
     return distractors if distractors and _right_text_key(record, options) else []

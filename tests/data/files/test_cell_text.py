@@ -71,7 +71,6 @@ def test_a_bullet_on_every_candidate_is_removed(bullet):
         ["- Run.", "Wait."],
         ["A. Lincoln said so.", "Nobody did."],
         ["A. Lincoln", "C. Darwin"],
-        ["(A) Run.", "(B) Wait.", "Hide."],
         ["(A) Run.", "B. Franklin"],
         ["(A)", "(B)"],
         ["A fox", "B flat"],
@@ -88,6 +87,7 @@ def test_candidates_that_only_look_lettered_stay(candidates):
 
 def test_a_letter_means_the_candidate_that_carried_it():
     assert read(candidates=["A. B", "B. A"], label="B")["label"] == 1
+    assert read(candidates=["(B) Run.", "(A) Wait.", "Hide."], label="A")["label"] == 1
 
 
 @pytest.mark.parametrize(
