@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 from datasets.exceptions import DatasetGenerationError
 
+from hf_storal.data.builders.editions import warn_if_older
 from hf_storal.data.builders.published import built_difference
 from hf_storal.data.corpus import Corpus
 from hf_storal.errors import UserError
@@ -66,6 +67,7 @@ class BuiltConfig:
         """The rows with this record's provenance, unless they were changed after it was written."""
         digest = digest_splits(splits)
         if digest == self.provenance.digest:
+            warn_if_older(self.provenance)
             return self._checked(splits)
         logger.warning("%s was changed after it was built, so it counts as your own data", self.provenance.name)
         origin: Origin = "sample" if self.provenance.origin == "sample" else "user"

@@ -1,15 +1,20 @@
 import contextlib
 import random
 import re
+from pathlib import Path
 
 import pytest
 
+from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.builders.atomic import AtomicZh
 from hf_storal.data.builders.atomic import chinese as atomic_zh
 from hf_storal.data.builders.atomic import english as atomic_en
 from hf_storal.data.builders.atomic.chinese import linearize_chinese
 from hf_storal.data.builders.atomic.english import linearize_english
 from hf_storal.data.builders.atomic.files import RELATIONS, Unusable
+from hf_storal.data.builders.building import build_dataset
+from hf_storal.data.builders.editions import EDITIONS
+from hf_storal.data.builders.folder import load_built
 from hf_storal.errors import UserError
 from tests.data.builders.rows import load, write
 from tests.shared_data import SHARED, needs_shared
@@ -41,6 +46,18 @@ def test_each_of_the_nine_relations_has_its_own_template(templates):
         ("有人跑步|xEffect|累的", "汤姆跑步，结果他很累。"),
         ("有人加班|xAttr|工作狂", "汤姆加班，他是工作狂。"),
         ("有人唱歌|xAttr|很迷人", "汤姆唱歌，他是迷人的。"),
+        ("有人给他换油|xReact|累", "汤姆给自己换油，他感到累。"),
+        ("有人怀疑他的能力|xReact|累", "汤姆怀疑自己的能力，他感到累。"),
+        ("有人告诉别人他的事|xReact|累", "汤姆告诉玛丽他的事，他感到累。"),
+        ("有人与他人弹吉他|xReact|累", "汤姆与他人弹吉他，他感到累。"),
+        ("有人推开了什么东西|xReact|累", "汤姆推开了某物，他感到累。"),
+        ("有人想喝点什么|xReact|累", "汤姆想喝点什么，他感到累。"),
+        ("有人不知道穿什么|xReact|累", "汤姆不知道穿什么，他感到累。"),
+        ("从来没有人爬过山|xReact|累", "汤姆从来没有爬过山，他感到累。"),
+        ("总有一天会有人离开|xReact|累", "汤姆总有一天会离开，他感到累。"),
+        ("一直喜欢跑步的人|xReact|累", "汤姆一直喜欢跑步，他感到累。"),
+        ("有人为了钱加班|xReact|累", "汤姆为了钱加班，他感到累。"),
+        ("有人自我介绍|xReact|累", "汤姆自我介绍，他感到累。"),
         ("有人买___|xNeed|需要{钱}", "汤姆买某物，在此之前他需要{钱}。"),
     ],
 )
@@ -83,8 +100,16 @@ def test_english_sentences(triple, sentence):
             for tail in ("无", "没有。", "没有一个", "None", "以", "")
         ],
         (linearize_chinese, "有人跑步|xWant|PersonX rests", "untranslated"),
-        (linearize_chinese, "有人把雨伞|xWant|休息", "incomplete_head"),
-        (linearize_chinese, "没有人鼓掌|xWant|休息", "no_subject"),
+        *[
+            (linearize_chinese, f"{head}|xWant|休息", cause)
+            for cause, heads in {
+                "incomplete_head": "有人把雨伞 有人把所有的书 总有人 有人让别人 有人为了他的朋友 "
+                "有人把别人的书 有人在街上看到 有人拿了别人的",
+                "no_subject": "没有人鼓掌 旁观者 更便宜的房子",
+                "unclear_person": "有人给我梳头 有人提醒你 有人把别人介绍给别人",
+            }.items()
+            for head in heads.split()
+        ],
         *[(linearize_english, f"PersonX runs|xWant|{tail}", "none_tail") for tail in ("none", "NONE.", "to", "he", "")],
         (linearize_english, "stay dry|xNeed|carry an umbrella", "no_subject"),
         (linearize_english, "PersonX runs|xEffect|sorrow", "ungrammatical_tail"),
@@ -182,3 +207,14 @@ def test_the_papers_examples():
     assert len(rows) == 3
     for *triple, sentence in rows:
         assert linearize_chinese(*triple) == sentence.replace("想以", "想")  # the paper keeps the English "to"
+
+
+def test_a_folder_from_older_templates_opens_with_a_warning(caplog):
+    source = SourceArguments(data_dir=str(write("in/a.tsv", "有人跑步\txAttr\t健康的\n").parent))
+    build_dataset(AtomicZh.NAME, source, "built")
+    rows = load_built("built", "default").splits["train"][:]
+    assert "earlier version" not in caplog.text
+    record = Path("built/provenance.json")
+    record.write_text(record.read_text("utf-8").replace(f" {EDITIONS[AtomicZh.NAME]}", ""), "utf-8")
+    assert load_built("built", "default").splits["train"][:] == rows
+    assert "earlier version" in caplog.text

@@ -8,6 +8,7 @@ from hf_storal.data.builders import base
 from hf_storal.data.builders.atomic.chinese import linearize_chinese
 from hf_storal.data.builders.atomic.english import linearize_english
 from hf_storal.data.builders.atomic.files import RELATIONS, Unusable, read_triples, triple_files
+from hf_storal.data.builders.editions import EDITIONS
 from hf_storal.data.builders.split_files import data_files
 from hf_storal.errors import UserError
 from hf_storal.store.records import Provenance
@@ -78,7 +79,10 @@ class AtomicZh(_Atomic):
     NAME = "atomic-zh-linearized"
     SUMMARY = "Everyday if-then knowledge in ATOMIC's nine relations, as Chinese sentences for continual pre-training."
     LANGUAGE = "zh"
-    CREDIT = "ATOMIC-ZH by Li et al. (2022, github.com/XiaoMi/C3KG), translated from ATOMIC (Sap et al. 2019)."
+    CREDIT = (
+        "ATOMIC-ZH by Li et al. (2022, github.com/XiaoMi/C3KG), translated from ATOMIC (Sap et al. 2019). "
+        + EDITIONS[NAME]
+    )
     TERMS = "CC BY 4.0."
     ADVICE = (
         "Fetch ATOMIC_Chinese.tsv from https://drive.google.com/drive/folders/1SsQqnUgUktyx_df-dzphXcs72HYI5cje, "

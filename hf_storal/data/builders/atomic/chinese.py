@@ -37,10 +37,22 @@ _SOMEONE = "(?<![所没拥持])有人|某个?人"
 _SOMEONE_ELSE = "(?<![特个性区告])别的?人|其他人|另一个人"
 # 最后有人笑了: what stands before 有人 is an adverb, and belongs after a name.
 _SUBJECT = re.compile(
-    rf"^(?:{NAME}|某个?人|[他她](?![们的人])|(?P<adverb>(?:(?!{_SOMEONE_ELSE}).){{0,4}}?)(?<![所没拥持])有人)"
+    rf"^(?:{NAME}|某个?人|[他她](?![们的人])|(?P<never>从来没有)人"
+    rf"|(?:但是)?(?P<adverb>(?:(?!{_SOMEONE_ELSE}|[让说道见现]).){{0,6}}?)(?<![所没拥持])有人)"
 )
+# 扮演者, 有学位的毕业生: the translation made a thing of the event.
+_NOUN_PHRASE = re.compile(r"者$|(?<![人他她己])的")
 _NOT_THE_SUBJECT = re.compile(rf"没有人|[我你它]|[他她]们|{OTHER_NAME}|{_SOMEONE_ELSE}")
 _SECOND_PERSON = re.compile(f"{_SOMEONE}|{_SOMEONE_ELSE}")
+_HIMSELF = re.compile("(?<![其吉])[他她](?![们人])")
+_SPEAKER = re.compile("(?<![自迷忘])[我你您]")
+# After a name, 什么 would ask a question, unless it is denied or reported.
+_SOMETHING = re.compile("(?<![为些点])什么(?:东西|$)(?![都也])")
+_DENIES_OR_REPORTS = re.compile("[不没问]|知道|告诉")
+_LACKS_OBJECT = re.compile(
+    rf"(?:(?:追溯|[看听闻]|感觉|注意|意识)到了?|但是|而且|因为|(?:{OTHER_NAME}|自己)的)$|^(?:说|认为|[让使]{OTHER_NAME})$"
+)
+_NEEDS_A_VERB = re.compile("^(?:为了|根据)")
 _OTHER_IN_TAIL = re.compile(_SOMEONE_ELSE)
 _OWN_SUBJECT = {
     "x": re.compile(rf"^(?:{NAME}|有人|某人|这个人|[他她我]们?)(?![的们人])"),
@@ -94,24 +106,44 @@ def _tidy(text: str) -> str:
 @functools.lru_cache(maxsize=2**16)
 def _event(head: str) -> str:
     head = _tidy(head.strip(_EDGE))
-    if subject := _SUBJECT.match(head):
-        rest = (subject["adverb"] or "") + head[subject.end() :]
-    elif _NOT_THE_SUBJECT.match(head):
-        raise Unusable("no_subject")
-    else:
-        rest = head
-    if not rest or _stops_short(rest):
+    bare = _without_subject(head)
+    event = _SECOND_PERSON.sub(OTHER_NAME, bare).replace(NAME, "自己")
+    # Before anyone else is named, 他 stands for PersonX: 有人给他换油 is "PersonX changes PersonX's oil".
+    own, other, rest = event.partition(OTHER_NAME)
+    event = _HIMSELF.sub("自己", own) + other + rest
+    if not event or _stops_short(event):
         raise Unusable("incomplete_head")
-    return NAME + _SECOND_PERSON.sub(OTHER_NAME, rest).replace(NAME, "自己")
+    # A second 别人 may be PersonY or PersonZ.
+    if _SPEAKER.search(event) or len(_SECOND_PERSON.findall(bare)) > 1:
+        raise Unusable("unclear_person")
+    return NAME + (event if _DENIES_OR_REPORTS.search(event) else _SOMETHING.sub("某物", event))
+
+
+def _without_subject(head: str) -> str:
+    if subject := _SUBJECT.match(head):
+        rest = head[subject.end() :]
+        return rest and (subject["never"] or subject["adverb"] or "") + rest
+    event = head.removesuffix("的人")  # 一直喜欢雕塑的人 is "PersonX always loved sculptures"
+    if _NOT_THE_SUBJECT.match(event) or _NOUN_PHRASE.search(event) or _are_nouns(rjieba.tag(event)[:1]):
+        raise Unusable("no_subject")
+    return event
 
 
 def _stops_short(event: str) -> bool:
-    """有人把雨伞, 有人把椅子搬到: a 把 whose verb, or whose verb's object, is missing."""
+    """有人把雨伞, 有人为了他的利益, 有人可以追溯到: a verb, or a verb's object, is missing."""
+    if _LACKS_OBJECT.search(event):
+        return True
+    if preposition := _NEEDS_A_VERB.match(event):
+        return _are_nouns(rjieba.tag(event[preposition.end() :]))
     tags = rjieba.tag(event) if "把" in event else []
     if ("把", "p") not in tags:
         return False
-    after = [tag for _, tag in tags[tags.index(("把", "p")) + 1 :]]
-    return event.endswith(("到", "给", "成", "在")) or all(tag in ("n", "ns", "r", "uj", "m") for tag in after)
+    return event.endswith(("到", "给", "成", "在")) or _are_nouns(tags[tags.index(("把", "p")) + 1 :])
+
+
+def _are_nouns(tags: list[tuple[str, str]]) -> bool:
+    """With the pronouns, numbers and 的 that go with them."""
+    return all(tag in ("n", "ns", "nr", "nz", "r", "uj", "m", "b") for _, tag in tags)
 
 
 def _fit(kind: str, tail: str) -> str:
