@@ -22,7 +22,7 @@ INVISIBLE = "\u200b\u2060\ufeff"
 HAN = HAN_CHARACTER.pattern
 WORD = re.compile(r"[^\W_]")
 CAPITAL = rf"(?:[A-Z][a-z ']|{HAN})"
-OPENING = rf"(?:{CAPITAL}|[A-Z]\.|\d+\s?[^\W\d]|['\"‘“《])"  # of a sentence
+OPENING = rf"(?:{CAPITAL}|[A-Z][A-Z.]|\d+\s?[^\W\d]|['\"‘“《])"  # of a sentence
 
 # An HTML parser would also swallow "<extra_id_1>" and "a<b and c>d", so only well-formed tags of known elements go.
 _BLOCKS = (
@@ -67,9 +67,9 @@ ASKS = re.compile(
 )
 OF_THE_STORY = re.compile(
     r"(?i)\b(?:this|the) (?:story|fable|passage|text|tale|moral|lesson|theme|main idea|following)\b"
-    r"|\b(?:which|what|best) (?:moral|lesson|proverb|saying)|\bwhich of these"
+    r"|\b(?:which|what|best) (?:moral|lesson|proverb|saying)|\bwhich of these|\bwhat \w+ (?:we|you) learn|^question ?\d*:"
     r"|[这這本该該][个個则則篇]?(?:故事|寓言|短文|文)|(?:故事|寓言)(?:告[诉訴]|[说說]明)|寓意|下列|以下"
-    r"|什[么麼](?:道理|[启啟]示)|(?:道理|[启啟]示)是"
+    r"|什[么麼](?:道理|[启啟]示)|(?:道理|[启啟]示)是|(?:[学學]到|明白|懂得)了?什[么麼]|^(?:[问問][题題]|[题題]目)\d*[:：]"
 )
 TELLS = re.compile(
     r"(?i)\b(?:choose|circle|select|pick|tick) the (?:(?:best|correct|right) (?:answer|option|moral|lesson|ending)"
@@ -195,7 +195,7 @@ NUMBERINGS = [
     Numbering("[A-Za-zＡ-Ｚａ-ｚ]", letter_place, highest=0),  # in a short list, "J." and "K." are initials
     Numbering("[二三四五六七八九]?十[一二三四五六七八九]?|[一二三四五六七八九]", han_place),
     Numbering("[甲乙丙丁戊己庚辛]", lambda sign: "甲乙丙丁戊己庚辛".index(sign) + 1),
-    BareSigns(rf"(?<!\S)([A-HＡ-Ｈ])(?:\s++(?={OPENING})|(?={HAN}))", letter_place),
+    BareSigns(rf"(?<!\S)([A-Ha-hＡ-Ｈ])(?:\s++(?={OPENING})|(?={HAN}))", letter_place),
     BareSigns(rf"^(\d{{1,6}})\s++(?={CAPITAL}.*[.!?。！？]$)", int),  # "1 apple" and "2 apples" keep theirs
 ]
 ANY_MARK = re.compile("|".join(numbering.mark.pattern for numbering in NUMBERINGS))
@@ -298,7 +298,7 @@ def cut_lines(lines: list[str]) -> list[list[str]]:
             ends = pairwise([0, *starts[at], len(line)])
             parts[at] = [line[start:end].strip().rstrip(",;，；").strip() for start, end in ends]
         elif line[:1] in SHAPES and line and not RATING.match(line):
-            found = trimmed(re.split(rf"(?<=[\s。！？])(?={line[0]})", line))
+            found = trimmed(re.split(rf"(?<![!-~])(?<!^)(?={line[0]})", line))
             parts[at] = found if all(map(WORD.search, found)) else [line]
     return parts
 
@@ -321,17 +321,19 @@ def shape(text: str) -> str:
 
 
 def is_heading(line: str, below: list[str]) -> bool:
-    """Above markers that it lacks, any question is one. Above a bare list, it must ask about the story."""
+    """Above markers that it lacks, any question is one. Above a bare list, it must be numbered or about the story."""
     asks, texts = ASKS.search(line), without_markers(below)
     first, second = (own[: own.rfind(text)].strip() for own, text in zip(below[:2], texts[:2], strict=True))
     if not (first and second):
-        return bool(TELLS.search(line) or (asks and OF_THE_STORY.search(line) and not any(map(ASKS.search, below))))
+        is_set = OF_THE_STORY.search(line) or (QUESTION_NUMBER.match(line) and not any(map(ANY_MARK.match, below)))
+        return bool(TELLS.search(line) or (asks and is_set and not any(map(ASKS.search, below))))
     if shape(line).startswith(shape(first)) or re.search(r"(?i)\b(?:2|b|ii|二|乙|②)\b", first):
         return False  # it is an item too, perhaps one whose marker was not copied
     if shape(first) == "-" and any(map(ASKS.search, texts)) and not OF_THE_STORY.search(line):
         return line.endswith((":", "："))
     is_numbered = QUESTION_NUMBER.match(line) and "A" in shape(first)
-    return bool(asks or is_numbered or OF_THE_STORY.search(line) or TELLS.search(line))
+    is_stem = OF_THE_STORY.search(line) and shape(first) != "-" and not line.endswith((".", "!", "。", "！"))
+    return bool(asks or is_numbered or is_stem or TELLS.search(line))
 
 
 def headings(lines: list[str]) -> set[int]:

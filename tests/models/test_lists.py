@@ -190,18 +190,30 @@ def test_a_question_that_is_an_item_stays(marks):
     assert texts_of(marked(marks, texts)) == texts
 
 
+@pytest.mark.parametrize("first", ["The story teaches us to wait.", "这个故事告诉我们要诚实。", "Question everything"])
+def test_a_first_item_that_lost_its_marker_stays(first):
+    assert (
+        texts_of([first, "- Give.", "- Work."])
+        == texts_of([first, "A. Give.", "B. Work."])
+        == [first, "Give.", "Work."]
+    )
+
+
 ABOUT_THE_STORY = [
     ["What is the moral of the story?"],
     ["3. Which of the following is the lesson? (2 marks)"],
     ["The moral of this fable is ____."],
     ["Choose the best moral."],
+    ["1. What did he learn?"],
+    ["What can we learn from it?"],
+    ["问题：兔子错在哪里？"],
     ["**What does the story teach?**"],
     ["The Hare and the Tortoise", "What is the moral?"],
     ["这个故事告诉我们什么道理？"],
     ["（ ）1. 这则寓言的寓意是（　　）。"],
     ["《龟兔赛跑》", "请选出最合适的寓意"],
 ]
-OTHER_HEADINGS = [["Why did he lose?"], ["1. What did he learn?"], ["兔子错在哪里？"], ["Name: ____", "Options:"]]
+OTHER_HEADINGS = [["Why did he lose?"], ["兔子错在哪里？"], ["Name: ____", "Options:"]]
 
 
 @pytest.mark.parametrize("above", ABOUT_THE_STORY + OTHER_HEADINGS, ids=" ".join)
@@ -223,6 +235,7 @@ def test_the_question_above_the_options_goes(above):
         "(1) {0} (2) {1}|(3) {2}|(4) {3}",
         "①{0}|②{1} ③{2} ④{3}",
         "（ ）1. {0} （ ）2. {1}|（ ）3. {2} （ ）4. {3}",
+        "a {0}  b {1}|c {2}  d {3}",
         "★ {0} ★ {1}|★ {2} ★ {3}",
         "1. Why? （ ） A. {0} B. {1}|C. {2} D. {3}",
         "1. What is the moral?|(1) {0} (2) {1} (3) {2} (4) {3}",
