@@ -2,13 +2,7 @@
 
 from collections.abc import Sequence
 
-from hf_storal.models.lists import likeness
-
-
-def first_places(candidates: Sequence[str]) -> list[int]:
-    """For each candidate, the index of its first copy."""
-    firsts: dict[str, int] = {}
-    return [firsts.setdefault(likeness(text), at) for at, text in enumerate(candidates)]
+from hf_storal.models.lists import first_places
 
 
 def right_places(candidates: Sequence[str], label: int) -> list[int]:

@@ -67,7 +67,8 @@ ASKS = re.compile(
 )
 OF_THE_STORY = re.compile(
     r"(?i)\b(?:this|the) (?:story|fable|passage|text|tale|moral|lesson|theme|main idea|following)\b"
-    r"|\b(?:which|what|best) (?:moral|lesson|proverb|saying)|\bwhich of these|\bwhat \w+ (?:we|you) learn|^question ?\d*:"
+    r"|\b(?:which|what|best) (?:moral|lesson|proverb|saying)|\bwhich of these|\bwhat \w+ (?:we|you) learn"
+    r"|^question ?\d*:"
     r"|[这這本该該][个個则則篇]?(?:故事|寓言|短文|文)|(?:故事|寓言)(?:告[诉訴]|[说說]明)|寓意|下列|以下"
     r"|什[么麼](?:道理|[启啟]示)|(?:道理|[启啟]示)是|(?:[学學]到|明白|懂得)了?什[么麼]|^(?:[问問][题題]|[题題]目)\d*[:：]"
 )
@@ -387,20 +388,20 @@ def clauses(text: str) -> tuple[str, ...]:
     return tuple(part[0].lower() + part[1:] if " " in plain else part for part in parts)
 
 
+def first_places(texts: Sequence[str]) -> list[int]:
+    """For each text, the index of its first copy."""
+    worded: dict[str, int] = {}
+    firsts = [worded.setdefault(wording(text), at) for at, text in enumerate(texts)]
+    keys = {at: clauses(texts[at]) for at in worded.values()}
+    variants, earliest = Counter(keys.values()), {key: at for at, key in reversed(keys.items())}
+    # With three ways to punctuate one text, or nothing else on offer, punctuation is the very choice.
+    return [earliest[keys[at]] if variants[keys[at]] < min(3, len(keys)) else at for at in firsts]
+
+
 def list_items(lines: Sequence[str]) -> list[Item]:
     """Each distinct option, where it first comes."""
-    items = firsts([item for item in all_items(lines) if item.text], wording)
-    keys = {item.text: clauses(item.text) for item in items}
-    variants = Counter(keys.values())
-    # With three ways to punctuate one text, or nothing else on offer, punctuation is the very choice.
-    return firsts(items, lambda text: keys[text] if variants[keys[text]] < min(3, len(items)) else text)
-
-
-def firsts(items: list[Item], key: Callable[[str], object]) -> list[Item]:
-    found: dict[object, Item] = {}
-    for item in items:
-        found.setdefault(key(item.text), item)
-    return list(found.values())
+    items = [item for item in all_items(lines) if item.text]
+    return [items[at] for at in dict.fromkeys(first_places([item.text for item in items]))]
 
 
 def to_rank(given: list[Any], least: int) -> tuple[Sequence[Item], list[Any]]:
