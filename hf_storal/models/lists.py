@@ -273,7 +273,8 @@ def without_markers(lines: list[str]) -> list[str]:
     texts = lines
     for _ in range(NESTING):
         before = texts
-        for step in (without_emphasis, without_bullets, *numberings_for(texts)):
+        steps: list[Callable[[list[str]], list[str]]] = [without_emphasis, without_bullets, *numberings_for(texts)]
+        for step in steps:
             if (found := step(texts)) != texts:
                 texts = trimmed(found)
         if texts == before:
