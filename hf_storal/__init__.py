@@ -38,6 +38,7 @@ _LAZY = {
     "load_writer": "inference.writer",
     "MoralWritingPipeline": "inference.writer",
     "read_choices": "data.files.reading",
+    "read_stories": "data.files.reading",
     "ChoiceConfig": "training.choice_trainer",
     "ContinualConfig": "training.continual_trainer",
     "TransferConfig": "training.transfer_trainer",

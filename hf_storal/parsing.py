@@ -103,9 +103,9 @@ def parse_yaml(text: str, source: object) -> Any:
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
-    from hf_storal.data.files.decoding import read_text  # chardet is slow to import
+    from hf_storal.data.files.decoding import OpenFile  # chardet is slow to import
 
-    content = parse_yaml(read_text(path), path)
+    content = parse_yaml(OpenFile(path).text(), path)
     if not isinstance(content, dict):
         raise UserError(f"{path}: expected lines of `name: value`")
     return content

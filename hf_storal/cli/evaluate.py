@@ -7,10 +7,10 @@ from argparse import Namespace
 
 from hf_storal.cli.input_files import given_fields, reading_pipes
 from hf_storal.cli.opening import open_pipeline, own_bank
-from hf_storal.data.files.own_columns import own_columns
+from hf_storal.data.corpus import own_columns
+from hf_storal.data.files.kinds import CHOICE, PAIR, Asked, kind_of
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
-from hf_storal.data.files.unread import wanting
+from hf_storal.data.files.table import Table
 from hf_storal.data.files.writers import checked_output, write_rows
 from hf_storal.errors import UserError
 from hf_storal.evaluation.banks import bank_metrics
@@ -41,9 +41,9 @@ def seen_in_training(args: Namespace, stories: list[str]) -> dict[str, float]:
 
 
 def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
-    with wanting(args.group_by):
-        rows = read_choices(args.file, labelled=True, **given_fields(args))
-    cells = own_columns(rows, [args.file], ReadOptions(**given_fields(args)))
+    table = Table.open(args.file, ReadOptions(**given_fields(args)), args.group_by)
+    rows = CHOICE.read(table, Asked(labelled=True, own_columns=True)).dataset
+    cells = own_columns(rows)
     check_columns(args.group_by, [cells])
     picker, seen = open_pipeline(args).picker, seen_in_training(args, rows["story"][:])
     with_controls = not args.no_controls
@@ -59,12 +59,10 @@ def on_candidates(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
 
 
 def own_morals(args: Namespace) -> list[tuple[str, str]]:
-    options = given_fields(args)
-    if row_kind(args.file, **options) == "pair":
-        return [(row["story"], row["moral"]) for row in read_pairs(args.file, **options)]
-    return [
-        (row["story"], row["candidates"][row["label"]]) for row in read_choices(args.file, labelled=True, **options)
-    ]
+    table = Table.open(args.file, ReadOptions(**given_fields(args)))
+    if kind_of(table) is PAIR:
+        return [(row["story"], row["moral"]) for row in PAIR.read(table).dataset]
+    return [(row["story"], row["candidates"][row["label"]]) for row in CHOICE.read(table, Asked(labelled=True)).dataset]
 
 
 def on_bank(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:

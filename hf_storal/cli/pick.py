@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from argparse import Namespace
+from typing import Any
 
 from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
 from hf_storal.data.bundled import bundled_morals
@@ -26,8 +27,7 @@ def pick(args: Namespace) -> None:
         ranking = open_pipeline(args)({"story": story, "candidates": args.candidates}, top_k=args.top_k)
     else:
         check_top_k(args)
-        bank = read_bank(args) or bundled_morals(language_of(story))
-        ranking = open_pipeline(args).suggest(story, bank, args.top_k or SUGGESTIONS)
+        ranking = suggest(args, story, args.top_k or SUGGESTIONS)
     if args.json:
         print(json.dumps(ranking, ensure_ascii=False))
         return
@@ -38,13 +38,15 @@ def pick(args: Namespace) -> None:
         print("cut: the story is long, and the model read only part of it")
 
 
-def read_bank(args: Namespace) -> list[str] | None:
+def suggest(args: Namespace, story: str, top_k: int) -> Any:
     if not args.morals:
-        return None
+        return open_pipeline(args).suggest(story, bundled_morals(language_of(story)), top_k)
     from hf_storal.cli.input_files import reading_pipes  # the file readers are slow to import
+    from hf_storal.data.own_bank import places_in, suggest_among
 
     with reading_pipes(args, "morals"):
-        return own_bank(args)
+        bank = own_bank(args) or []
+    return suggest_among(open_pipeline(args), story, bank, places_in(language_of(story), bank), top_k)
 
 
 def read_stdin() -> str:

@@ -27,8 +27,8 @@ from hf_storal.store.digests import digest_values
 
 logger = logging.getLogger(__name__)
 
-# Any other flag may change the answers. The files count by their content.
-INCIDENTAL = ("file", "output", "morals", "on_error")
+# Any other flag may change the answers. The files, and these ways to read them, count by the rows that they give.
+INCIDENTAL = ("file", "output", "morals", "on_error", "split", "question_column", "labels_are_text")
 
 
 def predict(args: Namespace) -> None:

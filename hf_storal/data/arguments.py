@@ -1,6 +1,6 @@
 """The flags that say which rows a stage gets."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,21 +72,6 @@ class DataArguments(SourceArguments):
             if (count := getattr(self, name)) is not None and count < 1:
                 raise UserError(f"--{name} must be at least 1, not {count}")
         self._check_mixture()
-
-    def for_stage(self, stage: DataStage) -> "DataArguments":
-        """With the task that this stage builds. Flags that do not suit it are refused."""
-        if self.transfer_tasks and stage != "transfer":
-            raise UserError(f"--transfer_tasks is for a transfer stage, not a {stage} stage")
-        if stage != "generation":
-            if stage != "continual" and self.task in GENERATION_TASKS:
-                raise UserError(f"--task {self.task} is for a generation stage; a {stage} stage takes cpt or pref")
-            return self
-        if self.task in CHOICE_TASKS:
-            raise UserError(f"--task {self.task} is for a choice stage; a generation stage takes st2mo or mo2st")
-        if self.antonyms:
-            raise UserError("a generation stage has no candidates, so --antonyms would do nothing")
-        named = self.dataset_config_name if self.dataset_config_name in GENERATION_TASKS else None
-        return replace(self, task=self.task or named or GENERATION_TASKS[0])
 
     def _check_mixture(self) -> None:
         for split, paths in self.paths.items():

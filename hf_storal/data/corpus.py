@@ -1,13 +1,15 @@
 """Rows together with what is known about them."""
 
+import json
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from datasets import Dataset
 
 from hf_storal.errors import UserError
-from hf_storal.store.digests import digest_splits
+from hf_storal.store.digests import OWN, digest_splits
 from hf_storal.store.records import Provenance
 from hf_storal.text.duplicates import find_near_duplicates
 
@@ -42,6 +44,11 @@ class Corpus:
         provenance = replace(self.provenance, benchmark_id=benchmark_id, digest=digest_splits(splits))
         more = {cause: self.dropped.get(cause, 0) + count for cause, count in (dropped or {}).items()}
         return Corpus(splits, provenance, self.dropped | more, files=self.files)
+
+
+def own_columns(rows: Dataset) -> list[dict[str, Any]]:
+    """The user's other cells, which each row carries."""
+    return list(map(json.loads, rows[OWN][:]))
 
 
 def asking(rows: Dataset, question: str) -> Dataset:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from hf_storal.data.arguments import DataArguments, DataStage
+from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
-from hf_storal.data.corpus import Corpus, without_held_out
-from hf_storal.data.mixtures import kind_of_row, short_names
-from hf_storal.data.shaping import as_task, as_text
+from hf_storal.data.corpus import Corpus
+from hf_storal.data.mixtures import Part, kind_of_row, short_names
+from hf_storal.data.stage_rows import StageRows
 from hf_storal.data.tasks.ablations import ablated
-from hf_storal.data.user_rows import holds_out_stories, kind_to_read, read_as
+from hf_storal.data.user_rows import read_files
 from hf_storal.errors import UserError
 from hf_storal.store.records import FURTHER_TEST
 
@@ -38,23 +38,13 @@ def _named(paths: list[str]) -> Iterator[tuple[str, str]]:
         yield FURTHER_TEST + name, path
 
 
-def read_further(path: str, args: DataArguments, stage: DataStage, own: Corpus, classes: list[str] | None) -> Corpus:
-    """The file's rows as a test split, of the kind that the stage's `own` rows are."""
+def read_further(path: str, args: DataArguments, stage: StageRows, own: Corpus) -> Part:
+    """The file's rows as a test split, of the kind that the stage's `own` rows are before any ablation."""
     alone = replace(args, train_file=None, validation_file=None, test_file=path, train_weights=None)
     if not args.task and args.dataset_config_name in ("cpt", "pref"):
         alone = replace(alone, task=args.dataset_config_name)
-    corpus = read_as(kind_to_read(path, ["test"], alone, stage), {"test": path}, path, alone, stage, classes)
-    if stage == "continual":
-        return as_text(corpus, alone)
-    corpus = ablated(as_task(corpus, alone, stage), alone)
-    if stage != "generation" and kind_of_row(corpus) != kind_of_row(own):
+    (part,) = stage.shaped([read_files({"test": path}, path, alone, stage, own.label_names)], alone)
+    corpus = ablated(part.corpus, alone)
+    if stage.gives(own) in ("choice", "classification") and kind_of_row(corpus) != kind_of_row(own):
         raise UserError(f"{path} holds {kind_of_row(corpus)}, but this stage's rows are {kind_of_row(own)}")
-    return corpus
-
-
-def without_their_stories(corpus: Corpus, further: list[Corpus], args: DataArguments) -> Corpus:
-    """A continual stage's text, less the stories that a later stage is tested on."""
-    training = args.paths.get("train", [])
-    tests = [(each.files["test"][0], each.splits["test"]) for each in further]
-    held_out = [rows for path, rows in tests if not training or holds_out_stories(path, training, args)]
-    return without_held_out(corpus, held_out, "text")
+    return replace(part, corpus=corpus)

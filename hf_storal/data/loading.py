@@ -1,28 +1,27 @@
 """The rows that a stage trains and is evaluated on."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any
 
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments, DataStage
 from hf_storal.data.builders.hub_token import using_hub_token
-from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.files.own_columns import Cells, own_columns
-from hf_storal.data.files.unread import wanting
-from hf_storal.data.further_tests import read_further, set_apart, without_their_stories
-from hf_storal.data.mixtures import Part, mix, read_parts, short_names
+from hf_storal.data.corpus import SPLITS, Corpus, own_columns
+from hf_storal.data.further_tests import read_further, set_apart
+from hf_storal.data.mixtures import Part, check_one_kind, mix, short_names
 from hf_storal.data.several_tasks import JOINED_FEATURES, as_one_corpus, task_sources
-from hf_storal.data.shaping import as_task, as_text
-from hf_storal.data.sources import find_corpus
+from hf_storal.data.sources import find_parts
+from hf_storal.data.stage_rows import STAGE_ROWS, StageRows
 from hf_storal.data.tasks.ablations import ablated, random_subset
 from hf_storal.errors import UserError
-from hf_storal.store.digests import digest_splits, digest_values
+from hf_storal.store.digests import OWN, digest_splits, digest_values
 from hf_storal.store.records import Provenance
 
-DataKind = Literal["text", "choice", "classification", "generation", "tasks"]
+Cells = dict[str, Any]
+# By `StageData.kind`.
 _COLUMNS = {
     "text": ("text",),
     "choice": ("story", "candidates", "label", "story_id", "full_story", "question"),
@@ -34,7 +33,7 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class StageData:
-    kind: DataKind
+    kind: str
     splits: dict[str, Dataset]  # any of train, validation, test, and further test sets
     provenance: Provenance
     label_names: list[str] | None  # of a classification task
@@ -70,30 +69,25 @@ class StageData:
 
 def load_stage_data(args: DataArguments, stage: DataStage, token: str | None = None) -> StageData:
     """Read or build a stage's rows. Every mistake in them is reported here, before any training."""
-    with wanting(args.group_by or []):
-        return _stage_data(args, stage, token)
-
-
-def _stage_data(args: DataArguments, stage: DataStage, token: str | None) -> StageData:
-    args, further_files = set_apart(args.for_stage(stage))
-    parts = read_parts(args, stage) if args.is_mixture else []
+    takes = STAGE_ROWS[stage]
+    args, further_files = set_apart(takes.checked(args))
     with using_hub_token(token):
         if args.transfer_tasks:
-            sources = task_sources(args)
-            whole = corpus = as_one_corpus({name: _task_corpus(source) for name, source in sources.items()})
+            parts = [Part(as_one_corpus({name: _task(source, takes) for name, source in task_sources(args).items()}))]
         else:
-            whole = mix(parts, args.build_seed) if parts else _shaped(args, stage)
-            corpus = whole if parts else ablated(whole, args)
-    if args.require_official and whole.provenance.origin != "official":
+            parts = _parts(args, takes)
+    first = parts[0].corpus
+    if not args.transfer_tasks:
+        parts = [replace(part, corpus=ablated(part.corpus, args)) for part in parts]
+    corpus = mix(parts, args.build_seed)
+    if args.require_official and corpus.provenance.origin != "official":
         raise UserError(
-            f"{whole.provenance.describe()} is not the official data, which this stage requires; "
+            f"{corpus.provenance.describe()} is not the official data, which this stage requires; "
             "pass --require_official false to use it all the same"
         )
-    classes = parts[0].corpus.label_names if parts else whole.label_names
-    further = {split: read_further(path, args, stage, whole, classes) for split, path in further_files.items()}
-    if stage == "continual":
-        corpus = without_their_stories(corpus, list(further.values()), args)
-    kind = "tasks" if args.transfer_tasks else _kind(corpus, stage)
+    tests = {split: read_further(path, args, takes, first) for split, path in further_files.items()}
+    corpus, further = takes.beside(corpus, parts, list(tests.values())), {split: tests[split].corpus for split in tests}
+    kind = "tasks" if args.transfer_tasks else takes.gives(corpus)
     corpus = corpus if args.transfer_tasks else _subsets(corpus, args)
     every = corpus.splits | {split: _subsets(each, args).splits["test"] for split, each in further.items()}
     files = corpus.files | {split: [path] for split, path in further_files.items()}
@@ -103,45 +97,28 @@ def _stage_data(args: DataArguments, stage: DataStage, token: str | None) -> Sta
         corpus.provenance,
         corpus.label_names if kind == "classification" else None,
         dict(sum((Counter(each.dropped) for each in further.values()), Counter(corpus.dropped))),
-        parts,
+        [replace(part, tables={}) for part in parts if args.is_mixture],
         training_digest=digest_splits({split: rows for split, rows in corpus.splits.items() if split != "test"}),
         files=files,
-        own_columns=_own_columns(every, files, args) if kind in ("choice", "generation") else {},
-        group_by=(args.group_by or []) if stage == "choice" else [],
+        own_columns={
+            split: own_columns(rows) for split, rows in every.items() if split != "train" and OWN in rows.features
+        },
+        group_by=(args.group_by or []) if takes.has_groups else [],
     )
 
 
-def _shaped(args: DataArguments, stage: DataStage) -> Corpus:
-    corpus = find_corpus(args, stage)
-    return as_text(corpus, args) if stage == "continual" else as_task(corpus, args, stage)
+def _parts(args: DataArguments, takes: StageRows) -> list[Part]:
+    parts = takes.shaped(find_parts(args, takes), args)
+    check_one_kind(parts, ", or give them as --transfer_tasks" if takes.has_several_tasks else "")
+    return parts
 
 
-def _task_corpus(args: DataArguments) -> Corpus:
-    return _subsets(ablated(_shaped(args, "transfer"), args), args)
+def _task(args: DataArguments, takes: StageRows) -> Corpus:
+    return _subsets(ablated(mix(_parts(args, takes), args.build_seed), args), args)
 
 
-def _columns_of(kind: DataKind, rows: Dataset) -> Dataset:
+def _columns_of(kind: str, rows: Dataset) -> Dataset:
     return rows.select_columns([name for name in _COLUMNS[kind] if name in rows.column_names])
-
-
-def _own_columns(
-    splits: dict[str, Dataset], files: dict[str, list[str]], args: DataArguments
-) -> dict[str, list[Cells]]:
-    """A split with no file of its own was cut from the training files."""
-    task = args.task or args.dataset_config_name
-    return {
-        split: own_columns(rows, paths, args, task)
-        for split, rows in splits.items()
-        if split != "train" and (paths := files.get(split) or files.get("train"))
-    }
-
-
-def _kind(corpus: Corpus, stage: DataStage) -> DataKind:
-    if stage == "continual":
-        return "text"
-    if "target" in corpus.columns:
-        return "generation"
-    return "choice" if "candidates" in corpus.columns else "classification"
 
 
 def _subsets(corpus: Corpus, args: DataArguments) -> Corpus:

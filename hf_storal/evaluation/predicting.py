@@ -6,8 +6,10 @@ from typing import Any
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.reading import story_reader
-from hf_storal.data.files.row_reader import InputRow
+from hf_storal.data.files.reading import refuse_idle_labels, story_reader
+from hf_storal.data.files.row_reader import InputRow, StoryReader
+from hf_storal.data.files.table import Table
+from hf_storal.data.own_bank import places_in, suggest_among
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import prediction_of, row_id
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome, Row, Stored
@@ -38,7 +40,7 @@ def predict_file(
 
     Args:
         pipeline: From `load_pipeline`.
-        path: A file of stories, with or without candidates.
+        path: A file of stories, with or without candidates, or a folder with a story a file.
         output: A `.csv`, `.tsv` or `.xlsx` file. Any other gets JSON Lines, as stdout does for `None` or `-`. Only an
             earlier output that nobody has changed is replaced.
         keep: The file's columns to copy. A key of ours with the same name gets the prefix `storal_`.
@@ -69,7 +71,7 @@ class PredictionJob(FileJob):
 
     def __init__(
         self,
-        path: str | Path,
+        path: str | Path | Table,
         output: str | Path | None = None,
         *,
         keep: Sequence[str] = (),
@@ -79,13 +81,18 @@ class PredictionJob(FileJob):
         **options: Any,
     ) -> None:
         check_top_k(top_k)
-        super().__init__(path, output, story_reader(path, ReadOptions(**options)), keep, on_error)
+        table = path if isinstance(path, Table) else Table.open(path, ReadOptions(**options))
+        reader = story_reader(table)
+        if isinstance(reader, StoryReader) and not morals:
+            refuse_idle_labels(table)
+        super().__init__(table, output, reader, keep, on_error)
         self.uses_bank = "candidates" not in self.rows.fields
         if morals and not self.uses_bank:
-            raise UserError(f"{path} has candidates of its own, so --morals would not be used")
+            raise UserError(f"{table.name} has candidates of its own, so --morals would not be used")
         self.banks: dict[str, list[str]] = {}
         if self.uses_bank:
             self.banks = {language: list(morals or bundled_morals(language)) for language in ("en", "zh")}
+            self.places = {language: places_in(language, bank) for language, bank in self.banks.items()}
             self.rows_at_once = BANK_ROWS_AT_ONCE
         self.top_k = top_k or (SUGGESTIONS if self.uses_bank else 0)
 
@@ -123,9 +130,9 @@ class PredictionJob(FileJob):
 
     def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Answer:
         story = row.fields["story"]
-        bank = self.banks[language_of(story)]
+        bank, places = self.banks[language_of(story)], self.places[language_of(story)]
         try:
-            best = pipeline.suggest(story, bank, self.top_k)
+            best = suggest_among(pipeline, story, bank, places, self.top_k)
         except RowError as error:
             return error
         on_rows_done(1)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from accelerate.utils import gather_object
 
 from hf_storal.data.files.row_reader import CheckedRows, InputRow, RowReader
+from hf_storal.data.files.table import Table
 from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import report_cut
@@ -55,14 +56,15 @@ class FileJob:
     rows_at_once = 64
 
     def __init__(
-        self, path: str | Path, output: str | Path | None, reader: RowReader, keep: Sequence[str], on_error: str
+        self, table: Table, output: str | Path | None, reader: RowReader, keep: Sequence[str], on_error: str
     ) -> None:
         if on_error not in ON_ERROR:
             raise UserError(f"on_error is {' or '.join(ON_ERROR)}, not {on_error!r}")
-        self.path, self.output, self.on_error = str(path), checked_output(output, [path]), on_error
-        self.keep = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+        self.path, self.output, self.on_error = table.name, checked_output(output, [table.name]), on_error
         self.outcome = Outcome()
-        self.rows = CheckedRows(path, reader, self.keep, self._on_bad_row)
+        asked = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
+        self.rows = CheckedRows(table, reader, asked, self._on_bad_row)
+        self.keep = list(self.rows.kept)
         self._require(len(self.rows))
 
     def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
@@ -165,7 +167,8 @@ class FileJob:
             for row, answer in zip(batch, answers, strict=True):
                 if not isinstance(answer, UserError):
                     own = self.for_table(row, answer) if as_table else answer
-                    yield row.kept | {self._own_name(key): value for key, value in own.items()}
+                    kept = dict.fromkeys(self.keep) | row.kept
+                    yield kept | {self._own_name(key): value for key, value in own.items()}
                     self.outcome.written, cut = self.outcome.written + 1, cut + answer["cut"]
         self._require(self.outcome.written)
         if self.rank == 0:

@@ -5,16 +5,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from hf_storal.data.files.columns import PLAIN_TEXT, column_key
-from hf_storal.data.files.formats import records_or_errors
-from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
 from hf_storal.data.files.row_reader import StoryReader
-from hf_storal.data.files.row_record import Record
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
-from hf_storal.evaluation.predicting import predict_file
+from hf_storal.evaluation.predicting import PredictionJob
 from hf_storal.inference.file_job import Outcome
 from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Result
 from hf_storal.inference.pipeline import ChoicePipeline
@@ -25,7 +22,7 @@ from hf_storal.serving.refusals import Refusal, refusal_for
 from hf_storal.serving.service import Service
 
 RESULT_TYPES = {".csv": ".csv", ".tsv": ".tsv", ".json": ".jsonl", ".jsonl": ".jsonl", ".ndjson": ".jsonl"}
-FLAG_ADVICE = re.compile(r", or name it with --\w+")  # the page has no flags
+FLAG_ADVICE = re.compile(r", or name (it|them) with --\w+")  # the page has no flags
 
 
 class TakingTurns(Picker):
@@ -61,12 +58,13 @@ def answer_file(
     output = folder / f"{path.stem[:60]}-results{RESULT_TYPES.get(path.suffix.lower(), '.xlsx')}"
     try:
         with service.turns.place():
-            uses_bank = isinstance(story_reader(path, ReadOptions()), StoryReader)
+            table = Table.open(path)
+            uses_bank = isinstance(story_reader(table), StoryReader)
             if uses_bank and not service.can_suggest:
                 raise Refusal(refusals.CANNOT_SUGGEST)
-            options: dict[str, Any] = {"keep": own_columns(path), "morals": service.morals if uses_bank else None}
-            pipeline = ChoicePipeline(TakingTurns(service))
-            outcome = predict_file(pipeline, path, output, on_error="skip", on_progress=advance, **options)
+            morals = service.morals if uses_bank else None
+            job = PredictionJob(table, output, keep=own_columns(table), morals=morals, on_error="skip")
+            outcome = job.run(ChoicePipeline(TakingTurns(service)), on_progress=advance)
     except Refusal:
         raise
     except ModelError as error:
@@ -78,9 +76,8 @@ def answer_file(
     return output, outcome
 
 
-def own_columns(path: Path) -> list[str]:
+def own_columns(table: Table) -> list[str]:
     """Those of the first row, less any whose name is in doubt."""
-    first = next((found for found in records_or_errors(path, ReadOptions()) if isinstance(found, Record)), None)
-    headers = [header for header in (first.headers if first else ()) if header != PLAIN_TEXT]
+    headers = [header for first in table.top[:1] for header in first.headers if header != PLAIN_TEXT]
     counts = Counter(map(column_key, headers))
     return [header for header in headers if counts[column_key(header)] == 1]

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from datasets import Dataset
 
+OWN = "own"  # the column with the user's other cells, as JSON
 # What a row only carries along. Stored digests were made without these columns.
-UNDIGESTED = ("question",)
+UNDIGESTED = ("question", OWN)
 
 _LENGTH = 16
 _BATCH_ROWS = 1000
@@ -28,6 +29,11 @@ def digest_values(values: Iterable[object]) -> str:
 def digest_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def own_of(row: Mapping[str, Any]) -> dict[str, Any]:
+    """What a row that is made from this one goes on carrying."""
+    return {OWN: row[OWN]} if OWN in row else {}
 
 
 def digested(columns: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import numpy as np
 from datasets import Dataset
 
+from hf_storal.data.tasks.cpt_and_pref import moral_language
 from hf_storal.data.tasks.topics import topics
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example
@@ -21,11 +22,13 @@ class RedrawnExamples(LabelledExamples):
     ) -> None:
         super().__init__(fixed.examples, fixed.labels, fixed.cut, fixed.answers)
         self.rows, self.processor, self.hard, self.seed = rows.to_list(), processor, hard, seed
-        self.topics = {moral: topics(moral) for moral in (row["candidates"][row["label"]] for row in self.rows)}
-        self.morals = list(self.topics)
+        pairs = [(row["story"], row["candidates"][row["label"]]) for row in self.rows]
+        self.topics = {moral: topics(moral) for _, moral in pairs}
+        self.language = {moral: moral_language(moral, story) for story, moral in pairs}
+        self.morals = {its: [moral for moral in self.topics if self.language[moral] == its] for its in ("en", "zh")}
         self.morals_of_story: dict[str, set[str]] = {}
-        for row in self.rows:
-            self.morals_of_story.setdefault(normalize(row["story"]), set()).add(row["candidates"][row["label"]])
+        for story, moral in pairs:
+            self.morals_of_story.setdefault(normalize(story), set()).add(moral)
 
     def candidates(self, index: int, epoch: int) -> tuple[list[str], int]:
         """The row's candidates in a new order, and the right one's place."""
@@ -35,8 +38,9 @@ class RedrawnExamples(LabelledExamples):
         # Variants of one sentence, as in PREF, are the task itself.
         if not are_near_identical(self.processor.vocabulary.encode(row["candidates"])):
             taken = frozenset().union(*map(self.topics.__getitem__, self.morals_of_story[normalize(row["story"])]))
-            drawn = random.choice(len(self.morals), min(POOL, len(self.morals)), replace=False)
-            pool = [self.morals[at] for at in drawn if taken.isdisjoint(self.topics[self.morals[at]])]
+            morals = self.morals[self.language[right]]
+            drawn = random.choice(len(morals), min(POOL, len(morals)), replace=False)
+            pool = [morals[at] for at in drawn if taken.isdisjoint(self.topics[morals[at]])]
             story = topics(row["story"])
             by_overlap = sorted(pool, key=lambda moral: -len(self.topics[moral] & story) / len(self.topics[moral]))
             wrong = list(dict.fromkeys([*by_overlap[: self.hard], *pool, *wrong]))[: len(wrong)]

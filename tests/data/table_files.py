@@ -6,9 +6,10 @@ import json
 
 import openpyxl
 
-from hf_storal.data.files.formats import file_records
+from hf_storal.data.files.kinds import PAIR, TEXT, Asked, kind_of
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import story_reader
+from hf_storal.data.files.table import Table
 
 HEADER = ["story", "moral1", "moral2", "moral3", "label"]
 TABLE = [
@@ -52,5 +53,30 @@ def save(book, folder):
 
 def read_stories(path):
     """By the reader that `predict` chooses for the file."""
-    reader = story_reader(path, ReadOptions())
-    return [reader.read(record)["story"] for record in file_records(path, reader.options)]
+    table = Table.open(path)
+    reader = story_reader(table)
+    return [reader.read(record)["story"] for record in table.records()]
+
+
+def read_rows(path, kind=None, label_names=None, **options):
+    return _read(Table.open(path, ReadOptions(**options)), kind, label_names)
+
+
+def convert_rows(rows, name, kind=None, label_names=None, **options):
+    return _read(Table.of(rows, name, ReadOptions(**options)), kind, label_names)
+
+
+def _read(table, kind, label_names):
+    return (kind or kind_of(table)).read(table, Asked(classes=label_names))
+
+
+def read_pairs(path, **options):
+    return read_rows(path, PAIR, **options).dataset
+
+
+def read_texts(path, **options):
+    return read_rows(path, TEXT, **options).dataset
+
+
+def row_kind(path, **options):
+    return kind_of(Table.open(path, ReadOptions(**options))).name

@@ -291,3 +291,15 @@ def test_two_runs_never_share_an_output(rows, out):
             predict_file(WORDS, rows, out, model_id="words")
 
     assert predict_file(WORDS, rows, out, model_id="words", on_progress=second_run).written == 14
+
+
+def test_each_story_gets_a_moral_in_its_language_from_a_bank_in_two(tmp_path, out):
+    path = write(tmp_path, "a.txt", "The fox ran.\n狐狸跑了。\n")
+    predict_file(WORDS, path, out, morals=["母鸡害羞。", "A hen is shy.", "狐狸狡猾。", "A fox is sly."])
+    assert [[item["index"] for item in row["suggestions"]] for row in read_jsonl(out)] == [[3, 1], [2, 0]]
+
+
+def test_labels_with_no_candidates_get_no_answers_from_the_bank(tmp_path, out):
+    path = write(tmp_path, "a.csv", "story,alt1,alt2,label\nThe fox ran.,Run.,Wait.,1\n")
+    with pytest.raises(UserError, match=r"row 2: 'label' holds labels.*alt1, alt2.*--candidate_columns"):
+        predict_file(WORDS, path, out)

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 from datasets import Dataset
 
-from hf_storal.data.files.reading import read_rows
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import ModelError
 from hf_storal.training import labelled
+from tests.data.table_files import read_rows
 from tests.rows import choice_rows, write_jsonl
 
 

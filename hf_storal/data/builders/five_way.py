@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,10 +12,10 @@ from datasets import Dataset
 from hf_storal.data.builders import base
 from hf_storal.data.builders.split_files import data_files, files_by_split
 from hf_storal.data.builders.storal_files import Splits, companions
-from hf_storal.data.corpus import SPLITS
-from hf_storal.data.files.columns import find_column
-from hf_storal.data.files.formats import file_records
-from hf_storal.data.files.reading import read_choices, read_pairs, read_titled_pairs, row_kind
+from hf_storal.data.corpus import SPLITS, own_columns
+from hf_storal.data.files.columns import column_key, find_column, first_of
+from hf_storal.data.files.kinds import CHOICE, PAIR, Asked, kind_of
+from hf_storal.data.files.table import Table
 from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers, split_pairs
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values, digest_wording
@@ -60,23 +61,21 @@ class FiveWayBuilder(base.CorpusBuilder):
         return {split: self._read(path) for split, path in self.files.items() if split in SPLITS}
 
     def _read(self, path: Path) -> Dataset:
-        options = self.source.read_options()
-        cells = next(file_records(path, self.source)).cells
-        if row_kind(path, **options) == "choice":
-            rows = read_choices(path, labelled=True, **options)
+        table = Table.open(path, self.source, _IDIOM_HEADERS)
+        if kind_of(table) is CHOICE:
+            rows = CHOICE.read(table, Asked(labelled=True)).dataset
         else:
+            cells = table.first.cells
             for role, headers in self.HEADERS.items():
-                if not options[f"{role}_column"] and not find_column(role, cells, self.source):
-                    options[f"{role}_column"] = next((header for header in headers if header in cells), None)
-            rows = self._read_pairs(path, options)
+                if not getattr(self.source, f"{role}_column") and not find_column(role, cells, self.source):
+                    named: dict[str, Any] = {f"{role}_column": first_of(headers, cells)}
+                    table.options = replace(table.options, **named)
+            rows = PAIR.read(table, Asked(own_columns=True)).dataset
         if (language := detect_language(rows["story"])) != self.LANGUAGE:
             raise UserError(
                 f"these stories' language is {language}, and {self.NAME}'s is {self.LANGUAGE}", file=str(path)
             )
         return rows
-
-    def _read_pairs(self, path: Path, options: dict[str, Any]) -> Dataset:
-        return read_pairs(path, **options)
 
     def _pairs_in_splits(self, pairs: Splits, where: str) -> Splits:
         return in_splits(pairs, self.source.build_seed, where) if len(self.given) == 1 else pairs
@@ -177,15 +176,16 @@ class ChengyuZh(FiveWayBuilder):
     PAIRS_DIGEST = "2172b1b08aadd991"
     HEADERS = {"moral": ("meaning", "释义", "解释")}
 
-    def _read_pairs(self, path: Path, options: dict[str, Any]) -> Dataset:
-        return read_titled_pairs(path, _IDIOM_HEADERS, **options)
-
     def _pairs_in_splits(self, pairs: Splits, where: str) -> Splits:
-        masked = {
-            split: Dataset.from_list([{**row, "story": mask_idiom(row["story"], row["title"])} for row in rows])
-            for split, rows in pairs.items()
-        }
-        return super()._pairs_in_splits(masked, where)
+        return super()._pairs_in_splits({split: _masked(rows) for split, rows in pairs.items()}, where)
+
+
+def _masked(pairs: Dataset) -> Dataset:
+    rows = []
+    for row, own in zip(pairs, own_columns(pairs), strict=True):
+        cells = {column_key(header): str(cell or "") for header, cell in own.items()}
+        rows.append(row | {"story": mask_idiom(row["story"], cells.get(first_of(_IDIOM_HEADERS, cells) or "", ""))})
+    return Dataset.from_list(rows)
 
 
 def mask_idiom(story: str, idiom: str) -> str:

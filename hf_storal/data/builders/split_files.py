@@ -15,8 +15,9 @@ from datasets.info import DatasetInfosDict
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.candidates import UNLABELLED_MARKS
 from hf_storal.data.files.columns import find_column
-from hf_storal.data.files.formats import SUFFIXES, file_records
+from hf_storal.data.files.formats import SUFFIXES
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -143,7 +144,7 @@ def _classes_in_card(card: Path, config: str) -> ClassLabel | None:
 
 def has_classes(path: Path, options: ReadOptions) -> bool:
     """False for a test file whose labels are withheld."""
-    for record in file_records(path, options):
+    for record in Table.open(path, options).records():
         key = find_column("class", record.cells, options)
         if key and (label := record.label(key)) and label not in UNLABELLED_MARKS:
             return True

@@ -10,7 +10,9 @@ from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, Sour
 from hf_storal.data.builders import base, storal_files
 from hf_storal.data.builders.published import STORAL_SIZES, storal_difference
 from hf_storal.data.builders.storal_files import Splits
-from hf_storal.data.files.reading import read_texts
+from hf_storal.data.files.kinds import TEXT
+from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.data.files.table import Table
 from hf_storal.data.tasks import st2mo_and_mo2st
 from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
 from hf_storal.errors import UserError
@@ -109,7 +111,8 @@ class _Storal(base.CorpusBuilder):
     def _unlabeled(self) -> Dataset:
         stories = list(self.pairs["train"]["story"]) if "train" in self.pairs else []
         if path := self.files.get("pairs/unlabeled"):
-            stories += read_texts(path, encoding=self.source.encoding)["text"]
+            table = Table.open(path, ReadOptions(encoding=self.source.encoding).for_corpus(path))
+            stories += TEXT.read(table).dataset["text"]
         distinct = list(dict.fromkeys(stories))
         held_out = {
             story

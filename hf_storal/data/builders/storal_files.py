@@ -10,9 +10,10 @@ from datasets import Dataset
 from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS
 from hf_storal.data.builders.downloading import NotOffered, download_from_hub
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
-from hf_storal.data.files.generation_pairs import has_sources, read_generation_pairs
+from hf_storal.data.files.generation_pairs import has_source
+from hf_storal.data.files.kinds import CHOICE, PAIR, Asked, Generation, kind_of
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.reading import read_choices, read_pairs, row_kind
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -117,15 +118,15 @@ def read_given(files: Mapping[str, Path], options: dict[str, Any], config: str) 
         kind, _, split = role.partition("/")
         if split not in _UPSTREAM_SPLITS:
             continue
+        table = Table.open(path, settings)
         if kind in GENERATION_TASKS:
-            rows = read_generation_pairs(path, kind, settings)
-        elif kind not in CHOICE_TASKS and has_sources(path, settings):
-            kind, rows = "pairs", read_generation_pairs(path, config if is_for_writing else "st2mo", settings)
-        elif kind == "pairs" or (kind == "any" and row_kind(path, **options) != "choice"):
-            rows = read_generation_pairs(path, config, settings) if is_for_writing else read_pairs(path, **options)
-            kind = "pairs"
+            rows = Generation(kind).read(table).dataset
+        elif kind not in CHOICE_TASKS and has_source(table.first, settings):
+            kind, rows = "pairs", Generation(config if is_for_writing else "st2mo").read(table).dataset
+        elif kind == "pairs" or (kind == "any" and kind_of(table) is not CHOICE):
+            kind, rows = "pairs", (Generation(config) if is_for_writing else PAIR).read(table).dataset
         else:
-            rows = read_choices(path, labelled=True, **options)
+            rows = CHOICE.read(table, Asked(labelled=True)).dataset
             kind = _task_of(rows) if kind == "any" else kind
         given.setdefault(kind, {})[split] = rows
     return {kind: {s: splits[s] for s in _UPSTREAM_SPLITS if s in splits} for kind, splits in given.items()}

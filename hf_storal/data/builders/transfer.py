@@ -17,7 +17,8 @@ from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.published import count_difference
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.classification import NLI_CLASSES
-from hf_storal.data.files.reading import RowKind, Rows, convert_rows, drop_unlabelled, read_rows
+from hf_storal.data.files.kinds import CHOICE, CLASSIFICATION, Asked, RowKind
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 from hf_storal.store.records import CARD_FILE, Provenance
 
@@ -50,7 +51,7 @@ class TransferTask:
 
     @property
     def kind(self) -> RowKind:
-        return "classification" if self.classes else "choice"
+        return CLASSIFICATION if self.classes else CHOICE
 
     @property
     def is_nli(self) -> bool:
@@ -170,20 +171,19 @@ class Transfer(base.CorpusBuilder):
                 logger.info("Not reading %s: its labels are withheld", shards[0])
                 continue
             name = str(shards[0]) + (f" and {len(shards) - 1} more" if shards[1:] else "")
-            options = {"label_names": names, **self.source.read_options()}
             has_card = "card" in self.files and split not in self.source.files
             if shards[1:] or (has_card and shards[0].suffix == ".parquet"):
-                table = split_files.read_shards(shards, self.files.get("card"), self.task.hub_config)
-                rows = self._checked(convert_rows(table, name, self.task.kind, **options), name)
+                whole = split_files.read_shards(shards, self.files.get("card"), self.task.hub_config)
+                rows = self._read(Table.of(whole, name, self.source), names)
             else:
-                rows = self._checked(read_rows(shards[0], self.task.kind, **options), name)
+                rows = self._read(Table.open(shards[0], self.source), names)
             names = getattr(rows.features["label"], "names", None)
             yield split, rows
 
     def _is_blind(self, path: Path) -> bool:
         if self.task.classes:
             return not split_files.has_classes(path, self.source)
-        return "label" not in read_rows(path, "choice", **self.source.read_options()).dataset.column_names
+        return "label" not in CHOICE.read(Table.open(path, self.source)).dataset.column_names
 
     def _read_hub(self) -> Iterator[tuple[str, Dataset]]:
         task = self.task
@@ -195,9 +195,7 @@ class Transfer(base.CorpusBuilder):
         self.difference = count_difference({split: len(rows) for split, rows in raw.items()}, published)
 
         def convert(split: str) -> Dataset:
-            name = f"{task.hub_id} ({split})"
-            names = NLI_CLASSES if task.is_nli else None
-            return self._checked(convert_rows(raw[split], name, task.kind, label_names=names), name)
+            return self._read(Table.of(raw[split], f"{task.hub_id} ({split})"), NLI_CLASSES if task.is_nli else None)
 
         yield "train", convert("train")
         if task.validation:
@@ -209,8 +207,8 @@ class Transfer(base.CorpusBuilder):
         kept = [index for index in range(len(train)) if index not in held_out]
         return {"train": train.select(kept), "validation": train.select(sorted(held_out))}
 
-    def _checked(self, rows: Rows, name: str) -> Dataset:
-        rows = drop_unlabelled(rows)
+    def _read(self, table: Table, classes: list[str] | None) -> Dataset:
+        name, rows = table.name, self.task.kind.read(table, Asked(classes=classes)).without_unlabelled()
         self.dropped.update(rows.dropped)
         features = rows.dataset.features
         if "label" not in features:
@@ -218,8 +216,8 @@ class Transfer(base.CorpusBuilder):
         if self.task.is_nli and "text_pair" not in features:
             raise UserError(f"{name}: no hypothesis column, which {self.config.name} has; see --text_pair_column")
         if self.task.classes == _SENTIMENTS:
-            classes = [label.lower() for label in features["label"].names]
-            if classes not in _SENTIMENT_SPELLINGS or "text_pair" in features:
+            spelling = [label.lower() for label in features["label"].names]
+            if spelling not in _SENTIMENT_SPELLINGS or "text_pair" in features:
                 raise UserError(f"{name}: not {self.config.name}'s form, one text and two classes; drop --dataset_name")
         return rows.dataset
 

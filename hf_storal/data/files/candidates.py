@@ -10,6 +10,7 @@ from hf_storal.data.files.columns import candidate_place, column_key
 from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank, shorten
+from hf_storal.errors import UserError
 from hf_storal.models.lists import all_items, bare_texts
 from hf_storal.store.digests import digest_values
 from hf_storal.text.words import fold, normalize
@@ -137,6 +138,9 @@ class LabelReader:
 
     def __init__(self, options: ReadOptions) -> None:
         self._base_is_flagged = options.label_base is not None
+        self._are_text = options.labels_are_text
+        self._first_clash: UserError | None = None  # a typed number that is one candidate's place and another's text
+        self._all_are_texts = True
         self._first_unsure: Record | None = None  # a number under columns that don't say what it counts from
         self._saw_zero = False
 
@@ -148,6 +152,8 @@ class LabelReader:
         if not label or layout.label is None:
             return None
         cell, candidates = record.cells[layout.label], offered.texts
+        if self._are_text:
+            return _by_text_alone(record, record.as_text(cell, layout.label), label, offered)
         is_number = _NUMBER.fullmatch(label) is not None
         if offered.is_regrouped and label not in UNLABELLED_MARKS:
             return _by_letter_or_text(record, label, offered)
@@ -163,28 +169,46 @@ class LabelReader:
         by_text = None if surely_a_place else _match_any_text(record.as_text(cell, layout.label), offered)
         if label in UNLABELLED_MARKS and by_text is None:
             return None
+        self._all_are_texts &= label in candidates
         place = int(label) - (layout.base or 0) if is_number else _named_place(label, layout)
         if place is not None and 0 <= place < len(candidates):
             if by_text is not None and candidates[by_text] != candidates[place]:
                 if not self._base_is_flagged:
-                    raise record.error(
-                        f"label {label!r} could be a position or the text of candidate {by_text + 1}; "
-                        "pass --label_base to read labels as positions"
-                    )
+                    raise _clash(record, label, by_text)
             elif is_number and layout.base is None and by_text is None:
                 self._first_unsure = self._first_unsure or record
                 self._saw_zero |= place == 0
+                if label in candidates and label != candidates[place]:
+                    self._first_clash = self._first_clash or _clash(record, label, candidates.index(label))
             return place
         if by_text is not None:
             return by_text
-        raise record.error(_why_not(label, is_number, layout.base or 0, len(candidates)))
+        raise record.error(_why_not(label, is_number, layout.base or 0, candidates))
 
     def finish(self) -> None:
         """Refuse numbers that fit both bases: guessing wrong would shift every answer without a sign."""
+        if self._first_clash and self._all_are_texts:
+            raise self._first_clash
         if self._first_unsure and not self._saw_zero:
             raise self._first_unsure.error(
                 "these columns don't say whether labels count from 0 or 1; pass --label_base 0 or --label_base 1"
             )
+
+
+def _clash(record: Record, label: str, index: int) -> UserError:
+    return record.error(
+        f"label {label!r} could be a position or the text of candidate {index + 1}; "
+        "pass --label_base to read labels as positions, or --labels_are_text"
+    )
+
+
+def _by_text_alone(record: Record, written: str, label: str, offered: Candidates) -> int | None:
+    for spelling in (written, label):  # a tool may have saved 3 as 3.0
+        if (index := _match_any_text(spelling, offered)) is not None:
+            return index
+    if label not in UNLABELLED_MARKS:
+        raise record.error(f"label {shorten(written)!r} is not the text of a candidate, as --labels_are_text says")
+    return None
 
 
 def _own_letter(label: str, offered: Candidates) -> int | None:
@@ -230,7 +254,10 @@ def _named_place(label: str, layout: ChoiceLayout) -> int | None:
     return ord(letter[1]) - ord("a") if letter else None
 
 
-def _why_not(label: str, is_number: bool, base: int, count: int) -> str:
+def _why_not(label: str, is_number: bool, base: int, candidates: list[str]) -> str:
+    count = len(candidates)
+    if label in candidates:
+        return f"label {label} is out of range; if it is the right candidate's text, pass --labels_are_text"
     if is_number:
         return (
             f"label {label} is out of range: {count} candidates take {base} to {base + count - 1} "

@@ -41,6 +41,8 @@ class ChoiceLayout:
     @classmethod
     def of(cls, record: Record, options: ReadOptions) -> "ChoiceLayout":
         keys = candidate_keys(record, options)
+        if not keys and all(first_of(names, record.cells) for names in (columns.SOURCES, columns.TARGETS)):
+            raise record.error("a text to write, not candidates; such rows suit a generation stage")
         if not keys:
             raise record.missing("'candidates' or 'moral1', 'moral2', ...", "--candidate_columns")
         if columns.is_distractor(keys[0]) and not options.candidate_columns:
@@ -63,12 +65,19 @@ def check_candidate_count(record: Record, count: int) -> None:
         raise record.error(f"{count:,} candidates; the limit is {MAX_CANDIDATES}")
 
 
+def is_choice(record: Record, options: ReadOptions) -> bool:
+    """A story with its moral is a pair, unless other columns are surely candidates or a flag names a label."""
+    if find_column("moral", record.cells, options) and not options.label_column:
+        return bool(_sure_candidate_keys(record, options))
+    return bool(candidate_keys(each_question(record, options)[0], options))
+
+
 def candidate_keys(record: Record, options: ReadOptions) -> list[str]:
     """The candidate columns in order, or none if the record is not a choice row."""
-    return sure_candidate_keys(record, options) or _other_candidate_keys(record, options)
+    return _sure_candidate_keys(record, options) or _other_candidate_keys(record, options)
 
 
-def sure_candidate_keys(record: Record, options: ReadOptions) -> list[str]:
+def _sure_candidate_keys(record: Record, options: ReadOptions) -> list[str]:
     """The columns whose names can only mean candidates."""
     if flagged := flagged_candidates(options):
         for name in flagged:

@@ -1,20 +1,20 @@
 """Records to choice rows."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.files.candidates import LabelReader, read_candidates
 from hf_storal.data.files.choice_layout import ChoiceLayout, check_candidate_count, each_question
-from hf_storal.data.files.columns import CLOZE_IDS
+from hf_storal.data.files.columns import CLOZE_IDS, TITLES
 from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import RowReader
-from hf_storal.data.files.row_record import Place, Record
+from hf_storal.data.files.row_record import Place, Record, carried
 from hf_storal.data.files.story import read_story, story_sentences, with_question
-from hf_storal.data.files.unread import naming_unread
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
+from hf_storal.store.digests import OWN
 from hf_storal.text.words import ENDING
 
 _NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
@@ -25,6 +25,7 @@ _FEATURES = {
     "story_id": Value("string"),
     "sentences": List(Value("string")),
     "question": Value("string"),
+    OWN: Value("string"),
 }
 
 
@@ -35,6 +36,7 @@ class ChoiceReader(RowReader):
         super().__init__(options)
         self.labelled, self.labels = labelled, LabelReader(options)
         self.layouts: dict[tuple[str, ...], ChoiceLayout] = {}
+        self.asking: set[str] | None = None  # the unread columns that end in a question mark in every row
 
     def split(self, record: Record) -> list[Record]:
         return each_question(record, self.options)
@@ -44,26 +46,37 @@ class ChoiceReader(RowReader):
         if record.headers not in self.layouts:
             self.layouts[record.headers] = ChoiceLayout.of(record, options)
         layout = self.layouts[record.headers]
-        story, question = with_question(read_story(record, options), record)
+        story, question = with_question(read_story(record, options), record, options)
         candidates = read_candidates(record, layout, story)
         label = self.labels.read(record, layout, candidates)
         if label is None and self.labelled:
             raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
         self.last = record
+        unread = record.cells.keys() - record.used - set(TITLES) if self.asking is None else self.asking
+        self.asking = set() if question else {key for key in unread if _is_question(record.cells.get(key))}
         row = {"story": story, "candidates": candidates.texts, "label": label, **_cloze_extras(record, story, options)}
         return row | {"question": question or (ENDING if layout.has_endings else "")}
 
     def finish(self) -> None:
         if self.options.label_column and not any(layout.label for layout in self.layouts.values()):
             raise self.last.missing_role("label", self.options)
+        if self.asking:
+            header, file = self.last.header(min(self.asking)), self.last.place.file
+            raise UserError(
+                f"{header!r} holds questions; call it 'question', or name it with --question_column", file=file
+            )
         self.labels.finish()
 
 
-def choice_rows(records: Iterable[Record], name: str, options: ReadOptions, labelled: bool = False) -> Dataset:
+def _is_question(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.rstrip().endswith(("?", "？"))
+
+
+def choice_rows(table: Table, labelled: bool, own_columns: bool) -> Dataset:
     """Unless `labelled`, a row with no label has None, and the column is absent if every row has."""
-    reader = ChoiceReader(options, labelled)
-    questions = (question for record in records for question in reader.split(record))
-    rows = mapped_dataset(map(reader.read, naming_unread(questions, name)), Features(_FEATURES))
+    reader = ChoiceReader(table.options, labelled)
+    parts = table.naming_unread(part for record in table.records() for part in reader.split(record))
+    rows = mapped_dataset((reader.read(part) | carried(part, own_columns) for part in parts), Features(_FEATURES))
     reader.finish()
     empty = [key for key in _FEATURES if rows.data.column(key).null_count == len(rows)]
     return rows.remove_columns(empty if any(rows["question"]) else [*empty, "question"])

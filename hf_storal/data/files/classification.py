@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from datasets import ClassLabel, Dataset, Features, Value
@@ -11,8 +11,8 @@ from hf_storal.data.files.candidates import UNLABELLED_MARKS
 from hf_storal.data.files.columns import column_key, find_column
 from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.row_record import Record, shorten
-from hf_storal.data.files.unread import naming_unread
+from hf_storal.data.files.row_record import Record, or_error, shorten
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -24,15 +24,11 @@ _SENTIMENT140 = {"0": "negative", "4": "positive"}
 _SENTIMENT140_NEUTRAL = "2"  # only in its test file, so no model has learnt it
 
 
-def classification_rows(
-    records: Iterable[Record],
-    name: str,
-    options: ReadOptions,
-    features: Mapping[str, Any] | None = None,
-    label_names: Sequence[str] | None = None,
-) -> tuple[Dataset, dict[str, int]]:
+def classification_rows(table: Table, label_names: Sequence[str] | None) -> tuple[Dataset, dict[str, int]]:
     """The labelled rows, and how many were dropped for each reason. `label_names` are the training split's."""
+    name, options = table.name, table.options
     roles: list[str] = []
+    faults: dict[str, UserError] = {}  # of rows that may yet prove to be unlabelled, and so unused
     counts: Counter[str] = Counter()
     first_seen: dict[str, Record] = {}
     last: list[Record] = []
@@ -50,25 +46,31 @@ def classification_rows(
         last[:] = [record]
         if len(first_seen) > MAX_CLASSES + len(UNLABELLED_MARKS):
             raise record.error(f"more than {MAX_CLASSES:,} classes; is {record.header(key)!r} the label column?")
-        row = {"label": label}
-        for role in () if label in UNLABELLED_MARKS else roles:
-            row[role] = record.text(record.column(role, options), role).replace("<br />", " ")  # IMDB's line break
-        return row
+        texts = or_error(_texts, record, roles, options)
+        if isinstance(texts, UserError):
+            if label not in UNLABELLED_MARKS:
+                raise texts
+            faults.setdefault(label, texts)
+            return {"label": label}
+        return texts | {"label": label}
 
     as_written = Features({column: Value("string") for column in (*_TEXTS, "label")})
-    written = mapped_dataset(map(read, naming_unread(records, name)), as_written)
+    written = mapped_dataset(map(read, table.naming_unread(table.records())), as_written)
     record, key = last[0], last[0].column("class", options)
-    reasons = dict.fromkeys(UNLABELLED_MARKS, "unlabelled")
-    seen = [label for label in first_seen if label not in reasons]
-    meanings = _stored_meanings(features or {}, key) or _usual_meanings(record, key, seen, label_names)
-    if meanings is _SENTIMENT140:
-        reasons[_SENTIMENT140_NEUTRAL] = "neutral"
-    classes = {label: meanings.get(label, label) for label in seen if label not in reasons}
+    seen = [label for label in first_seen if label not in UNLABELLED_MARKS]
+    meanings = _stored_meanings(table.features, key) or _usual_meanings(record, key, seen, label_names)
+    reasons = {"-": "unlabelled"} | ({_SENTIMENT140_NEUTRAL: "neutral"} if meanings is _SENTIMENT140 else {})
+    # Elsewhere -1 is a class like any other, as in a scale of -1, 0 and 1.
+    if meanings or {each.casefold() for each in label_names or seen} <= set(NLI_CLASSES):
+        reasons["-1"] = "unlabelled"
+    elif "-1" in faults:
+        raise faults["-1"]
+    classes = {label: meanings.get(label, label) for label in first_seen if label not in reasons}
     if not classes:
         raise UserError("every row is marked as unlabelled", file=name)
     names = list(label_names or _ordered([*meanings.values(), *classes.values()], sort=not meanings))
     if len(names) < 2:
-        raise UserError(f"every labelled row has the class {shorten(names[0])!r}; -1 and - mean unlabelled", file=name)
+        raise UserError(f"every labelled row has the class {shorten(names[0])!r}", file=name)
 
     ids = {label: _class_id(meaning, label, names, first_seen[label]) for label, meaning in classes.items()}
     dropped = dict(Counter(reasons[label] for label in counts.elements() if label in reasons))
@@ -78,6 +80,11 @@ def classification_rows(
     kept = (row | {"label": ids[row["label"]]} for row in rows if row["label"] in ids)
     schema = Features({**{role: Value("string") for role in roles}, "label": ClassLabel(names=names)})
     return mapped_dataset(kept, schema), dropped
+
+
+def _texts(record: Record, roles: list[str], options: ReadOptions) -> dict[str, str]:
+    """Without IMDB's line breaks."""
+    return {role: record.text(record.column(role, options), role).replace("<br />", " ") for role in roles}
 
 
 def _stored_meanings(features: Mapping[str, Any], key: str) -> dict[str, str]:

@@ -1,12 +1,14 @@
-"""Which header means what. Headers match without regard to case, spaces or punctuation."""
+"""Which header means what. Headers match without regard to case, spaces, punctuation or Chinese script."""
 
 import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from hf_storal.data.files.read_options import ReadOptions
+from hf_storal.text.scripts import simplified
 from hf_storal.text.words import normalize
 
+_LONGEST_CHINESE_NAME = 12  # every cell of a table is looked at as a header, and converting them all would be slow
 REMEMBERED_CHARACTERS = 200  # a longer header is not cached, so that long texts are not kept alive
 # The one column of a file that is only lines of text. It is worded for the message about a missing column.
 PLAIN_TEXT = "lines of text with no header"
@@ -35,6 +37,7 @@ CLOZE_STEMS = ("randomfifthsentencequiz", "sentencequiz")
 CANDIDATE_STEMS = (*MORAL_STEMS, *CLOZE_STEMS, "candidate", "choice", "option", "ending", "候选项", "候选", "选项", "")
 CLOZE_SENTENCES = tuple(f"inputsentence{number}" for number in range(1, 5))
 ROC_SENTENCES = tuple(f"sentence{number}" for number in range(1, 6))
+TITLES = ("title", "storytitle", "标题", "篇名")
 CLOZE_IDS = ("inputstoryid", "storyid")
 SWAG_CONTEXT, SWAG_START = "sent1", "sent2"
 # The writing tasks.
@@ -79,7 +82,8 @@ def column_key(header: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _remembered_key(header: str) -> str:
-    return normalize(header) or header.strip()
+    key = normalize(header)
+    return simplified(key) if 0 < len(key) <= _LONGEST_CHINESE_NAME else key or header.strip()
 
 
 def candidate_place(key: str) -> tuple[str, str] | None:
@@ -119,10 +123,14 @@ def flagged_column(role: str, options: ReadOptions) -> str | None:
     return None if name is None else str(name)
 
 
+def question_key(keys: Collection[str], options: ReadOptions) -> str | None:
+    return first_of([column_key(options.question_column)] if options.question_column else QUESTIONS, keys)
+
+
 def is_known(header: str, options: ReadOptions) -> bool:
     """Whether a reader could use this column."""
     key = column_key(header)
-    flagged = [*flagged_candidates(options), *(flagged_column(role, options) for role in NAMES)]
+    flagged = [*flagged_candidates(options), *(flagged_column(role, options) for role in (*NAMES, "question"))]
     is_candidate = candidate_place(key) is not None or is_distractor(key)
     return key in _KNOWN or is_candidate or key in {column_key(name) for name in flagged if name}
 

@@ -6,15 +6,13 @@ import json
 import logging
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 from hf_storal.data.files.columns import column_key, is_answer
-from hf_storal.data.files.formats import records_or_errors
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Place, Record, kept_cells, or_error
 from hf_storal.data.files.story import read_story
-from hf_storal.data.files.unread import naming_unread
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digested
 from hf_storal.store.replacing import naming_failures
@@ -31,8 +29,8 @@ class RowReader:
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
 
-    def records(self, path: str) -> Iterable[Record | UserError]:
-        return records_or_errors(path, self.options)
+    def records(self, table: Table) -> Iterable[Record | UserError]:
+        return table
 
     def split(self, record: Record) -> list[Record]:
         """A record for each row that this one holds."""
@@ -61,7 +59,7 @@ class InputRow(NamedTuple):
     place: Place
     number: int  # from 1, counting bad rows too
     fields: dict[str, Any]  # what the reader made of it
-    kept: dict[str, Any]  # the user's own cells
+    kept: dict[str, Any]  # the user's own cells, and a document's file and title
 
 
 class CheckedRows:
@@ -71,18 +69,20 @@ class CheckedRows:
     """
 
     def __init__(
-        self, path: str | Path, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+        self, table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
     ) -> None:
         self.count = 0
         self.fields: set[str] = set()  # those that some row has a value for
+        self.kept: dict[str, None] = {}  # the columns that some row keeps, in order
         digest = hashlib.sha256()
         with naming_failures(tempfile.gettempdir()), contextlib.ExitStack() as on_failure:
             self._file = on_failure.enter_context(tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY))
-            for row in _good_rows(str(path), reader, keep, on_bad_row):
+            for row in _good_rows(table, reader, keep, on_bad_row):
                 self._file.write(json.dumps(row).encode() + b"\n")
                 content = json.dumps([row.number, digested(row.fields), row.kept], ensure_ascii=False)
                 digest.update(content.encode("utf-8", "backslashreplace"))
                 self.count += 1
+                self.kept |= dict.fromkeys(row.kept)
                 self.fields.update(name for name, value in row.fields.items() if value is not None)
             self._file.flush()
             on_failure.pop_all()
@@ -103,15 +103,15 @@ class CheckedRows:
 
 
 def _good_rows(
-    name: str, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
+    table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
 ) -> Iterator[InputRow]:
     number, missing, kept_keys = 0, dict.fromkeys(keep), set(map(column_key, keep))
-    last_good = None
+    name, last_good = table.name, None
     whole = cast(Record, None)  # the record that the latest part came from
 
     def parts() -> Iterator[Record]:
         nonlocal number, whole
-        for record in reader.records(name):
+        for record in reader.records(table):
             found = record if isinstance(record, UserError) else or_error(reader.split, record)
             if isinstance(found, UserError):
                 number += 1
@@ -120,7 +120,7 @@ def _good_rows(
                 whole = record
                 yield from found
 
-    for part in naming_unread(parts(), name, lambda key: key in kept_keys or reader.is_spare(key)):
+    for part in table.naming_unread(parts(), lambda key: key in kept_keys or reader.is_spare(key)):
         number += 1
         try:
             kept = kept_cells(keep, whole, part)
@@ -129,7 +129,7 @@ def _good_rows(
             on_bad_row(error)
             continue
         missing, last_good = {column: None for column in missing if column not in kept}, whole
-        yield InputRow(part.place, number, fields, {column: kept.get(column) for column in keep})
+        yield InputRow(part.place, number, fields, whole.names | {column: kept.get(column) for column in keep})
         if number % _ROWS_BETWEEN_REPORTS == 0:
             logger.info("%s: %s rows checked", name, f"{number:,}")
     if last_good:

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -9,9 +10,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
-from hf_storal.data.files.columns import column_key, find_column, flag_name, flagged_column, is_known
+from hf_storal.data.files.columns import CLOZE_IDS, column_key, find_column, flag_name, flagged_column, is_known
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.errors import UserError
+from hf_storal.store.digests import OWN
 
 T = TypeVar("T")
 
@@ -50,7 +52,7 @@ class Place(NamedTuple):
 
     file: str
     row: int  # from 1
-    unit: str = "row"  # or "line"
+    unit: str = "row"  # or "line", or "story"
     question: int | None = None  # from 1, in a row that holds several
 
     def __str__(self) -> str:
@@ -78,6 +80,7 @@ class Record:
     cells: dict[str, Any]  # by column key
     used: set[str] = field(default_factory=set, compare=False)  # the keys whose text a reader has taken
     given: tuple[tuple[str, Any], ...] = field(default=(), compare=False)  # by header: `id` and `_id` share a key
+    names: dict[str, str] = field(default_factory=dict)  # a document's `file` and `title`, which every output shows
 
     @classmethod
     def of(cls, place: Place, items: Iterable[tuple[Any, Any]], options: ReadOptions) -> "Record":
@@ -188,7 +191,15 @@ def kept_cells(names: Sequence[str], *records: Record) -> dict[str, Any]:
     return kept
 
 
-def own_cells(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+def carried(record: Record, is_wanted: bool) -> dict[str, str]:
+    """The cells that were not read, as a row's column. Story Cloze's id is read, but still the user's."""
+    if not is_wanted:
+        return {}
+    read = record.used.difference(CLOZE_IDS)
+    return {OWN: json.dumps(_own_cells(cell for cell in record.given if column_key(cell[0]) not in read))}
+
+
+def _own_cells(given: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """Nobody asked for these by name, so none is an error: a repeated header is numbered, and a bad cell left out."""
     cells: dict[str, Any] = {}
     for place, (header, value) in enumerate(given, 1):

@@ -1,8 +1,8 @@
-"""A row's story: a text, a list of paragraphs, or a column for each sentence, less any HTML."""
+"""A row's texts. A story is a text, a list of paragraphs, or a column for each sentence, less any HTML."""
 
 from hf_storal.data.files import columns
 from hf_storal.data.files.choice_layout import is_swag
-from hf_storal.data.files.columns import PLAIN_TEXT, find_column, first_of
+from hf_storal.data.files.columns import PLAIN_TEXT, find_column, first_of, question_key
 from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank
@@ -22,9 +22,31 @@ def read_story(record: Record, options: ReadOptions) -> str:
     return read_prose(record, _story_key(record, options), "story")
 
 
-def with_question(story: str, record: Record) -> tuple[str, str]:
+def read_text(record: Record, options: ReadOptions) -> str:
+    """A corpus's text, or else the story."""
+    if options.text_column and PLAIN_TEXT not in record.cells:
+        return read_prose(record, record.column("text", options), "text")
+    has_story = find_column("story", record.cells, options) or story_sentences(record, options)
+    if not has_story and not options.story_column and (key := find_column("text", record.cells, options)):
+        return read_prose(record, key, "text")
+    return read_story(record, options)
+
+
+def read_moral(record: Record, key: str) -> str:
+    moral = record.text(key, "moral")
+    return without_markup(moral) or moral
+
+
+def lone_text(record: Record) -> str | None:
+    """The key of a row that is only a text, and so may be a moral as well as a story."""
+    return next(iter(record.cells)) if record.cells.keys() in ({PLAIN_TEXT}, {"text"}) else None
+
+
+def with_question(story: str, record: Record, options: ReadOptions) -> tuple[str, str]:
     """The story with its question at the end, where trained checkpoints read it; and the question alone, or ""."""
-    key = first_of(columns.QUESTIONS, record.cells)
+    key = question_key(record.cells, options)
+    if options.question_column and not key:
+        raise record.missing_role("question", options)
     question = _prose(record, key) if key else ""
     if question.isdigit():  # its number
         return story, ""
@@ -65,7 +87,7 @@ def _story_key(record: Record, options: ReadOptions) -> str:
     key = find_column("story", record.cells, options)
     if key or options.story_column:
         return key or record.column("story", options)
-    key, question = (first_of(names, record.cells) for names in (columns.OTHER_STORIES, columns.QUESTIONS))
+    key, question = first_of(columns.OTHER_STORIES, record.cells), question_key(record.cells, options)
     if key == columns.SCIQ_SUPPORT and is_blank(record.cells[key]):  # many of SciQ's questions have none
         return question or key
     return key or question or record.column("story", options)

@@ -3,14 +3,11 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
 from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.columns import column_key
 from hf_storal.data.files.row_record import Record, shorten
 
 logger = logging.getLogger(__name__)
@@ -23,25 +20,12 @@ _ID_HEADER = re.compile(
 _COPY_KEY = re.compile("startphrase|ctx[ab]|sentences|fullstory|.*parse")
 _NOT_PROSE = re.compile(r"(?i)[!-~]*[0-9][!-~]*|true|false|none|nan")
 _WORD = re.compile(r"[^\W\d_]{2}")
-_wanted: ContextVar[frozenset[str]] = ContextVar("wanted", default=frozenset())
 
 
-@contextmanager
-def wanting(headers: Iterable[str]) -> Iterator[None]:
-    """Meanwhile these columns are not named, since the caller has a use for them."""
-    token = _wanted.set(frozenset(map(column_key, headers)))
-    try:
-        yield
-    finally:
-        _wanted.reset(token)
-
-
-def naming_unread(
-    records: Iterable[Record], name: str, is_spare: Callable[[str], bool] = lambda key: False
-) -> Iterator[Record]:
+def naming_unread(records: Iterable[Record], name: str, is_spare: Callable[[str], bool]) -> Iterator[Record]:
     """Pass the records on, and after the last one name what was left. `is_spare` columns are left on purpose."""
     unread: dict[str, str] = {}
-    ignored = set(_wanted.get())
+    ignored: set[str] = set()
     read: set[str] = set()
     for record in records:
         yield record
@@ -59,7 +43,7 @@ def naming_unread(
         _warn_once(name, f"{'column' if len(headers) == 1 else 'columns'} {listed}")
 
 
-@lru_cache(maxsize=256)  # a command may read one file several times
+@lru_cache(maxsize=256)  # a builder reads a file for each of its configs
 def _warn_once(name: str, columns: str) -> None:
     logger.warning("%s: the text in %s is not read", name, columns)
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from hf_storal.data.files.decoding import read_lines
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.errors import UserError
 from hf_storal.text.words import FUNCTION_WORDS, HAN, find_words
 
@@ -33,7 +33,7 @@ def read_antonyms(path: str | Path, encoding: str | None = None) -> Lexicon:
         raise UserError("no such file of antonyms", file=str(path))
     lexicon: dict[str, set[str]] = {}
     skipped = []
-    for number, line in enumerate(read_lines(path, encoding), 1):
+    for number, line in enumerate(OpenFile(path, encoding).lines(), 1):
         if not line.strip() or line.startswith("#"):
             continue
         pair = _pair(line.strip().lower())

@@ -14,6 +14,7 @@ from hf_storal.data.bundled import LEXICONS
 from hf_storal.data.tasks.antonyms import read_antonyms, swap_antonym
 from hf_storal.data.tasks.topics import topics
 from hf_storal.errors import UserError
+from hf_storal.store.digests import own_of
 from hf_storal.text.retellings import retelling_groups
 from hf_storal.text.words import detect_language, normalize
 
@@ -22,7 +23,7 @@ logger = logging.getLogger(__name__)
 _CPT_NEGATIVES = 4
 _MAX_DRAWS = 500  # for one story, so that morals which are all alike cost linear time
 
-Item = tuple[str, str, list[str]]  # a story, its moral, and the wrong candidates
+Item = tuple[dict[str, str], list[str]]  # a pair, and its wrong candidates
 
 
 def split_pairs(pairs: Dataset, seed: int) -> dict[str, Dataset]:
@@ -42,11 +43,15 @@ def split_pairs(pairs: Dataset, seed: int) -> dict[str, Dataset]:
 
 
 def build_cpt(pairs: Dataset, seed: int) -> Dataset:
-    """Each story with its moral and four unrelated morals of other stories in `pairs`."""
-    stories, morals = pairs["story"][:], pairs["moral"][:]
-    rng = random.Random(seed)
-    negatives = list(_deal_negatives(stories, morals, rng)) if stories else []
-    items = [item for item in zip(stories, morals, negatives, strict=True) if item[2]]
+    """Each story with its moral and four unrelated morals of other stories in `pairs`, in the same language."""
+    rows, rng = pairs.to_list(), random.Random(seed)
+    languages = [moral_language(row["moral"], row["story"]) for row in rows]
+    dealt = {}
+    for language in dict.fromkeys(languages):
+        own = [row for row, its in zip(rows, languages, strict=True) if its == language]
+        dealt[language] = _deal_negatives([row["story"] for row in own], [row["moral"] for row in own], rng)
+    negatives = [next(dealt[language]) for language in languages]
+    items = [item for item in zip(rows, negatives, strict=True) if item[1]]
     if not items:
         raise UserError(f"cannot build CPT from {len(pairs)} pairs: no two of them have morals on unrelated topics")
     if short := sum(len(wrong) < _CPT_NEGATIVES for wrong in negatives):
@@ -55,16 +60,16 @@ def build_cpt(pairs: Dataset, seed: int) -> Dataset:
     return _choice_rows(items, rng)
 
 
+def moral_language(moral: str, story: str) -> str:
+    """A candidate in another language than the rest would give itself away."""
+    return detect_language([moral if any(map(str.isalpha, moral)) else story])
+
+
 def build_pref(pairs: Dataset, seed: int, antonyms: str | Path | None = None) -> Dataset:
     """Each story with its moral and that moral with one word swapped. A moral with no such word gives no item."""
-    stories, morals = pairs["story"][:], pairs["moral"][:]
-    lexicon = read_antonyms(antonyms or LEXICONS / f"antonyms_{detect_language(morals)}.tsv")
+    lexicon = read_antonyms(antonyms or LEXICONS / f"antonyms_{detect_language(pairs['moral'])}.tsv")
     rng = random.Random(seed)
-    items = [
-        (story, moral, [opposite])
-        for story, moral in zip(stories, morals, strict=True)
-        if (opposite := swap_antonym(moral, lexicon, rng))
-    ]
+    items = [(row, [opposite]) for row in pairs.to_list() if (opposite := swap_antonym(row["moral"], lexicon, rng))]
     source = antonyms or "the bundled lexicon"
     if not items:
         raise UserError(f"cannot build PREF: none of {len(pairs)} morals has a word in {source}; see --antonyms")
@@ -127,10 +132,11 @@ def _choice_rows(items: Sequence[Item], rng: random.Random) -> Dataset:
     turns: dict[int, Iterator[int]] = defaultdict(lambda: count(rng.randrange(60)))
     rows = {}
     for index in rng.sample(range(len(items)), len(items)):
-        story, moral, wrong = items[index]
+        pair, wrong = items[index]
         wrong = rng.sample(wrong, len(wrong))
         label = next(turns[len(wrong)]) % (len(wrong) + 1)
-        rows[index] = {"story": story, "candidates": [*wrong[:label], moral, *wrong[label:]], "label": label}
+        candidates = [*wrong[:label], pair["moral"], *wrong[label:]]
+        rows[index] = {"story": pair["story"], "candidates": candidates, "label": label, **own_of(pair)}
     return Dataset.from_list([rows[index] for index in range(len(items))])
 
 
@@ -148,7 +154,8 @@ def in_splits(pairs: dict[str, Dataset], seed: int, where: str) -> dict[str, Dat
 
 def right_answers(choices: Dataset) -> Dataset:
     """The pairs that choice rows were made from."""
-    return Dataset.from_list([{"story": row["story"], "moral": row["candidates"][row["label"]]} for row in choices])
+    pairs = [{"story": row["story"], "moral": row["candidates"][row["label"]], **own_of(row)} for row in choices]
+    return Dataset.from_list(pairs)
 
 
 def build_task(

@@ -8,6 +8,7 @@ from typing import Any
 from datasets import Dataset, Features, List, Value
 
 from hf_storal.data.tasks.cpt_and_pref import TooFewPairs
+from hf_storal.store.digests import own_of
 from hf_storal.text.phrases import key_phrases
 from hf_storal.text.sentences import first_sentence
 from hf_storal.text.words import detect_language, has_chinese
@@ -53,10 +54,10 @@ def build_generation(
     """
     splits = {}
     for split, given in pairs.items():
-        rows = [_st2mo(pair) if task == "st2mo" else _mo2st(pair, seed) for pair in given.to_list()]
+        rows = [(_st2mo(pair) if task == "st2mo" else _mo2st(pair, seed)) | own_of(pair) for pair in given.to_list()]
         if not (kept := [row for row in rows if row["target"]]):
             raise TooFewPairs(f"{where}, {split} split: cannot build MO2ST: no story has more than one sentence")
-        splits[split] = Dataset.from_list(kept, Features(FEATURES[task]))
+        splits[split] = Dataset.from_list(kept, Features(FEATURES[task] | own_of(given.features)))
     skipped = sum(map(len, pairs.values())) - sum(map(len, splits.values()))
     return splits, {"one_sentence": skipped} if skipped else {}
 

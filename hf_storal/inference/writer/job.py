@@ -10,6 +10,7 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.data.files.generation_pairs import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import InputRow
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Row
 from hf_storal.inference.open import load_pipeline
@@ -43,7 +44,8 @@ class WritingJob(FileJob):
         check_drawing(drawing)
         self.task, self.drawing, self.listed = TASKS[task], drawing, min(drawing.get("top_k") or 0, MAX_DRAFTS)
         self.has_warned = False
-        super().__init__(path, output, SourceReader(task, options), keep, on_error)
+        table = Table.open(path, options if self.task.writes == "moral" else options.splitting("line"))
+        super().__init__(table, output, SourceReader(task, options), keep, on_error)
 
     def answer(
         self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]

@@ -139,7 +139,7 @@ SAMPLE = {"dataset_name": "storal-en", "sample": True}
         ("choice", {**SAMPLE, "task": "st2mo"}, "st2mo is for a generation stage"),
         ("transfer", {**SAMPLE, "task": "mo2st"}, "mo2st is for a generation stage"),
         ("choice", {**SAMPLE, "dataset_config_name": "st2mo"}, "suits a generation stage"),
-        ("choice", {"test_file": "a.source"}, "a.target, line 1: .*suit a generation stage"),
+        ("choice", {"test_file": "a.source"}, "a.source, line 1: .*suit a generation stage"),
         ("generation", {**SAMPLE, "task": "st2mo", "dataset_config_name": "mo2st"}, "disagree"),
         ("generation", {**SAMPLE, "dataset_config_name": "unlabeled"}, "suits a continual stage"),
         ("generation", {**SAMPLE, "antonyms": "a.tsv"}, "--antonyms would do nothing"),

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hf_storal.data.files.reading import convert_rows
+from tests.data.table_files import convert_rows
 
 
 def read(story="s", candidates=("a", "b"), **others):

@@ -2,9 +2,9 @@ import pytest
 from datasets import Dataset
 
 from hf_storal.data.files.choices import check_choice_rows
-from hf_storal.data.files.reading import convert_rows, drop_unlabelled, read_choices
+from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, write, write_jsonl
+from tests.data.table_files import CLEAN, convert_rows, write, write_jsonl
 from tests.shared_data import SHARED, needs_shared
 
 CLOZE = (
@@ -29,7 +29,7 @@ def test_story_cloze_keeps_its_id_and_sentences(tmp_path):
 
 def test_swag_endings_continue_the_second_sentence_and_unlabelled_rows_are_counted():
     row = {"sent1": "A man sits.", "sent2": "He", "ending0": "eats.", "ending1": "flies."}
-    rows = drop_unlabelled(convert_rows([{**row, "label": 1}, {**row, "label": -1}], "swag"))
+    rows = convert_rows([{**row, "label": 1}, {**row, "label": -1}], "swag").without_unlabelled()
     assert rows.dataset.to_list() == [
         {
             "question": "How does the story end?",

@@ -1,8 +1,8 @@
 import pytest
 from datasets import ClassLabel, Dataset
 
-from hf_storal.data.files.reading import convert_rows, read_rows
 from hf_storal.errors import UserError
+from tests.data.table_files import convert_rows, read_rows
 from tests.shared_data import SHARED, needs_shared
 
 NLI = ["entailment", "neutral", "contradiction"]
@@ -33,6 +33,17 @@ def test_sentiment140_has_two_classes_but_a_five_point_scale_keeps_five():
     assert convert([4, 2, 0], "sentiment", label_names=scale) == (list("01234"), [4, 2, 0], {})
 
 
+def test_minus_one_is_a_class_unless_the_layout_is_a_known_one():
+    assert convert([1, -1, 0], "sentiment") == (["-1", "0", "1"], [2, 0, 1], {})
+    assert convert([-1], label_names=["-1", "0", "1"]) == (["-1", "0", "1"], [0], {})
+    stored = Dataset.from_dict({"text": ["a", "", "c"], "label": [0, -1, 1]})
+    assert convert_rows(stored.cast_column("label", ClassLabel(names=["no", "yes"])), "rows").dropped == {
+        "unlabelled": 1
+    }
+    with pytest.raises(UserError, match="row 2: empty text"):
+        convert_rows(stored, "rows")
+
+
 def test_classes_are_sorted_and_ignore_case():
     assert convert([10, "2.0", 2])[:2] == (["2", "10"], [1, 0, 0])
     assert convert(["good", "bad", "Good"])[:2] == (["bad", "good"], [1, 0, 1])
@@ -46,7 +57,7 @@ def test_a_later_split_is_numbered_like_the_training_split():
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
-    [([1, -1], "has the class '1'"), ([-1], "every row is marked"), ([0, ""], "row 2: empty"), (range(2000), "1,000")],
+    [([1, "-"], "has the class '1'"), ([-1], "every row is marked"), ([0, ""], "row 2: empty"), (range(2000), "1,000")],
 )
 def test_unusable_labels_are_refused(labels, cause):
     with pytest.raises(UserError, match=cause):
@@ -65,7 +76,7 @@ def test_a_second_text_is_never_dropped_in_silence():
 )
 def test_real_files(name, kept, dropped):
     rows = read_rows(SHARED / f"transfer/{name}.jsonl")
-    assert (rows.kind, len(rows.dataset), sum(rows.dropped.values())) == ("classification", kept, dropped)
+    assert (len(rows.dataset), sum(rows.dropped.values())) == (kept, dropped)
     assert not any("<br" in text for text in rows.dataset["text"][:])
 
 

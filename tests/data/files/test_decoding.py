@@ -1,11 +1,14 @@
 import pytest
 
 from hf_storal.data.files import decoding
-from hf_storal.data.files.decoding import read_text
 from hf_storal.errors import UserError
 from tests.data.table_files import write
 
 ENGLISH = "The fox looked at the grapes, and then he walked away from the vine.\n"
+
+
+def read_text(path, encoding=None):
+    return decoding.OpenFile(path, encoding).text()
 
 
 @pytest.mark.parametrize(
@@ -40,9 +43,11 @@ def test_a_named_encoding_overrules_detection(tmp_path):
     assert read_text(write(tmp_path, "a.txt", "狐狸與葡萄", "big5"), "big5") == "狐狸與葡萄"
 
 
-@pytest.mark.parametrize(("encoding", "cause"), [("utf-8", "not valid utf-8"), ("klingon", "unknown --encoding")])
+@pytest.mark.parametrize(
+    ("encoding", "cause"), [("utf-8", "line 1: not valid UTF-8"), ("klingon", "unknown --encoding")]
+)
 def test_a_wrong_encoding_is_named(tmp_path, encoding, cause):
-    with pytest.raises(UserError, match=f"a.txt: {cause}"):
+    with pytest.raises(UserError, match=f"a.txt. {cause}"):
         read_text(write(tmp_path, "a.txt", "狐狸和葡萄", "gbk"), encoding)
 
 
@@ -52,3 +57,12 @@ def test_a_sample_that_ends_inside_a_character_does_not_mislead(tmp_path, monkey
     monkeypatch.setattr(decoding, "_SAMPLE_BYTES", sample_bytes)
     text = "狐狸摘不到葡萄，就说葡萄是酸的。\n" * 3000
     assert read_text(write(tmp_path, "a.txt", text, encoding)) == text
+
+
+@pytest.mark.parametrize("line", ["The fox’s friend didn’t come.\n", "狐狸摘不到葡萄。\n", "A café.\n"])
+@pytest.mark.parametrize("before", [1, 3000])
+def test_a_stray_byte_in_utf8_is_refused_with_its_line(tmp_path, line, before):
+    path = tmp_path / "a.txt"
+    path.write_bytes((line * before + ENGLISH).encode() + b"A caf\xe9 owner slept.\n" + ENGLISH.encode())
+    with pytest.raises(UserError, match=f"a.txt, line {before + 2}: not valid UTF-8"):
+        read_text(path)

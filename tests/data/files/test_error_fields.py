@@ -1,9 +1,9 @@
 import pytest
 
-from hf_storal.data.files.reading import read_choices, read_pairs
+from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
 from hf_storal.store.output_folder import OutputFolder
-from tests.data.table_files import write, write_jsonl
+from tests.data.table_files import read_pairs, write, write_jsonl
 
 
 @pytest.mark.parametrize(

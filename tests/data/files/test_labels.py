@@ -2,7 +2,7 @@ import pytest
 
 from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import write
+from tests.data.table_files import write, write_jsonl
 
 
 def labels(folder, columns, *cells, candidates="Run.,Wait.,Hide.", **options):
@@ -52,3 +52,15 @@ def test_a_partly_labelled_file_is_read_unless_labels_are_required(tmp_path):
 def test_a_base_other_than_0_or_1_is_refused(tmp_path):
     with pytest.raises(UserError, match="must be 0 or 1"):
         labels(tmp_path, "A,B,C", 2, label_base=2)
+
+
+def test_labels_that_are_the_numbers_themselves(tmp_path):
+    assert labels(tmp_path, "A,B,C", 3, "2.0", "", candidates="3,2,1", labels_are_text=True) == [0, 1, None]
+    with pytest.raises(UserError, match="row 2: label 'B' is not the text"):
+        labels(tmp_path, "A,B,C", "B", labels_are_text=True)
+    rows = [{"story": "s", "options": [1, 0, 2], "answer": answer} for answer in (0, 2)]
+    with pytest.raises(UserError, match="line 1: .*--labels_are_text"):
+        read_choices(write_jsonl(tmp_path, rows))
+    assert read_choices(write_jsonl(tmp_path, rows), labels_are_text=True)["label"] == [1, 2]
+    rows.append({"story": "s", "options": ["Run.", "Wait."], "answer": 1})
+    assert read_choices(write_jsonl(tmp_path, rows))["label"] == [0, 2, 1]

@@ -10,10 +10,12 @@ import pytest
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.files.reading import convert_rows, read_choices, read_pairs, row_kind
+from hf_storal.data.files.kinds import CHOICE
+from hf_storal.data.files.reading import read_choices
+from hf_storal.data.stage_rows import STAGE_ROWS
 from hf_storal.data.user_rows import read_files
 from hf_storal.errors import UserError
-from tests.data.table_files import read_stories, write, write_jsonl
+from tests.data.table_files import convert_rows, read_pairs, read_stories, row_kind, write, write_jsonl
 from tests.shared_data import SHARED
 
 PARTS = ["A crow's jug was low.", 'She said "more stones".']
@@ -67,7 +69,7 @@ PLAIN_WRAPPERS = ("records.json", "split.json", "table.json")  # which are unwra
 
 
 def read(row, **options):
-    return convert_rows([row], "rows", "choice", **options).dataset[0]
+    return convert_rows([row], "rows", CHOICE, **options).dataset[0]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -130,7 +132,12 @@ def test_a_pair_stays_a_pair(tmp_path, extra):
 def test_a_moral_with_distractors_is_a_choice_unless_a_task_is_named(tmp_path):
     files = {"train": str(write_jsonl(tmp_path, [{"story": S, "moral": B, "distractors": [A, C]}]))}
     for task, column in [(None, "candidates"), ("cpt", "moral")]:
-        assert column in read_files(files, "a", DataArguments(train_file=files["train"], task=task), "choice").columns
+        assert (
+            column
+            in read_files(
+                files, "a", DataArguments(train_file=files["train"], task=task), STAGE_ROWS["choice"]
+            ).corpus.columns
+        )
 
 
 @pytest.mark.parametrize(("story", "question"), [(SQ, Q), (SQ, None), (SQ, 3)])

@@ -1,6 +1,7 @@
 import pytest
 
 from hf_storal import read_choices
+from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_splits
 from hf_storal.text.words import ENDING
 from tests.data.builders.rows import load
@@ -34,3 +35,12 @@ def test_a_stage_gets_the_questions_of_a_mixture_and_its_digest_does_not(tmp_pat
     data = load("choice", train_file=[str(plain), str(asked)])
     assert data.splits["train"]["question"][:] == ["", "Why?"]
     assert data.provenance.digest == digest_splits({"train": data.splits["train"].remove_columns("question")})
+
+
+def test_questions_under_an_unknown_name_are_not_dropped(tmp_path):
+    path = write_jsonl(tmp_path, [{"story": "It is wet.", "ask": "Why?", **OPTIONS}])
+    with pytest.raises(UserError, match="'ask' holds questions.*--question_column"):
+        read_choices(path)
+    assert read_choices(path, question_column="Ask")[0]["story"] == "It is wet. Why?"
+    with pytest.raises(UserError, match="no 'q' column"):
+        read_choices(path, question_column="q")

@@ -1,9 +1,9 @@
 import datasets
 import pytest
 
-from hf_storal.data.files.reading import read_choices, read_morals, read_pairs, read_texts, row_kind
+from hf_storal.data.files.reading import read_choices, read_morals
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, read_stories, write
+from tests.data.table_files import CLEAN, read_pairs, read_stories, read_texts, row_kind, write
 
 
 @pytest.fixture(autouse=True)

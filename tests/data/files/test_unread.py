@@ -2,8 +2,8 @@ import datasets
 import pytest
 
 from hf_storal.data.builders.base import SAMPLE_FOLDER
-from hf_storal.data.files.reading import read_choices, read_pairs, read_rows, read_texts
-from tests.data.table_files import write_jsonl
+from hf_storal.data.files.reading import read_choices
+from tests.data.table_files import read_pairs, read_rows, read_texts, write_jsonl
 
 IDS = {"id": "first fable", "storyId": "abc", "Unnamed: 0": "x y", "source_id": "wiki", "n": "3", "hash": "9fe2ab"}
 

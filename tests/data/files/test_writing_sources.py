@@ -5,6 +5,7 @@ import pytest
 from hf_storal.data.files.generation_pairs import SourceReader
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_reader import CheckedRows
+from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 from tests.data.table_files import write
 
@@ -16,7 +17,9 @@ def read_writing_sources(path, task, options=None):
     def stop(error):
         raise error
 
-    with closing(CheckedRows(path, SourceReader(task, options or ReadOptions()), (), stop)) as rows:
+    with closing(
+        CheckedRows(Table.open(path, options), SourceReader(task, options or ReadOptions()), (), stop)
+    ) as rows:
         return [row.fields["source"] for row in rows]
 
 

@@ -1,11 +1,13 @@
 from collections import Counter
 from pathlib import Path
 
+import chardet
 import pytest
 
 from hf_storal.errors import UserError
 from hf_storal.recipes.recipe import load_recipe
 from hf_storal.stages.options import Stage
+from hf_storal.text.words import detect_language
 from tests.data.builders.rows import load, pairs, sizes, with_candidates, write
 from tests.data.invented_pairs import invented_pairs
 from tests.data.table_files import HEADER, TABLE, csv_text
@@ -57,6 +59,29 @@ def test_pairs_get_wrong_candidates_from_their_own_file():
     chinese = {row["moral"] for row in pairs(0, 30, "zh")}
     assert all(set(texts) <= chinese for texts in data.splits["train"]["candidates"][30:60])
     assert (data.provenance.name, data.provenance.language) == ("en/pairs.jsonl + zh/pairs.jsonl + b.csv", None)
+
+
+def test_pairs_in_two_languages_get_wrong_candidates_in_their_own():
+    write("both.jsonl", [row for both in zip(pairs(0, 20), pairs(20, 40, "zh"), strict=True) for row in both])
+    rows = load("choice", train_file="both.jsonl", validation_file="both.jsonl", task="cpt").splits["train"]
+    assert [[detect_language([text]) for text in texts] for texts in rows["candidates"]] == [
+        ["en"] * 5,
+        ["zh"] * 5,
+    ] * 20
+
+
+@pytest.mark.parametrize(("stage", "task"), [("choice", "cpt"), ("generation", None), ("continual", None)])
+def test_a_file_is_opened_and_decoded_once(monkeypatch, stage, task):
+    write("p.csv", csv_text([["story", "moral", "n"], *([*row.values(), at] for at, row in enumerate(pairs()))]))
+    calls, open_file, detect = [], Path.open, chardet.detect
+    monkeypatch.setattr(
+        Path, "open", lambda path, *args, **more: calls.append(path.name) or open_file(path, *args, **more)
+    )
+    monkeypatch.setattr(chardet, "detect", lambda *args, **more: calls.append("detect") or detect(*args, **more))
+    data = load(stage, train_file="p.csv", task=task)
+    assert (calls.count("p.csv"), calls.count("detect")) == (1, 1)
+    for split, cells in data.own_columns.items():
+        assert [pairs()[int(own["n"])]["story"] for own in cells] == data.splits[split]["story"][:]
 
 
 def test_pairs_alone_are_split_before_they_are_repeated():

@@ -5,11 +5,11 @@ import pytest
 from datasets import Dataset
 
 from hf_storal.data.bundled import sample_pairs
-from hf_storal.data.files.reading import read_pairs
 from hf_storal.data.tasks.cpt_and_pref import build_cpt, build_pref, split_pairs
 from hf_storal.data.tasks.topics import topics
 from hf_storal.errors import UserError
 from tests.data.invented_pairs import invented_pairs, invented_texts
+from tests.data.table_files import read_pairs
 from tests.shared_data import SHARED, needs_shared
 
 

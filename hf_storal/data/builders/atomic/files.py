@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hf_storal.data.files.decoding import read_lines
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.errors import UserError
 from hf_storal.text.words import detect_language
 
@@ -48,7 +48,7 @@ def triple_files(paths: list[Path], language: str, encoding: str | None) -> list
 
 
 def read_triples(path: Path, encoding: str | None = None) -> Iterator[Triple]:
-    lines = read_lines(path, encoding)
+    lines = OpenFile(path, encoding).lines()
     first = next(lines, "")
     lines = itertools.chain([first], lines)
     # The TSV files hold stray quotation marks, which a CSV parser would pair up across lines.

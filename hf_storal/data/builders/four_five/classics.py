@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from hf_storal.data.builders.downloading import download_from_github
 from hf_storal.data.builders.split_files import is_visible
-from hf_storal.data.files.decoding import read_text
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.errors import UserError
 
 PROSE_REPO = ("NiuTrans/Classical-Modern", "4e746ea9fa99c3c0d7051c45397330bef7b0962d")
@@ -107,7 +107,7 @@ def read_chapters(files: Mapping[str, Path], encoding: str | None, dropped: Coun
 
 
 def _read(role: PurePosixPath, path: Path, encoding: str | None) -> Iterator[tuple[str, str, str]]:
-    text = read_text(path, encoding) if path.stat().st_size else ""
+    text = OpenFile(path, encoding).text() if path.stat().st_size else ""
     if role.is_relative_to(PROSE_ROOT):
         # The spaces stand where quotation marks were.
         yield BOOKS[role.parts[1]], "/".join(role.parts[2:-1]), "".join(text.split())

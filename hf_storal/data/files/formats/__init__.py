@@ -1,19 +1,19 @@
-"""Any supported file, or rows already in memory, as a stream of records."""
+"""Any supported file as a stream of records."""
 
+import hashlib
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
-from hf_storal.data.files.choice_layout import unpack_question
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats import delimited, json_files, parquet, storal, workbook
 from hf_storal.data.files.read_options import ReadOptions
-from hf_storal.data.files.row_record import Place, Record, is_blank, or_error
+from hf_storal.data.files.row_record import Record
 from hf_storal.errors import UserError
+from hf_storal.store.digests import digest_values
 
 # A reader yields the error of a row that it can read past, and raises any other.
-_READERS: dict[str, Callable[[Path, ReadOptions], Iterator[Record | UserError]]] = {
+_READERS: dict[str, Callable[[OpenFile, ReadOptions], Iterator[Record | UserError]]] = {
     ".csv": delimited.records,
     ".tsv": delimited.records,
     ".txt": delimited.text_records,
@@ -43,47 +43,21 @@ def checked_path(path: str | Path) -> Path:
 
 def suffix_by_content(path: Path, options: ReadOptions) -> str:
     """For rows that came through a pipe, and so have no name."""
-    with path.open("rb") as file:
-        if suffix := _SIGNATURES.get(file.read(4)):
-            return suffix
-    head = delimited.first_lines(path, options.encoding)[:1] if path.stat().st_size else []
+    file = OpenFile(path, options.encoding)
+    if suffix := _SIGNATURES.get(file.stream().read(4)):
+        return suffix
+    head = delimited.first_lines(file)[:1] if path.stat().st_size else []
     if head and _JSON_START.match(head[0]):
         return ".json"
     return ".csv" if head and delimited.find_delimiter(head, ",", options)[1] else ".txt"
 
 
-def file_records(path: str | Path, options: ReadOptions) -> Iterator[Record]:
-    return _strictly(records_or_errors(path, options))
+def records_of(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
+    return _READERS[file.path.suffix.lower()](file, options)
 
 
-def records_or_errors(path: str | Path, options: ReadOptions) -> Iterator[Record | UserError]:
-    """A bad row's error stands in its place. One that leaves the later rows in doubt is raised."""
-    path = checked_path(path)
-    return _filled(_READERS[path.suffix.lower()](path, options), str(path), options)
-
-
-def memory_records(rows: Iterable[Mapping[str, Any]], name: str, options: ReadOptions) -> Iterator[Record]:
-    records = (Record.of(Place(name, number), row.items(), options) for number, row in enumerate(rows, 1))
-    return _strictly(_filled(records, name, options))
-
-
-def _strictly(records: Iterable[Record | UserError]) -> Iterator[Record]:
-    for record in records:
-        if isinstance(record, UserError):
-            raise record
-        yield record
-
-
-def _filled(records: Iterable[Record | UserError], name: str, options: ReadOptions) -> Iterator[Record | UserError]:
-    empty = True
-    for record in records:
-        if isinstance(record, UserError) or not all(map(is_blank, record.cells.values())):
-            empty = False
-            yield record if isinstance(record, UserError) else or_error(_unpacked, record, options)
-    if empty:
-        raise UserError("empty, with no rows of data", file=name)
-
-
-def _unpacked(record: Record, options: ReadOptions) -> Record:
-    unpacked = unpack_question(storal.unpack_marked(record, options), options)
-    return record if unpacked is record else replace(unpacked, given=record.given)
+def digest_of(file: OpenFile) -> str:
+    """Of all that the texts of its records depend on."""
+    suffix = file.path.suffix
+    texts = OpenFile(file.path.with_suffix(".source")) if suffix == ".target" else file
+    return digest_values([suffix, hashlib.file_digest(texts.stream(), "sha256").hexdigest()])  # type: ignore[arg-type]

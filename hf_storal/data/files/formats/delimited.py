@@ -2,12 +2,12 @@
 
 import csv
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, Literal
 
 from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key, find_column
-from hf_storal.data.files.decoding import read_lines
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats import json_files
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
@@ -28,19 +28,15 @@ _DELIMITERS = ",\t;|"
 _QUOTING_ADVICE = 'put a cell that holds {!r} or a line break in quotes, and write " inside it as ""'
 
 
-def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
-    encoding = options.encoding
-    head = first_lines(path, encoding)
+def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
+    path, head = file.path, first_lines(file)
     if not head:
         return
     delimiter, known_columns = find_delimiter(head, "," if path.suffix.lower() == ".csv" else "\t", options)
     # Spreadsheets quote tab-separated cells; scripts don't, and a story may well open with a quotation mark.
-    quoted = delimiter != "\t" or _is_well_quoted(path, encoding)
-
-    def rows() -> Iterator[GridRow]:
-        return filled_rows(_parse(path, read_lines(path, encoding), delimiter, quoted))
-
-    top = list(islice(rows(), HEADER_SEARCH_ROWS))
+    quoted = delimiter != "\t" or _is_well_quoted(file)
+    rows = filled_rows(_parse(path, file.lines(), delimiter, quoted))
+    top = list(islice(rows, HEADER_SEARCH_ROWS))
     if not top:
         return
     header = find_header(top, options)
@@ -48,7 +44,7 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
         if number <= header[0] and isinstance(cells[0], UserError):  # it may be the real header
             raise cells[0]
     first: tuple[Place, int] | None = None
-    for number, names, cells in rows_below(header, rows()):
+    for number, names, cells in rows_below(header, chain(top, rows)):
         place = Place(str(path), number)
         if isinstance(cells[0], UserError):
             yield cells[0]
@@ -62,8 +58,8 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
             yield grid_record(place, names, cells, options)
 
 
-def first_lines(path: Path, encoding: str | None) -> list[str]:
-    return list(islice((line for line in read_lines(path, encoding) if line.strip()), HEADER_SEARCH_ROWS))
+def first_lines(file: OpenFile) -> list[str]:
+    return list(islice((line for line in file.lines() if line.strip()), HEADER_SEARCH_ROWS))
 
 
 def find_delimiter(lines: Sequence[str], usual: str, options: ReadOptions) -> tuple[str, int]:
@@ -101,10 +97,10 @@ def _parse(path: Path, lines: Iterable[str], delimiter: str, quoted: bool) -> It
         yield number, cells
 
 
-def _is_well_quoted(path: Path, encoding: str | None) -> bool:
+def _is_well_quoted(file: OpenFile) -> bool:
     """Whether a tab-separated file's quotes all close, each within its own cell."""
     try:
-        rows = _parse(path, read_lines(path, encoding), "\t", quoted=True)
+        rows = _parse(file.path, file.lines(), "\t", quoted=True)
         return not any(
             isinstance(cell, UserError) or ("\t" in cell and "\n" in cell and cell.count("\t") >= len(cells) - 1 > 0)
             for _, cells in rows
@@ -126,21 +122,21 @@ def _ragged(place: Place, cells: int, columns: int, delimiter: str) -> UserError
     return place.error(f"the header has {columns} cells, but this row has {cells}; {advice}")
 
 
-def text_records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
+def text_records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
     """A .txt file: one text a line, unless it is a table or JSON Lines under another name."""
-    head = first_lines(path, options.encoding)
+    head = first_lines(file)
     if not head:
         return
     if head[0].lstrip().startswith('{"'):
-        yield from json_files.records(path, options)
+        yield from json_files.records(file, options)
     elif _is_table(head, options):
-        yield from records(path, options)
+        yield from records(file, options)
     else:
         # A one-column sheet saved as text starts with its header.
         header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
-        for number, line in enumerate(read_lines(path, options.encoding), 1):
+        for number, line in enumerate(file.lines(), 1):
             if line != header:
-                yield Record(Place(str(path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
+                yield Record(Place(str(file.path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
 
 
 def _is_table(head: list[str], options: ReadOptions) -> bool:

@@ -21,11 +21,13 @@ def header_score(cells: Sequence[Any], options: ReadOptions) -> int:
 
 
 def find_header(rows: Sequence[GridRow], options: ReadOptions) -> GridRow:
-    """The first row that names the most known columns; if none names any, the first of the fullest."""
+    """The first row that names the most known columns; if none names any, the first that is about full."""
     best = max(rows, key=lambda row: header_score(row[1], options))
     if header_score(best[1], options):
         return best
-    return max(rows, key=lambda row: sum(not is_blank(cell) for cell in row[1]))
+    filled = [sum(not is_blank(cell) for cell in cells) for _, cells in rows]
+    enough = min(max(max(filled) - 1, 2), max(filled))  # the header of an index is often blank
+    return next(row for row, count in zip(rows, filled, strict=True) if count >= enough)
 
 
 def filled_rows(rows: Iterable[GridRow]) -> Iterator[GridRow]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from hf_storal.data.files import columns
 from hf_storal.data.files.columns import column_key, find_column, is_known
-from hf_storal.data.files.decoding import read_lines, read_text
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats.grid import header_score
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import MAX_COLUMNS, JsonObject, Place, Record, Spelled, or_error
@@ -21,9 +21,9 @@ _DECODER = json.JSONDecoder(object_pairs_hook=JsonObject, parse_float=Spelled, s
 _UP_TO_A_VALUE = re.compile(r"(?:\s|\{\})*+(?=.)")
 
 
-def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
-    count = 0
-    values = _values(path, options.encoding)
+def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
+    path, count = file.path, 0
+    values = _values(file)
     first = list(islice(values, 2))
     is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
     for line, value in chain(first, values):
@@ -42,25 +42,25 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record | UserError]:
                 yield place.error('a row must be a JSON object, such as {"story": ...}')
 
 
-def _values(path: Path, encoding: str | None) -> Iterator[tuple[int, Any]]:
+def _values(file: OpenFile) -> Iterator[tuple[int, Any]]:
     """Each top-level value, or error, and its line. A file with one value a line is never held whole."""
-    started = False
-    for number, line in enumerate(read_lines(path, encoding), 1):
+    path, started = file.path, False
+    for number, line in enumerate(file.lines(), 1):
         try:
             values = list(_decode(path, line.rstrip(), number))
         except UserError as error:
-            if not (started or _objects_follow(path, encoding, number)):
-                yield from _decode(path, read_text(path, encoding), 1)
+            if not (started or _objects_follow(file, number)):
+                yield from _decode(path, file.text(), 1)
                 return
             values = [(number, error)]
         started = started or bool(values)
         yield from values
 
 
-def _objects_follow(path: Path, encoding: str | None, after: int) -> bool:
+def _objects_follow(file: OpenFile, after: int) -> bool:
     """Whether the next two lines are whole objects, as they never are inside a value that spans lines."""
-    lines = list(islice(filter(str.strip, islice(read_lines(path, encoding), after, None)), 2))
-    return bool(lines) and all(isinstance(or_error(_first_value, path, line), JsonObject) for line in lines)
+    lines = list(islice(filter(str.strip, islice(file.lines(), after, None)), 2))
+    return bool(lines) and all(isinstance(or_error(_first_value, file.path, line), JsonObject) for line in lines)
 
 
 def _first_value(path: Path, line: str) -> Any:

@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.decoding import read_lines, read_text
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Place, Record
 from hf_storal.errors import UserError
@@ -30,43 +30,33 @@ def unpack_marked(record: Record, options: ReadOptions) -> Record:
     return _choice(record.place, story, candidates.split("[MASK]")[1:], record.cells.get("label"), options)
 
 
-def line_pair_records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    """T5's layout: a story a line in NAME.source, and its candidates and answer on that line of NAME.target."""
-    for number, story, line in _line_pairs(path, options):
-        candidates, label = _split_target(line, _line(path.with_suffix(".target"), number))
-        yield _choice(_line(path, number), story, candidates, label, options)
+def line_pair_records(file: OpenFile, options: ReadOptions) -> Iterator[Record]:
+    """T5's layouts: a line of NAME.source, and on that line of NAME.target its candidates or the text to write."""
+    path, is_to_write = file.path, None
+    for number, source, target in _line_pairs(file, options):
+        is_to_write = _is_to_write(target) if is_to_write is None else is_to_write
+        if is_to_write:
+            yield Record.of(_line(path, number), [("source", _bare(source)), ("target", _bare(target))], options)
+        else:
+            candidates, label = _split_target(target, _line(path.with_suffix(".target"), number))
+            yield _choice(_line(path, number), source, candidates, label, options)
 
 
 def is_line_pair(path: Path) -> bool:
     return path.suffix.lower() in (".source", ".target")
 
 
-def is_writing_layout(path: Path, options: ReadOptions) -> bool:
-    """Whether these are line pairs whose targets are texts to write, and not candidates."""
-    if not is_line_pair(path):
-        return False
-    first = next((line for line in read_lines(_half(path, ".target"), options.encoding) if line.strip()), "")
-    return "<mask>" not in first and bool(_SENTINEL.match(first.lstrip()) or not _SENTINEL.search(_bare(first)))
+def _is_to_write(target: str) -> bool:
+    return "<mask>" not in target and bool(_SENTINEL.match(target.lstrip()) or not _SENTINEL.search(_bare(target)))
 
 
-def writing_records(path: Path, options: ReadOptions) -> Iterator[Record]:
-    """ST2MO's and MO2ST's line pairs."""
-    lines = list(_line_pairs(path, options))
-    if not lines:
-        raise UserError("empty, with no rows of data", file=str(path))
-    for number, source, target in lines:
-        yield Record.of(_line(path, number), [("source", _bare(source)), ("target", _bare(target))], options)
-
-
-def source_records(path: Path, options: ReadOptions) -> list[Record]:
+def source_records(file: OpenFile, options: ReadOptions) -> list[Record]:
     """The lines of NAME.source alone, for when NAME.target is what is to be written."""
-    if not path.is_file():
-        raise UserError("no such file", file=str(path))
-    source = _half(path, ".source")
-    lines = [(number, line) for number, line in enumerate(read_lines(source, options.encoding), 1) if line.strip()]
+    source = _half(file, ".source", options)
+    lines = [(number, line) for number, line in enumerate(source.lines(), 1) if line.strip()]
     if not lines:
-        raise UserError("empty, with no rows of data", file=str(source))
-    return [Record.of(_line(source, number), [("source", _bare(line))], options) for number, line in lines]
+        raise UserError("empty, with no rows of data", file=str(source.path))
+    return [Record.of(_line(source.path, number), [("source", _bare(line))], options) for number, line in lines]
 
 
 def _line(path: Path, number: int) -> Place:
@@ -78,25 +68,23 @@ def _bare(line: str) -> str:
     return _CLOSING.sub("", _OPENING.sub("", line, count=1))
 
 
-def _half(path: Path, suffix: str) -> Path:
-    if not (file := path.with_suffix(suffix)).is_file():
-        raise UserError(f"its other half, {file.name}, must be in the same folder", file=str(path))
-    return file
+def _half(file: OpenFile, suffix: str, options: ReadOptions) -> OpenFile:
+    if not (path := file.path.with_suffix(suffix)).is_file():
+        raise UserError(f"its other half, {path.name}, must be in the same folder", file=str(file.path))
+    return file if path == file.path else OpenFile(path, options.encoding)
 
 
-def _line_pairs(path: Path, options: ReadOptions) -> Iterator[tuple[int, str, str]]:
-    source, target = _half(path, ".source"), _half(path, ".target")
-    stories, answers = (read_text(file, options.encoding).rstrip().split("\n") for file in (source, target))
+def _line_pairs(file: OpenFile, options: ReadOptions) -> Iterator[tuple[int, str, str]]:
+    source, target = (_half(file, suffix, options) for suffix in (".source", ".target"))
+    stories, answers = (half.text().rstrip().split("\n") for half in (source, target))
     for number, (story, line) in enumerate(zip_longest(stories, answers), 1):
         if story is None or line is None:
-            raise UserError(f"{source} has {len(stories)} lines, but {target.name} has {len(answers)}")
+            raise UserError(f"{source.path} has {len(stories)} lines, but {target.path.name} has {len(answers)}")
         if story.strip() or line.strip():
             yield number, story, line
 
 
 def _split_target(line: str, place: Place) -> tuple[list[str], int | None]:
-    if _SENTINEL.match(line.lstrip()) and "<mask>" not in line:
-        raise place.error("a text to write, not candidates; these files suit a generation stage")
     marked, _, tail = line.partition("<mask>")
     *pieces, rest = _SENTINEL.split(marked)
     candidates, sentinels = pieces[::2], pieces[1::2]

@@ -3,6 +3,7 @@
 import re
 import warnings
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
@@ -12,6 +13,7 @@ from xml.parsers import expat
 from zipfile import BadZipFile, ZipFile
 
 from hf_storal.data.files.columns import is_known
+from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats.grid import (
     HEADER_SEARCH_ROWS,
     GridRow,
@@ -29,15 +31,15 @@ _SHEET_ROWS = 1_048_576
 _RETYPE = "format the column as Text and type it again"
 
 
-def records(path: Path, options: ReadOptions) -> Iterator[Record]:
+def records(file: OpenFile, options: ReadOptions) -> Iterator[Record]:
     import openpyxl
 
+    path = file.path
     try:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+            book = openpyxl.load_workbook(file.stream(), read_only=True, data_only=True)
         with closing(book):
-            _refuse_disorder(path)
-            yield from _book_records(book, path, options)
+            yield from _book_records(book, _formulas(file), path, options)
     except UserError:
         raise
     except (
@@ -55,34 +57,43 @@ def records(path: Path, options: ReadOptions) -> Iterator[Record]:
         ) from None
 
 
-def _refuse_disorder(path: Path) -> None:
-    """openpyxl passes over a row or a cell that is out of its place, which Excel never writes."""
-    row, column = 0, (0, "")
+def _formulas(file: OpenFile) -> dict[str, set[str]]:
+    """By each sheet's path, the cells whose formula must have a value. Without one, openpyxl takes them for blank.
+
+    It also passes over a row or a cell that is out of its place, which Excel never writes. That is refused here.
+    """
+    row, column, cell = 0, (0, ""), dict[str, str]()
+    formulas: dict[str, set[str]] = defaultdict(set)
 
     def check(tag: str, attributes: dict[str, str]) -> None:
-        nonlocal row, column
+        nonlocal row, column, cell
         if tag.endswith("main row"):
             before, row, column = row, int(float(attributes.get("r", row + 1))), (0, "")
             if row <= before:
                 raise ValueError(f"row {row} is stored after row {before}")
         elif tag.endswith("main c") and (letters := attributes.get("r", "").rstrip("0123456789")):
-            earlier, column = column, (len(letters), letters)
+            earlier, column, cell = column, (len(letters), letters), attributes
             if column <= earlier or row > _SHEET_ROWS:
                 raise ValueError(f"cell {attributes['r']} is out of its place")
+        elif tag.endswith("main f"):
+            formulas[name].add(cell.get("r", ""))
+        elif tag.endswith("main v") and cell.get("t") == "str":  # its result may be the empty text
+            formulas[name].discard(cell["r"])
 
-    with ZipFile(path) as archive:
+    with ZipFile(file.stream()) as archive:
         for name in (name for name in archive.namelist() if Path(name).match("worksheets/*.xml")):
             row, parser = 0, expat.ParserCreate(namespace_separator=" ")
             parser.StartElementHandler = check
             with archive.open(name) as sheet:
                 parser.ParseFile(sheet)
+    return formulas
 
 
-def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Record]:
+def _book_records(book: Any, formulas: dict[str, set[str]], path: Path, options: ReadOptions) -> Iterator[Record]:
     """The rows of the one visible sheet whose header names the most known columns."""
     tables = []
     for sheet in book.worksheets:
-        if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet), HEADER_SEARCH_ROWS))):
+        if sheet.sheet_state == "visible" and (top := list(islice(_rows(sheet, formulas), HEADER_SEARCH_ROWS))):
             header = find_header(top, options)
             tables.append((header_score(header[1], options), sheet, header))
     if not tables:
@@ -95,22 +106,22 @@ def _book_records(book: Any, path: Path, options: ReadOptions) -> Iterator[Recor
         )
     # A table that was stretched across the sheet has thousands of headers over nothing.
     width = max((place for place, name in enumerate(header[1], 1) if is_known(str(name), options)), default=0)
-    for number, names, cells in rows_below(header, _rows(sheet)):
+    for number, names, cells in rows_below(header, _rows(sheet, formulas)):
         used = names[: max(width, len(cells), _USUAL_WIDTH)]
         yield grid_record(Place(str(path), number), used, cells, options)
 
 
-def _rows(sheet: Any) -> Iterator[GridRow]:
+def _rows(sheet: Any, formulas: dict[str, set[str]]) -> Iterator[GridRow]:
     """The filled rows. Columns are placed in the order that they are first filled, so a far one costs no more."""
     places: dict[int, int] = {}
-    for number, cells in _stored_rows(sheet):
+    for number, cells in _stored_rows(sheet, formulas[sheet._worksheet_path]):
         row = {places.setdefault(cell.column, len(places)): _shown(cell) for cell in cells}
         if not all(map(is_blank, row.values())):
             yield number, [row.get(place) for place in range(max(row) + 1)]
 
 
-def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
-    """Only the cells with a value."""
+def _stored_rows(sheet: Any, formulas: set[str]) -> Iterator[tuple[int, list[Any]]]:
+    """Only the cells with a value or a formula."""
     from openpyxl.cell.read_only import EMPTY_CELL
 
     sheet.reset_dimensions()  # the size that a file claims may be too small, or the whole sheet
@@ -118,16 +129,17 @@ def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
     for number, cells in enumerate(sheet.iter_rows(), 1):
         if cells:
             last_stored = number
-            yield number, [cell for cell in cells if cell is not EMPTY_CELL and cell.value is not None]
+            stored = (cell for cell in cells if cell is not EMPTY_CELL)
+            yield number, [cell for cell in stored if cell.value is not None or cell.coordinate in formulas]
         elif number - last_stored > _SHEET_ROWS:  # openpyxl makes up every row before a far one
             return
 
 
-def _shown(cell: Any) -> str | Unreadable | None:
+def _shown(cell: Any) -> str | Unreadable:
     """A cell as the text that its author saw."""
     value = cell.value
     if value is None:
-        return None
+        return Unreadable("holds a formula with no saved result; open the file in a spreadsheet, and save it again")
     if cell.data_type == "e":
         return Unreadable(f"holds the spreadsheet error {value}; {_RETYPE}", value)
     if isinstance(value, str):

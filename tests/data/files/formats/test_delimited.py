@@ -2,15 +2,18 @@ import random
 
 import pytest
 
-from hf_storal.data.files.reading import read_choices, read_pairs
+from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, write
+from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, read_pairs, write
 
 ROWS = [HEADER, *TABLE]
 VARIANTS = {
     "clean.csv": csv_text(ROWS),
     "capitals.CSV": csv_text([[" Story", "MORAL 1", "Moral_2", "moral-3", "Label "], *TABLE]),
     "chinese.csv": csv_text([["故事", "寓意1", "寓意2", "寓意3", "答案"], *TABLE]),
+    "traditional.csv": csv_text(
+        [["故事內容", "選項A", "選項B", "選項C", "正確答案"], *([*row[:-1], " ABC"[row[-1]]] for row in TABLE)]
+    ),
     "semicolons.csv": "sep=;\n" + csv_text(ROWS, delimiter=";"),
     "tabs.tsv": csv_text(ROWS, delimiter="\t"),
     "tabs.txt": csv_text(ROWS, delimiter="\t"),
@@ -68,6 +71,8 @@ def test_a_repeated_column_is_refused_only_if_it_is_used(tmp_path):
 def test_a_missing_header_is_reported_with_what_was_found(tmp_path):
     with pytest.raises(UserError, match=r"no 'moral' column \(found: tale, point\).*--moral_column"):
         read_pairs(write(tmp_path, "a.csv", "tale,point\ns,m\n"))
+    with pytest.raises(UserError, match=r"\(found: tale, point\)"):
+        read_pairs(write(tmp_path, "a.csv", ",tale,point\n0,s,m\n"))
 
 
 @pytest.mark.parametrize("stories", [['"Help," he cried.', "Plain."], ['"It never closes.', 'It never opens."']])

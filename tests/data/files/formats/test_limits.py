@@ -6,9 +6,9 @@ import zipfile
 import pytest
 from openpyxl.styles import Font
 
-from hf_storal.data.files.reading import convert_rows, read_choices
+from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, HEADER, TABLE, csv_text, read_stories, save, workbook, write
+from tests.data.table_files import CLEAN, HEADER, TABLE, convert_rows, csv_text, read_stories, save, workbook, write
 
 LONG = "a fox ran " * 300_000
 DEEP = "[" * 5000 + "]" * 5000
@@ -91,4 +91,9 @@ def test_a_workbook_that_would_lose_a_row_or_a_cell_is_refused(tmp_path, old, ne
 )
 def test_a_workbook_may_claim_any_size(tmp_path, old, new):
     path = edited_workbook(tmp_path, old, new)
+    assert read_choices(path).to_list() == CLEAN
+
+
+def test_a_formula_whose_saved_result_is_empty_is_a_blank_cell(tmp_path):
+    path = edited_workbook(tmp_path, b'<c r="D3" t="inlineStr"></c>', b'<c r="D3" t="str"><f>""</f><v></v></c>')
     assert read_choices(path).to_list() == CLEAN

@@ -26,7 +26,7 @@ def test_the_three_layouts_agree(tmp_path):
     [
         (None, "a.target, must be in the same folder"),
         (f"{TARGET}\n{TARGET}", "has 1 lines, but a.target has 2"),
-        ("Wait.", "a.target, line 1: expected"),
+        ("Wait.<mask>", "a.target, line 1: expected"),
         (TARGET[:-2] + "3>", "line 1: the answer <extra_id_3>"),
     ],
 )

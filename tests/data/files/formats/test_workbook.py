@@ -2,9 +2,9 @@ import datetime
 
 import pytest
 
-from hf_storal.data.files.reading import read_choices, read_pairs
+from hf_storal.data.files.reading import read_choices
 from hf_storal.errors import UserError
-from tests.data.table_files import CLEAN, HEADER, TABLE, save, workbook, write
+from tests.data.table_files import CLEAN, HEADER, TABLE, read_pairs, save, workbook, write
 
 
 def test_a_title_gaps_and_a_notes_sheet_give_the_clean_rows(tmp_path):
@@ -22,7 +22,8 @@ def test_numbers_read_as_they_were_shown(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("cell", "cause"), [(datetime.date(2024, 1, 2), "stored as a date"), ("#NAME?", "spreadsheet error")]
+    ("cell", "cause"),
+    [(datetime.date(2024, 1, 2), "stored as a date"), ("#NAME?", "spreadsheet error"), ("=A2", "no saved result")],
 )
 def test_a_cell_that_lost_its_text_is_refused_only_if_it_is_used(tmp_path, cell, cause):
     assert len(read_pairs(save(workbook([["story", "moral", "added"], ["s", "m", cell]]), tmp_path))) == 1
