@@ -15,14 +15,14 @@ from datasets.info import DatasetInfosDict
 from hf_storal.data.corpus import SPLITS
 from hf_storal.data.files.candidates import UNLABELLED_MARKS
 from hf_storal.data.files.columns import find_column
-from hf_storal.data.files.formats import SUFFIXES
+from hf_storal.data.files.formats import TABLE_SUFFIXES
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_DATA_SUFFIXES = set(SUFFIXES) - {".target"}  # which is read together with its .source
+_DATA_SUFFIXES = set(TABLE_SUFFIXES) - {".target"}  # which is read together with its .source
 _SPLIT_WORDS = {
     "train": r"train(ing)?|训练集?",
     "validation": r"val(id(ation)?)?|dev|验证集?",

@@ -31,7 +31,7 @@ class OpenFile:
         weakref.finalize(self, file.close)
         return file
 
-    def stream(self) -> BinaryIO:
+    def stream(self) -> io.BufferedReader:
         """Its bytes from the start, whatever other streams have read."""
         return io.BufferedReader(_Cursor(self), 1 << 16)
 

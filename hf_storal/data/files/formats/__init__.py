@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hf_storal.data.files import documents
 from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats import delimited, json_files, parquet, storal, workbook
 from hf_storal.data.files.read_options import ReadOptions
@@ -25,17 +26,20 @@ _READERS: dict[str, Callable[[OpenFile, ReadOptions], Iterator[Record | UserErro
     ".source": storal.line_pair_records,
     ".target": storal.line_pair_records,
 }
-SUFFIXES = tuple(_READERS)
+TABLE_SUFFIXES = tuple(_READERS)
+_READERS |= {suffix: documents.records for suffix in documents.FORMATS if suffix not in _READERS}
 _SIGNATURES = {b"PK\x03\x04": ".xlsx", b"PAR1": ".parquet"}
 _JSON_START = re.compile(r'\s*[\[{]\s*([\[{"]|$)')
 
 
 def checked_path(path: str | Path) -> Path:
     path = Path(path)
+    if path.is_dir():
+        return path
     if not path.is_file():
-        raise UserError(f"{'a folder, not a file' if path.is_dir() else 'no such file'}", file=str(path))
+        raise UserError("no such file", file=str(path))
     if path.suffix.lower() not in _READERS:
-        raise UserError(f"cannot read this type of file; save it as one of {', '.join(SUFFIXES)}", file=str(path))
+        raise UserError(f"cannot read this type of file; save it as one of {', '.join(_READERS)}", file=str(path))
     if not path.stat().st_size:
         raise UserError("the file is empty", file=str(path))
     return path
@@ -45,19 +49,26 @@ def suffix_by_content(path: Path, options: ReadOptions) -> str:
     """For rows that came through a pipe, and so have no name."""
     file = OpenFile(path, options.encoding)
     if suffix := _SIGNATURES.get(file.stream().read(4)):
-        return suffix
+        return ".docx" if suffix == ".xlsx" and b"word/document.xml" in file.stream().read() else suffix
     head = delimited.first_lines(file)[:1] if path.stat().st_size else []
     if head and _JSON_START.match(head[0]):
         return ".json"
+    if head and head[0].lstrip().lower().startswith(("<!doctype html", "<html")):
+        return ".html"
     return ".csv" if head and delimited.find_delimiter(head, ",", options)[1] else ".txt"
 
 
 def records_of(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
+    if file.path.is_dir():
+        return documents.folder_records(file.path, options)
     return _READERS[file.path.suffix.lower()](file, options)
 
 
 def digest_of(file: OpenFile) -> str:
     """Of all that the texts of its records depend on."""
+    if file.path.is_dir():
+        paths, _ = documents.folder.documents_in(file.path, documents.FORMATS)
+        return digest_values(digest_of(OpenFile(path)) for path in paths)
     suffix = file.path.suffix
     texts = OpenFile(file.path.with_suffix(".source")) if suffix == ".target" else file
-    return digest_values([suffix, hashlib.file_digest(texts.stream(), "sha256").hexdigest()])  # type: ignore[arg-type]
+    return digest_values([suffix, hashlib.file_digest(texts.stream(), "sha256").hexdigest()])

@@ -6,6 +6,7 @@ from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any, Literal
 
+from hf_storal.data.files import documents
 from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key, find_column
 from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.formats import json_files
@@ -123,20 +124,22 @@ def _ragged(place: Place, cells: int, columns: int, delimiter: str) -> UserError
 
 
 def text_records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError]:
-    """A .txt file: one text a line, unless it is a table or JSON Lines under another name."""
+    """A .txt file: one text a line, unless it is a document, or a table or JSON Lines under another name."""
     head = first_lines(file)
     if not head:
         return
+    # A one-column sheet saved as text starts with its header.
+    header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
     if head[0].lstrip().startswith('{"'):
         yield from json_files.records(file, options)
     elif _is_table(head, options):
         yield from records(file, options)
-    else:
-        # A one-column sheet saved as text starts with its header.
-        header = head[0] if column_key(head[0][:100]) in NAMES["story"] + NAMES["moral"] else None
+    elif options.split == "line" or (not options.split and (header or documents.is_a_text_a_line(file))):
         for number, line in enumerate(file.lines(), 1):
             if line != header:
                 yield Record(Place(str(file.path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
+    else:
+        yield from documents.records(file, options)
 
 
 def _is_table(head: list[str], options: ReadOptions) -> bool:

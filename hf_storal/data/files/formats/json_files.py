@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,11 @@ def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError
     values = _values(file)
     first = list(islice(values, 2))
     is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
+    if is_whole_file and _is_by_title(first[0][1], options):
+        for number, (title, story) in enumerate(first[0][1], 1):
+            record = Record.of(Place(str(path), number, "story"), [("story", story)], options)
+            yield replace(record, given=(("title", title), *record.given), names={"title": title})
+        return
     for line, value in chain(first, values):
         start = Place(str(path), line, "line")
         rows = or_error(_rows_inside, value, start, options, is_whole_file)
@@ -40,6 +46,16 @@ def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError
                 yield row
             else:
                 yield place.error('a row must be a JSON object, such as {"story": ...}')
+
+
+def _is_by_title(value: Any, options: ReadOptions) -> bool:
+    """Whether it is {title: story}, and not one row. Among many titles, one may well be a column's name."""
+    if not isinstance(value, JsonObject):
+        return False
+    names = [name for name, _ in value[:MAX_COLUMNS]]
+    known = header_score(names, options) + sum(column_key(name) in columns.TITLES for name in names)
+    are_texts = all(type(story) is str or (isinstance(story, list) and _are(str, story)) for _, story in value)
+    return are_texts and 20 * known < len(names)
 
 
 def _values(file: OpenFile) -> Iterator[tuple[int, Any]]:
