@@ -64,7 +64,7 @@ def add_model_options(parser: Parser) -> None:
 
 def add_model_and_file(parser: Parser) -> None:
     parser.add_argument("model", nargs="?", help=MODEL_HELP)
-    parser.add_argument("file", help="A file of stories, or - to read it from stdin.")
+    parser.add_argument("file", help="A file or folder of stories, or - to read a file from stdin.")
     add_read_options(parser)
     add_model_options(parser)
 

@@ -22,7 +22,7 @@ from hf_storal.serving.refusals import Refusal, refusal_for
 from hf_storal.serving.service import Service
 
 RESULT_TYPES = {".csv": ".csv", ".tsv": ".tsv", ".json": ".jsonl", ".jsonl": ".jsonl", ".ndjson": ".jsonl"}
-FLAG_ADVICE = re.compile(r", or name (it|them) with --\w+")  # the page has no flags
+FLAG_ADVICE = re.compile(r", or (name (it|them) with|pass) --.*")  # the page has no flags
 
 
 class TakingTurns(Picker):

@@ -6,6 +6,7 @@ from hf_storal import ChoiceConfig, ChoiceTrainer
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.data.tasks.cpt_and_pref import build_cpt, build_pref
 from hf_storal.data.tasks.topics import topics
+from hf_storal.text.words import detect_language
 
 PAIRS = Dataset.from_list(sample_pairs("en"))
 
@@ -42,3 +43,10 @@ def test_variants_of_one_moral_are_only_shuffled(tiny_t5, tmp_path):
     rows = build_pref(PAIRS, 0)
     examples = redrawn(tiny_t5, rows, tmp_path)
     assert all(set(examples.candidates(index, 0)[0]) == set(row["candidates"]) for index, row in enumerate(rows))
+
+
+def test_fresh_negatives_are_in_the_language_of_their_row(tiny_t5, tmp_path):
+    rows = build_cpt(Dataset.from_list([*sample_pairs("en")[:10], *sample_pairs("zh")[10:20]]), 0)
+    examples = redrawn(tiny_t5, rows, tmp_path)
+    languages = [{detect_language([text]) for text in examples.candidates(index, 0)[0]} for index in range(20)]
+    assert languages == [{"en"}] * 10 + [{"zh"}] * 10

@@ -42,7 +42,7 @@ class Story:
 
 
 def in_doubt(name: str, what: str) -> UserError:
-    advice = "say where the stories end with --split line, paragraph or heading, or --split none for one story"
+    advice = "save each story as a row of a table, or pass --split line, paragraph, heading, or none for one story"
     return UserError(f"{what}; {advice}", file=name)
 
 

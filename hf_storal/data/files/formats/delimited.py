@@ -136,7 +136,7 @@ def text_records(file: OpenFile, options: ReadOptions) -> Iterator[Record | User
         yield from records(file, options)
     elif options.split == "line" or (not options.split and (header or documents.is_a_text_a_line(file))):
         for number, line in enumerate(file.lines(), 1):
-            if line != header:
+            if line != header and not line.isspace():
                 yield Record(Place(str(file.path), number, "line"), (PLAIN_TEXT,), {PLAIN_TEXT: line})
     else:
         yield from documents.records(file, options)
