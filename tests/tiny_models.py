@@ -18,7 +18,7 @@ ENCODER_SHAPE = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers"
 
 def sample_lines():
     lines = [" ".join(string.printable.strip()), "这个故事告诉我们：汤姆，结果他是因为想。"]
-    for path in sorted(SAMPLE.glob("*.jsonl")):
+    for path in sorted([*SAMPLE.glob("classics_*.jsonl"), *SAMPLE.glob("fables_*.jsonl")]):
         lines += [text for line in path.read_text("utf-8").splitlines() for text in json.loads(line).values()]
     for path in sorted(SAMPLE.glob("*.tsv")):
         lines += path.read_text("utf-8").replace("\t", " ").splitlines()
