@@ -88,7 +88,11 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
             found |= {"unsure": ranking[0]["unsure"]} if "unsure" in ranking[0] else {}
             found |= {"cut": ranking[0]["cut"]}
             rows.append(
-                {"id": row_id(story, bank), **found, "rank": [item["index"] for item in ranking].index(label) + 1}
+                {
+                    "id": row_id(story, bank),
+                    **found,
+                    "rank": next((at for at, item in enumerate(ranking, 1) if item["index"] == label), len(bank)),
+                }
             )
             bar.update()
     return bank_metrics([row["rank"] for row in rows], len(bank)) | seen, rows

@@ -42,11 +42,10 @@ def suggest(args: Namespace, story: str, top_k: int) -> Any:
     if not args.morals:
         return open_pipeline(args).suggest(story, bundled_morals(language_of(story)), top_k)
     from hf_storal.cli.input_files import reading_pipes  # the file readers are slow to import
-    from hf_storal.data.own_bank import places_in, suggest_among
 
     with reading_pipes(args, "morals"):
         bank = own_bank(args) or []
-    return suggest_among(open_pipeline(args), story, bank, places_in(language_of(story), bank), top_k)
+    return open_pipeline(args).suggest(story, bank, top_k)
 
 
 def read_stdin() -> str:

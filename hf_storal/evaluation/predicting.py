@@ -9,7 +9,6 @@ from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.reading import refuse_idle_labels, story_reader
 from hf_storal.data.files.row_reader import InputRow, StoryReader
 from hf_storal.data.files.table import Table
-from hf_storal.data.own_bank import places_in, suggest_among
 from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import prediction_of, row_id
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome, Row, Stored
@@ -92,7 +91,6 @@ class PredictionJob(FileJob):
         self.banks: dict[str, list[str]] = {}
         if self.uses_bank:
             self.banks = {language: list(morals or bundled_morals(language)) for language in ("en", "zh")}
-            self.places = {language: places_in(language, bank) for language, bank in self.banks.items()}
             self.rows_at_once = BANK_ROWS_AT_ONCE
         self.top_k = top_k or (SUGGESTIONS if self.uses_bank else 0)
 
@@ -130,9 +128,9 @@ class PredictionJob(FileJob):
 
     def _from_bank(self, pipeline: Any, row: InputRow, on_rows_done: Callable[[int], object]) -> Answer:
         story = row.fields["story"]
-        bank, places = self.banks[language_of(story)], self.places[language_of(story)]
+        bank = self.banks[language_of(story)]
         try:
-            best = suggest_among(pipeline, story, bank, places, self.top_k)
+            best = pipeline.suggest(story, bank, self.top_k)
         except RowError as error:
             return error
         on_rows_done(1)

@@ -56,7 +56,10 @@ class ChoicePipeline:
         return self.picker.for_bank([]) is not None
 
     def suggest(self, story: Any, morals: Iterable[str], top_k: int | None = SUGGESTIONS) -> Any:
-        """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank."""
+        """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank.
+
+        Of a bank in two languages, a story gets the morals in its own. Each `index` is still a place in the bank.
+        """
         check_top_k(top_k)
         bank, many = as_list(morals), as_list(story)
         if not bank:
@@ -64,10 +67,10 @@ class ChoicePipeline:
         stories = [story] if many is None else many
         for number, text in enumerate(stories, 1):
             check_story(text, number)
-        items, texts = to_rank(bank, least=1)
-        score, given = self.bank_scorer(texts), GivenRow("", texts, items)
         rankings = []
         for number, text in enumerate(stories, 1):
+            items, texts = to_rank(bank, least=1, for_story=text)
+            score, given = self.bank_scorer(texts), GivenRow("", texts, items)
             try:
                 rankings.append(given.as_given(rank_bank(texts, score(text), top_k)))
             except RowError as error:

@@ -13,7 +13,7 @@ from html.entities import html5
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .texts import HAN_CHARACTER
+from .texts import HAN_CHARACTER, language_of
 
 NESTING = 4  # markers within markers, as in "- 1. (a) Be kind."
 HIGHEST_NUMBER = 999  # or the list's length. Above that, "1914." and "1915." are years.
@@ -68,13 +68,14 @@ ASKS = re.compile(
 OF_THE_STORY = re.compile(
     r"(?i)\b(?:this|the) (?:story|fable|passage|text|tale|moral|lesson|theme|main idea|following)\b"
     r"|\b(?:which|what|best) (?:moral|lesson|proverb|saying)|\bwhich of these|\bwhat \w+ (?:we|you) learn"
-    r"|^question ?\d*:"
+    r"|^question ?\d*:|^(?:why|what|how|who|where) (?:did|was|were)\b|^[^你我人为，]{1,6}[为為]什[么麼]"
     r"|[这這本该該][个個则則篇]?(?:故事|寓言|短文|文)|(?:故事|寓言)(?:告[诉訴]|[说說]明)|寓意|下列|以下"
     r"|什[么麼](?:道理|[启啟]示)|(?:道理|[启啟]示)是|(?:[学學]到|明白|懂得)了?什[么麼]|^(?:[问問][题題]|[题題]目)\d*[:：]"
 )
 TELLS = re.compile(
     r"(?i)\b(?:choose|circle|select|pick|tick) the (?:(?:best|correct|right) (?:answer|option|moral|lesson|ending)"
     r"|(?:moral|lesson)(?: of| that|\W*$))|[选選][择擇出].{0,20}(?:寓意|答案|一[项項])"
+    r"|^(?:\w、)?\w{0,2}[选選][择擇][题題]"
 )
 QUESTION_NUMBER = re.compile(rf"(?:{BOX}\s*)?(?i:q|question )?\d+[.．、:：)]")
 QUESTION_THEN_OPTIONS = re.compile(rf"(?s)(.{{1,{HEADING_LENGTH}}}?(?:[?？]|[:：](?=\s*\n)|{BOX})(?:\s*{BOX})?)\s*(.+)")
@@ -405,16 +406,20 @@ def list_items(lines: Sequence[str]) -> list[Item]:
     return [items[at] for at in dict.fromkeys(first_places([item.text for item in items]))]
 
 
-def to_rank(given: list[Any], least: int) -> tuple[Sequence[Item], list[Any]]:
-    """The items and texts to score. A faulty list is left as it is, to be refused."""
+def to_rank(given: list[Any], least: int, for_story: str = "") -> tuple[Sequence[Item], list[Any]]:
+    """The items and texts to score: of a bank, those for its story. A faulty list is left as it is, to be refused."""
     is_text = all(issubclass(kind, str) for kind in set(map(type, given)))
-    items, texts = remembered_items(tuple(given), least) if is_text else ((), ())
+    items, texts = remembered_items(tuple(given), least, for_story and language_of(for_story)) if is_text else ((), ())
     return (items, list(texts)) if items else ([Item(at, text, text) for at, text in enumerate(given)], given)
 
 
 @lru_cache(maxsize=4)  # a bank comes again with every story
-def remembered_items(lines: tuple[str, ...], least: int) -> tuple[tuple[Item, ...], tuple[str, ...]]:
+def remembered_items(lines: tuple[str, ...], least: int, language: str) -> tuple[tuple[Item, ...], tuple[str, ...]]:
     items = list_items(lines) if all(map(str.strip, lines)) else []
     if 0 < len(items) < least:  # with nothing to spare, repeats are scored too
         items = [item._replace(text=item.text or item.written) for item in all_items(lines)]
+    if language:  # a number or a sign is in neither language
+        others = {item for item in items if any(map(str.isalpha, item.text)) and language_of(item.text) != language}
+        own = [item for item in items if item not in others]
+        items = own if any(any(map(str.isalpha, item.text)) for item in own) else items
     return tuple(items), tuple(item.text for item in items)

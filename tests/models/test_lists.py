@@ -206,6 +206,9 @@ ABOUT_THE_STORY = [
     ["Choose the best moral."],
     ["1. What did he learn?"],
     ["What can we learn from it?"],
+    ["Why did the heron go hungry?"],
+    ["苍鹭为什么挨饿？"],
+    ["一、选择题", "1．寓意是（　　）"],
     ["问题：兔子错在哪里？"],
     ["**What does the story teach?**"],
     ["The Hare and the Tortoise", "What is the moral?"],
@@ -325,3 +328,12 @@ def test_a_list_with_nothing_to_spare_is_ranked_or_refused_as_given(pipeline):
     for wrong in ("", None, ["Wait."]):
         with pytest.raises(ModelError, match="empty|list of texts"):
             pipeline({"story": STORY, "candidates": ["1. Go.", "2. Stay.", wrong]})
+
+
+def test_a_story_gets_the_morals_of_a_bank_that_are_in_its_language():
+    def places(stories, bank):
+        return [{item["index"] for item in ranking} for ranking in load_pipeline("overlap").suggest(stories, bank)]
+
+    stories = ["The fox ran.", "狐狸跑了。"]
+    assert places(stories, ["1. 母鸡害羞。", "2. Be shy.", "3. 狐狸狡猾。", "4. Be sly."]) == [{1, 3}, {0, 2}]
+    assert places(stories, ["母鸡害羞。", "42", "狐狸狡猾。"]) == [{0, 1, 2}] * 2
