@@ -20,9 +20,10 @@ from hf_storal.serving.uploads import answer_file
 from hf_storal.serving.visitor_files import VisitorFiles
 
 FILE_HELP = (
-    f"<p>Excel, CSV, JSON Lines or text, with up to {MAX_FILE_ROWS:,} stories: a column “story”, and any candidates in "
-    f"“moral1”, “moral2” and so on. 支持 Excel、CSV、JSON Lines 或文本，最多 {MAX_FILE_ROWS:,} 个故事："
-    "一列“故事”，候选寓意可放在“寓意1”“寓意2”等列。</p>"
+    f"<p>Up to {MAX_FILE_ROWS:,} stories. In Word, Markdown, HTML or text: a heading above each story. In Excel, CSV "
+    "or JSON Lines: a column “story”, and any candidates in “moral1”, “moral2” and so on. "
+    f"最多 {MAX_FILE_ROWS:,} 个故事。Word、Markdown、HTML 或文本：每个故事上方加一个标题。"
+    "Excel、CSV 或 JSON Lines：一列“故事”，候选寓意可放在“寓意1”“寓意2”等列。</p>"
 )
 
 

@@ -169,6 +169,11 @@ def test_a_file_keeps_its_columns_and_names_its_bad_rows(english, tmp_path):
     assert str(tmp_path) not in file_html(outcome)
 
 
+def test_a_document_gives_a_row_for_each_of_its_stories(english, tmp_path):
+    _, outcome = answered(english, tmp_path, "tales.md", f"# One\n{STORY}\n# Two\n{STORY}")
+    assert outcome.written == 2
+
+
 def test_stories_alone_get_the_servers_bank(english, tmp_path):
     output, _ = answered(english, tmp_path, "tales.jsonl", f'{{"story": "{STORY}"}}')
     assert english.suggest(STORY)[0]["candidate"] in output.read_text()
