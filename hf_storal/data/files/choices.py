@@ -1,5 +1,8 @@
 """Records to choice rows."""
 
+import re
+from collections import Counter
+from itertools import chain
 from typing import Any
 
 from datasets import Dataset, Features, List, Value
@@ -18,6 +21,8 @@ from hf_storal.store.digests import OWN
 from hf_storal.text.words import ENDING
 
 _NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
+_ROWS_SEARCHED_FOR_QUESTIONS = 100
+_QUESTION_END = re.compile(r"(?:[?？]|(?:\s_|__|[(（]\s*[)）])\s*[.。]?)$")  # or a blank to fill
 _FEATURES = {
     "story": Value("string"),
     "candidates": List(Value("string")),
@@ -36,7 +41,7 @@ class ChoiceReader(RowReader):
         super().__init__(options)
         self.labelled, self.labels = labelled, LabelReader(options)
         self.layouts: dict[tuple[str, ...], ChoiceLayout] = {}
-        self.asking: set[str] | None = None  # the unread columns that end in a question mark in every row
+        self.asking: list[list[str]] = []  # for each of the first rows, the headers of its unread questions
 
     def split(self, record: Record) -> list[Record]:
         return each_question(record, self.options)
@@ -52,24 +57,24 @@ class ChoiceReader(RowReader):
         if label is None and self.labelled:
             raise record.error(_NO_LABEL) if layout.label else record.missing_role("label", options)
         self.last = record
-        unread = record.cells.keys() - record.used - set(TITLES) if self.asking is None else self.asking
-        self.asking = set() if question else {key for key in unread if _is_question(record.cells.get(key))}
+        if len(self.asking) < _ROWS_SEARCHED_FOR_QUESTIONS:
+            unread = [] if question else sorted(record.cells.keys() - record.used - set(TITLES))
+            self.asking.append([record.header(key) for key in unread if _is_question(record.cells[key])])
         row = {"story": story, "candidates": candidates.texts, "label": label, **_cloze_extras(record, story, options)}
         return row | {"question": question or (ENDING if layout.has_endings else "")}
 
     def finish(self) -> None:
         if self.options.label_column and not any(layout.label for layout in self.layouts.values()):
             raise self.last.missing_role("label", self.options)
-        if self.asking:
-            header, file = self.last.header(min(self.asking)), self.last.place.file
-            raise UserError(
-                f"{header!r} holds questions; call it 'question', or name it with --question_column", file=file
-            )
+        for header, rows in Counter(chain.from_iterable(self.asking)).most_common(1):
+            if 2 * rows > len(self.asking):
+                cause = f"{header!r} holds questions; call it 'question', or name it with --question_column"
+                raise UserError(cause, file=self.last.place.file)
         self.labels.finish()
 
 
 def _is_question(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.rstrip().endswith(("?", "？"))
+    return isinstance(cell, str) and _QUESTION_END.search(cell.rstrip()[-20:]) is not None
 
 
 def choice_rows(table: Table, labelled: bool, own_columns: bool) -> Dataset:

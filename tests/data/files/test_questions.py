@@ -44,3 +44,12 @@ def test_questions_under_an_unknown_name_are_not_dropped(tmp_path):
     assert read_choices(path, question_column="Ask")[0]["story"] == "It is wet. Why?"
     with pytest.raises(UserError, match="no 'q' column"):
         read_choices(path, question_column="q")
+
+
+def test_most_rows_show_that_a_column_holds_questions(tmp_path):
+    def file(*cells):
+        return write_jsonl(tmp_path, [{"story": "It is wet.", "ask": cell, **OPTIONS} for cell in cells])
+
+    with pytest.raises(UserError, match="'ask' holds questions"):
+        read_choices(file("Name the cause.", "The cause is ____.", "原因是（ ）"))
+    assert len(read_choices(file("Too easy?", "Checked."))) == 2
