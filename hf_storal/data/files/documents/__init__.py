@@ -5,11 +5,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, column_key
+from hf_storal.data.files.columns import NAMES, PLAIN_TEXT, TITLES, column_key
 from hf_storal.data.files.decoding import OpenFile
 from hf_storal.data.files.documents import folder, markup, plain, word
 from hf_storal.data.files.documents.blocks import Block
-from hf_storal.data.files.documents.dividing import Story, divide, one_story
+from hf_storal.data.files.documents.dividing import Story, divide, in_folder
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import MAX_CHARACTERS, Place, Record, or_error
 from hf_storal.errors import UserError
@@ -76,7 +76,7 @@ def folder_records(path: Path, options: ReadOptions) -> Iterator[Record | UserEr
     documents, others = folder.documents_in(path, FORMATS)
     folder.report_unread(path, others)
     for each in documents:
-        found = or_error(_records, OpenFile(each, options.encoding), options.split, each.relative_to(path).as_posix())
+        found = or_error(_records, OpenFile(each, options.encoding), options.split, folder.name_in(path, each))
         yield from [found] if isinstance(found, UserError) else found
 
 
@@ -86,9 +86,10 @@ def _records(file: OpenFile, split: str | None, name_in_folder: str | None) -> l
         blocks, about = FORMATS[suffix](file, split)
     except OSError as error:
         raise UserError(f"cannot be read ({error.strerror})", file=name) from None
-    blocks = [Block(about["title"], 0), *blocks] if about.get("title") else blocks
+    title = next((value for key, value in about.items() if column_key(key) in TITLES), "")
+    blocks = [Block(title, 0), *blocks] if title else blocks
     if name_in_folder and not split:
-        stories = [one_story(blocks, name)]
+        stories = in_folder(blocks, name)
     else:
         stories = divide(blocks, split, name, is_plain=suffix == ".txt")
     stories = [story for story in stories if story.text]

@@ -12,22 +12,25 @@ from hf_storal.data.files.documents.blocks import (
     BOLD,
     BULLET,
     ENDS_SENTENCE,
+    GUESSED,
     NUMBER,
     RULE,
     TEXT,
     Block,
     unwrapped,
-    with_titles,
 )
+from hf_storal.data.files.documents.titles import with_titles
 from hf_storal.data.files.row_record import shorten
 from hf_storal.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _INNER = re.compile(rf"(?i)(?:(?:page|slide) \w+|第{NUMBER}[页頁]|(?:the )?story|text|故事|正文|原文)?\W*")
-_PART = re.compile(rf"(?i)(?:(?:part|chapter|scene|section) \w+|第{NUMBER}[章节節幕])\W*")
+_PART = re.compile(rf"(?i)(?:(?:part|chapter|scene|section) \w+|第{NUMBER}[章节節幕])\W*(?P<name>.*)")
 _BARE_NUMBER = re.compile(rf"\W*{NUMBER}\W*")
 _BLURB = 2 / 3  # of a story's length. Less than this, above other headings, only introduces them
+_LEAST_ODDS = (-3.5, -1.5, -0.75)  # that paragraphs are one story, by the number of doubts
+_UNRELATED, _RELATED = -3, -1  # odds, past which parts are stories, or one story
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Story:
 
     @property
     def text(self) -> str:
-        return "\n".join(self.paragraphs)
+        return "\n".join(text.removeprefix(BULLET) for text in self.paragraphs)
 
 
 def in_doubt(name: str, what: str) -> UserError:
@@ -70,9 +73,14 @@ def divide(blocks: list[Block], split: str | None, name: str, is_plain: bool = F
     return stories
 
 
-def one_story(blocks: list[Block], name: str) -> Story:
-    """A file of a folder."""
-    return whole(_checked(blocks, name))
+def in_folder(blocks: list[Block], name: str) -> list[Story]:
+    """A file of a folder is one story, unless its headings stand above unrelated ones."""
+    blocks = _checked(blocks, name)
+    sections = _sections(blocks)
+    told = [each for each in sections[1:] if each.paragraphs and not matter.is_aside(each.title)]
+    if len(told) > 1 and flow.going_on([each.text for each in told]) <= _UNRELATED:
+        return _by_headings(sections, name)
+    return [whole(blocks)]
 
 
 def _checked(blocks: list[Block], name: str) -> list[Block]:
@@ -148,16 +156,33 @@ def _outermost(sections: list[Story], name: str) -> Iterator[Story]:
     for start, end in pairwise([*starts, len(sections)]):
         head, below = sections[start], sections[start + 1 : end]
         inner = [each for each in _outermost(below, name) if each.paragraphs]
-        are_parts = all(_PART.fullmatch(each.title) for each in inner) and not matter.names_collection(head.title)
         if matter.is_aside(head.title):
             yield from [head, *inner]
-        elif not are_parts and (not head.paragraphs or (len(inner) > 1 and _is_blurb(head, inner))):
+            continue
+        asides = [each for each in inner if matter.is_aside(each.title)]
+        inner = [each for each in inner if not matter.is_aside(each.title)]
+        are_parts = _are_parts(inner) and not (inner and matter.names_collection(head.title))
+        if not are_parts and (not head.paragraphs or (len(inner) > 1 and _is_blurb(head, inner))):
             _report([head] if head.paragraphs else [], name)
             yield from inner
         elif not are_parts and len(inner) > 1 and len(starts) == 1:
             raise in_doubt(name, f"the headings below {shorten(head.title)!r} may be its parts, or other stories")
         else:
-            yield replace(head, paragraphs=[text for each in (head, *inner) for text in each.paragraphs])
+            yield replace(head, paragraphs=[*head.paragraphs, *(text for each in inner for text in _as_part(each))])
+        yield from asides
+
+
+def _as_part(section: Story) -> list[str]:
+    """What only looked like a title may be a short line of the story."""
+    is_text = section.level == GUESSED and not _PART.fullmatch(section.title)
+    return [section.title] * is_text + section.paragraphs
+
+
+def _are_parts(sections: list[Story]) -> bool:
+    """A chapter with a name of its own may be a story of its own."""
+    found = [_PART.fullmatch(each.title) for each in sections]
+    is_named = any(part and part["name"] for part in found)
+    return all(found) and not (is_named and flow.going_on([each.text for each in sections]) <= _RELATED)
 
 
 def _between_rules(blocks: list[Block], story: Story) -> list[Story]:
@@ -170,9 +195,10 @@ def _between_rules(blocks: list[Block], story: Story) -> list[Story]:
 def _by_flow(parts: list[Story], as_one: Story, name: str) -> list[Story]:
     """Rules and bare numbers divide scenes as often as stories."""
     texts = [part.text for part in parts]
-    if flow.beginning_anew([texts]):
+    odds = flow.going_on(texts)
+    if flow.beginning_anew([texts]) or (odds <= _UNRELATED and all(len(part.paragraphs) > 1 for part in parts)):
         return parts
-    if flow.going_on(texts) > 0.5:
+    if odds > _RELATED:
         return [as_one]
     raise in_doubt(name, f"its {len(parts)} parts may be one story or several")
 
@@ -185,7 +211,6 @@ def _refuse_doubt(stories: list[Story], name: str, is_plain: bool) -> None:
         title, paragraphs = stories[0].title, stories[0].paragraphs
         # Plain text, and the lack of a title, each call for more signs that the paragraphs belong together.
         doubts = is_plain + (not title or matter.names_collection(title))
-        if doubts and len(paragraphs) > 3 - doubts:
-            is_unclear = not flow.belong_together(paragraphs[:200], 0.2 * doubts)
+        is_unclear = len(paragraphs) > (1 if doubts == 2 else 2) and flow.going_on(paragraphs) < _LEAST_ODDS[doubts]
     if is_unclear:
         raise in_doubt(name, "its paragraphs may be one story or several")

@@ -25,7 +25,8 @@ def documents_in(folder: Path, suffixes: Collection[str]) -> tuple[list[Path], l
     paths = list(islice(_entries(folder), MAX_FILES + 1))
     if len(paths) > MAX_FILES:
         raise UserError(f"more than {MAX_FILES:,} files and folders; give a smaller folder", file=str(folder))
-    sizes = {path: path.stat().st_size for path in sorted(paths, key=_order) if path.is_file()}
+    files = (path for path in sorted(paths, key=_order) if path.is_symlink() or not path.is_dir())
+    sizes = {path: path.stat().st_size if path.is_file() else 0 for path in files}  # a link to a folder is not followed
     documents = {path: size for path, size in sizes.items() if size and path.suffix.lower() in suffixes}
     if sum(documents.values()) > MAX_BYTES:
         raise UserError(f"more than {MAX_BYTES // 10**6:,} MB of documents; give a smaller folder", file=str(folder))
@@ -36,9 +37,14 @@ def documents_in(folder: Path, suffixes: Collection[str]) -> tuple[list[Path], l
     return list(documents), others
 
 
+def name_in(folder: Path, path: Path) -> str:
+    """A name that is not UTF-8, as from an archive that was made on Windows, can't be written as it is."""
+    return os.fsencode(path.relative_to(folder).as_posix()).decode(errors="backslashreplace")
+
+
 def report_unread(folder: Path, others: list[Path]) -> None:
     if others:
-        listed = ", ".join(path.relative_to(folder).as_posix() for path in others[:5]) + ", ..." * (len(others) > 5)
+        listed = ", ".join(name_in(folder, path) for path in others[:5]) + ", ..." * (len(others) > 5)
         logger.warning("%s: not read, being empty or no documents (%d): %s", folder, len(others), listed)
 
 

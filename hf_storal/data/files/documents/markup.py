@@ -1,6 +1,7 @@
 """HTML pages, and Markdown by way of the HTML that it stands for."""
 
 import re
+import tomllib
 from collections.abc import Iterator
 from functools import cache
 from itertools import dropwhile
@@ -8,24 +9,33 @@ from typing import Any
 
 import yaml
 
-from hf_storal.data.files.documents.blocks import BOLD, BULLET, RULE, TEXT, Block
+from hf_storal.data.files.documents.blocks import BOLD, BULLET, ENDS_SENTENCE, RULE, TEXT, Block, width
 from hf_storal.errors import UserError
+from hf_storal.text.words import HAN
 
 Run = tuple[str, set[str]]  # a text, and the tags around it
 
 _FRONT_MATTER = re.compile(
-    r"(?s)\s*+(?:---[ \t]*\n(?P<yaml>[\w-]+:.*?)\n(?:---|\.\.\.)|\+\+\+\n.*?\n\+\+\+)[ \t]*(?:\n|$)"
+    r"(?s)\s*+(?:---[ \t]*\n(?P<yaml>(?:#[^\n]*\n|\n)*+[\w-]+:.*?)\n(?:---|\.\.\.)"
+    r"|\+\+\+\n(?P<toml>.*?)\n\+\+\+)[ \t]*(?:\n|$)"
 )
+_FOOTNOTE = re.compile(r"(?m)^\[\^\w{1,30}\]:.*|\[\^\w{1,30}\]")
+_TIGHT_HEADING = re.compile(rf"(?m)^(?:#{{2,6}}(?=\w)|#(?=[{HAN}]))")  # as older editors allow
 _BOLD_TAGS = {"b", "strong"}
 _LONGEST_FRONT_MATTER = 20_000
+_WIDEST_WRAPPED = 80  # columns
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_INLINE = "a abbr b bdi big cite code del em font i img ins kbd mark q rb ruby s small span strong sub sup time u wbr"
+_INLINE = """a abbr acronym b bdi bdo big cite code data del dfn em font i img ins kbd mark nobr o:p q rb ruby s samp
+small span strike strong sub sup time tt u var wbr"""
 _UNSEEN = "title script style template noscript svg iframe button select textarea label rt rp figcaption del"
 _CHROME_TAGS = {"nav", "aside", "footer", "dialog"}
 _CHROME_NAMES = re.compile(
     r"(?i)(?<![a-z])(?:nav|navbar|navigation|menu|sidebar|footer|breadcrumbs?|comments?|share|social|cookies?|related"
-    r"|toc|pagenum|pagination|ads?|advert|banner|contentinfo|copyright|byline|meta|boilerplate|footnotes?|fnanchor)(?![a-z])"
+    r"|toc|pagenum|pagination|ads?|advert|banner|contentinfo|copyright|byline|meta|boilerplate|footnotes?|fnanchor"
+    r"|masthead|site-(?:header|title|description))(?![a-z])"
 )
+# A blog's tags, a page's layout and an id that is made from a title may hold any word.
+_OTHER_NAME = re.compile(r"(?:tag|category|has|no|with|the|an?)-.*")
 
 
 def front_matter(text: str, name: str) -> tuple[dict[str, str], str]:
@@ -33,15 +43,20 @@ def front_matter(text: str, name: str) -> tuple[dict[str, str], str]:
     if not (found := _FRONT_MATTER.match(text, 0, _LONGEST_FRONT_MATTER)):
         return {}, text
     try:
-        values = yaml.load(found["yaml"] or "{}", yaml.BaseLoader)  # which keeps every value as text
-    except (yaml.YAMLError, RecursionError) as error:
-        raise UserError(f"broken front matter ({getattr(error, 'problem', 'nested too deeply')})", file=name) from None
+        # BaseLoader keeps every value as text.
+        values = yaml.load(found["yaml"], yaml.BaseLoader) if found["yaml"] else tomllib.loads(found["toml"])
+    except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"broken front matter ({getattr(error, 'problem', error)})", file=name) from None
     values = values if isinstance(values, dict) else {}
     return {key: value for key, value in values.items() if isinstance(value, str)}, text[found.end() :]
 
 
 def markdown_blocks(text: str, name: str) -> list[Block]:
-    return html_blocks(_markdown().render(text), name)[0]
+    parser = _markdown()
+    tokens = parser.parse(_TIGHT_HEADING.sub(r"\g<0> ", _FOOTNOTE.sub("", text)))
+    if any(token.level + 1 >= parser.options.maxNesting for token in tokens):  # the parser drops what is deeper
+        raise UserError("its lists or quotations are nested too deeply", file=name)
+    return html_blocks(parser.renderer.render(tokens, parser.options, {}), name)[0]
 
 
 @cache
@@ -63,31 +78,42 @@ def html_blocks(text: str, name: str) -> tuple[list[Block], str]:
         return [], ""
     title = " ".join(page.findtext(".//title", "").split())
     etree.strip_elements(page, *_UNSEEN.split(), with_tail=False)
+    lengths = _lengths(page)
+    wrappers = {element for element, length in lengths.items() if 2 * length > lengths[page]}
     articles = page.xpath("//article[not(ancestor::article)]")
-    half = _length(page) / 2 if articles else 0
-    articles = [each for each in articles if not any(_is_chrome(outer, half) for outer in each.iterancestors())]
+    articles = [each for each in articles if not any(_is_chrome(outer, wrappers) for outer in each.iterancestors())]
     roots = page.xpath("(//main | //*[@role='main'])[1]") or articles or [page]
-    most = sum(map(_length, roots)) / 2
-    return [block for root in roots for block in _blocks(root, most)], title
+    total = sum(lengths[root] for root in roots)
+    wrappers = {element for element, length in lengths.items() if 2 * length > total}
+    return [block for root in roots for block in _blocks(root, wrappers)], title
 
 
-def _length(element: Any) -> int:
-    return sum(len(text.strip()) for text in element.itertext())
+def _lengths(page: Any) -> dict[Any, int]:
+    """Of the text in each element."""
+    lengths: dict[Any, int] = {}
+    for element in reversed(list(page.iter())):
+        inner = sum(lengths[child] + len((child.tail or "").strip()) for child in element)
+        lengths[element] = len((element.text or "").strip()) + inner
+    return lengths
 
 
-def _is_chrome(element: Any, most: float) -> bool:
-    """A class such as "has-sidebar" may wrap the whole page."""
+def _is_chrome(element: Any, wrappers: set[Any]) -> bool:
+    """A class such as "right-sidebar" may be on one of the wrappers, which hold most of the text."""
     if element.get("hidden") is not None or re.search(r"display:\s*none", element.get("style", "")):
         return True
     is_banner = element.tag == "header" and element.find(".//nav") is not None
     if is_banner or element.tag in _CHROME_TAGS:
         return True
-    names = " ".join(element.get(key, "") for key in ("class", "id", "role"))
+    if element.tag == "sup":  # a note's number
+        return element.find("a") is not None
+    given = [*element.get("class", "").split(), element.get("role", "")]
+    given += [own] if (own := element.get("id", "")).count("-") < 2 else []
+    names = " ".join(name for name in given if not _OTHER_NAME.fullmatch(name))
     is_named = element.tag == "form" or (element.tag not in _HEADINGS and _CHROME_NAMES.search(names))
-    return bool(is_named) and not (_length(element) > most and element.xpath("boolean(.//p | .//br)"))
+    return bool(is_named) and not (element in wrappers and next(element.iter("p", "br"), None) is not None)
 
 
-def _blocks(root: Any, most: float) -> Iterator[Block]:
+def _blocks(root: Any, wrappers: set[Any]) -> Iterator[Block]:
     from lxml import etree
 
     inline, walk = set(_INLINE.split()), etree.iterwalk(root, ("start", "end"))
@@ -102,10 +128,10 @@ def _blocks(root: Any, most: float) -> Iterator[Block]:
             text = None if element is root else element.tail
         else:
             around.append("link" if element.tag == "a" and element.get("href") else element.tag)
-            if element is not root and _is_chrome(element, most):
+            if element is not root and _is_chrome(element, wrappers):
                 walk.skip_subtree()
                 continue
-            if element.tag == "hr":
+            if element.tag in ("hr", "article"):
                 yield Block("", RULE)
             text = element.text
         if text:
@@ -125,6 +151,10 @@ def _block(runs: list[Run]) -> Iterator[Block]:
     linked = sum(len(text) for text, tags in seen if "link" in tags)
     if level >= BOLD and linked > 0.6 * sum(len(text) for text, _ in seen):  # a menu
         return
+    if "time" in tags:
+        return
     for part in re.split(r"\n\s*\n", text) if "pre" in tags else [text]:
-        lines = "\n".join(" ".join(line.split()) for line in part.split("\n") if line.strip())
-        yield Block(BULLET * (level == TEXT and "li" in tags) + lines, level)
+        lines = [" ".join(line.split()) for line in part.split("\n") if line.strip()]
+        is_wrapped = not all(ENDS_SENTENCE.search(line) and width(line) > _WIDEST_WRAPPED for line in lines)
+        for paragraph in ["\n".join(lines)] if is_wrapped else lines:
+            yield Block(BULLET * (level == TEXT and "li" in tags) + paragraph, level)

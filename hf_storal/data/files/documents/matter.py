@@ -16,16 +16,20 @@ _MAKING = (
     "(?:re)?told|written|translated|illustrated|edited|collected|compiled|selected|adapted|produced|published|posted"
 )
 _CREDIT = re.compile(
-    rf"(?s)(?i:(?:{_MAKING}) (?:\w+ ){{0,3}}by:?) [A-Z].*|(?i:by) (?:(?:[A-Z][\w.'’-]*+|and|de|la),? ?){{1,6}}"
+    rf"(?s)(?i:(?:{_MAKING}) (?:\w+ ){{0,3}}by:?) (?!.* [a-z]+,? [a-z]+[.!?]$)[A-Z].*"
+    r"|(?i:by) (?:(?:[A-Z][\w.'’-]*+|and|de|la),? ?){1,6}"
     rf"|(?:{BULLET})?(?i:author|translat\w+|illustrat\w+|source|date|posted|published|tags|licen[cs]e|language):.*"
     rf"|{BULLET}Text:.*|(?i:copyright\b|©).*|.*(?i:all rights reserved)\.?|\[(?i:illustration|picture).*\]"
-    r"|(?:作者|[译譯]者|[来來]源|[编編]者|整理|日期)[:：].*|版[权權]所有.*|\S{2,12}[ 　]+[编編]?[著译譯编編]"
+    r"|(?:作者|[译譯]者|[来來]源|[编編]者|整理|日期|(?:发布|更新)时间|当前位置|[上下]一篇|责任编辑)[:：].*"
+    r"|时间[:：] ?\d{4}-.*"
+    r"|[-—–] ?\d{1,4} ?[-—–]|\[(?i:pg|page) \w+\]|版[权權]所有.*|\S{2,12}[ 　]+[编編]?[著译譯编編]"
     r"|(?i:the end|finis)\.?|[（(]?全?[文书書]?完[）)]?"
 )
 _ASIDE = re.compile(
     r"(?i)(?:(?:table of )?contents|(?:\S+ )?preface|foreword|introduction|(?:alphabetical )?index(?: of \w+)?"
     r"|(?:foot|end)?notes|transcriber.s notes?|appendix.*|glossary|bibliography|references|acknowledge?ments?"
     r"|about(?: us| th(?:e|is) (?:author|book|site|collection|edition))?|licen[cs]e|dedication|comments"
+    r"|discussion|(?:\w+ )?questions|vocabulary|activities|思考题?|练习题?|生词|注释"
     r"|(?:list of )?(?:illustrations|fables)|(?:the )?life of (?:aesop|æsop)"
     r"|目\s*录|(?:[自代]|译者)?序言?|前\s*言|引言|后\s*记|附录.*|内容简介|作者简介|简介|出版说明|版权信息|评论)[.:：]?"
 )
@@ -36,10 +40,14 @@ _COLLECTION = re.compile(
 )
 _TABLE_HEADERS = {"story", "故事", "fable", "text"}, {"title", "moral", "id", "no", "标题", "寓意", "序号"}
 _ENTRY_MARKS = re.compile(rf"(?m)^\W*{NUMBER}[.、．)\s]|[\s.…·]+\d+\s*$")
-_OPTION = r"^[ \t*✓√•-]*[(（\[]?{}[ \t]*[.)）\]．、:：]"
+_OPTION = r"^[ \t*✓√•-]*[(（\[]?{}[ \t]*[.)）\]．、]"
+_FIRST = r"(?:[(（]?(?:[AaＡ]|(?<![?？])1)[.)）．、:：]|[AＡ][ 　]|①|[=~])"
+_SECOND = r"(?:\s[*(（]?[BbＢ2][.)）．、:：]|\s[BＢ][ 　]|\s?②|\s[=~]\w)"
 _OPTIONS = re.compile(
     rf"(?m){_OPTION.format('[AaＡ]')}[^\n]{{1,{_SHORT}}}?(?:\n{{1,2}}{_OPTION.format('[BbＢ]')}|\s[(（]?[BＢ][.)）．、])"
     rf"|[?？]\n{BULLET}[^\n]*\n{BULLET}"
+    rf"|(?:[?？]|[(（]\s{{0,8}}[)）]。?)[\s{{*]{{0,8}}{_FIRST}[^\n]{{1,{_SHORT}}}?{_SECOND}"
+    rf"|^(?i:(?:\w+ )?questions?|[问問][题題]|思考[题題])(?:[:：]|\n)[^?？]{{4,{_SHORT}}}[?？]$"
 )
 _QUESTION = re.compile(
     rf"(?m)^(?:{BULLET}|(?:Q|Question |[(（])?\d{{1,2}}[.)）．、:])[^\n]{{4,{_SHORT}}}"

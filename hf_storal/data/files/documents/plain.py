@@ -2,27 +2,27 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from statistics import fmean
 
 from hf_storal.data.files.documents import flow, matter
 from hf_storal.data.files.documents.blocks import (
     ENDS_SENTENCE,
     MORAL_LABEL,
+    PAUSES,
     RULE,
     RULE_LINE,
     Block,
-    could_be_title,
-    is_surely_title,
     width,
 )
 from hf_storal.data.files.documents.dividing import in_doubt
+from hf_storal.data.files.documents.titles import could_be_title, is_surely_title
 from hf_storal.text.words import has_chinese
 
 _NARROWEST, _WIDEST = 20, 160  # columns, at which text is wrapped
 _HEADING = re.compile(r"(#{1,6})(?: +(.*))?")
-_PAUSE = (",", ";", ":", "，", "；", "、", "：")
 _LINES_COMPARED = 200
+_SURE = 3  # odds, that a line goes on from those above
 
 
 def is_a_text_a_line(head: list[str], name: str) -> bool:
@@ -32,15 +32,21 @@ def is_a_text_a_line(head: list[str], name: str) -> bool:
     if is_marked or _has_titles(lines) or _margin(_groups(head, _spacing(head))):
         return False
     matter.refuse_question_sheet(lines, name)
-    first = lines[:_LINES_COMPARED]
-    is_indented = 2 * sum(line.startswith(("\u3000", "  ", "\t")) for line in head if line.strip()) > len(lines)
-    if is_indented or 4 * (len(_groups(head, 0)) - 1) >= len(lines):  # set out as paragraphs are
-        is_unclear = flow.going_on(first) >= 0.3
-    else:
-        is_unclear = flow.are_one_story(first)
-    if is_unclear and _are_sentences(first):
+    is_prose = _are_sentences([line for line in lines[:_LINES_COMPARED] if not line.endswith(PAUSES)])
+    if is_prose and len(lines) > 1 and _may_be_paragraphs(head, lines):
         raise in_doubt(name, "its lines may be stories, or the paragraphs of one")
     return True
+
+
+def _may_be_paragraphs(head: list[str], lines: list[str]) -> bool:
+    """Of one story, or of several. Lines that are set out as paragraphs are need fewer signs of it."""
+    odds, groups = flow.odds(lines), _groups(head, 0)
+    is_indented = 2 * sum(line.startswith(("\u3000", "  ", "\t")) for line in head if line.strip()) > len(lines)
+    is_set_out = is_indented or 4 * (len(groups) - 1) >= len(lines) > 2
+    follows_line = [place > 0 for _, group in groups for place in range(len(group))][1:]
+    within_groups = sum(compress(odds, follows_line)) if len(groups) > 1 else 0
+    sure = sum(each >= _SURE for each in odds)
+    return sum(odds) >= (-1 if is_set_out else 0) or within_groups > 0 or sure >= max(2, 0.4 * len(odds))
 
 
 def blocks(lines: list[str], split: str | None) -> list[Block]:
@@ -76,7 +82,10 @@ def _has_titles(lines: list[str]) -> bool:
     others = [line for line in lines if not (could_be_title(line) or MORAL_LABEL.fullmatch(line))]
     is_prose = _are_sentences(others)
     is_set_off = opening > 0 and is_surely_title(lines[0]) and sum(map(is_surely_title, lines)) > len(lines) / 20
-    return (any(titles[:opening]) or sum(titles) >= max(2, len(lines) / 10)) and (is_prose or is_set_off)
+    is_one_titled = opening == 1 and len(others) == len(lines) - 1 > 1 and all(map(ENDS_SENTENCE.search, others))
+    return (is_one_titled or any(titles[:opening]) or sum(titles) >= max(2, len(lines) / 10)) and (
+        is_prose or is_set_off
+    )
 
 
 def _are_sentences(lines: list[str]) -> bool:
@@ -124,7 +133,7 @@ def _margin(groups: list[tuple[int, list[str]]]) -> int:
     if 3 * len(broken) <= len(pairs):
         return 0
     full = fmean(width(line) + _first_word(after) >= 0.88 * margin for line, after in broken)
-    running_on = fmean(line.endswith(_PAUSE) or after[0].islower() for line, after in broken)
+    running_on = fmean(line.endswith(PAUSES) or after[0].islower() for line, after in broken)
     whole = fmean(not each[0].lstrip()[0].islower() and bool(ENDS_SENTENCE.search(each[-1])) for each in passages)
     is_wrapped = full >= 0.8 and (len(broken) >= 10 or whole >= 0.5)
     return margin if is_wrapped or (running_on > 0.6 and whole > 0.6 and len(passages[0]) < _LINES_COMPARED) else 0
@@ -141,10 +150,11 @@ def _paragraphs(lines: list[str], margin: int) -> Iterator[list[str]]:
     for line, after in pairwise([*lines, ""]):
         text, is_short = line.strip(), width(line) + _first_word(after) < 0.92 * margin
         may_begin = not paragraph or ENDS_SENTENCE.search(paragraph[-1])
+        needs_capitals = not has_chinese(text) and (paragraph or 2 * width(line) > margin)
         is_title = (
             is_short
             and not after.lstrip()[:1].islower()
-            and (could_be_title if has_chinese(text) else is_surely_title)(text)
+            and (is_surely_title if needs_capitals else could_be_title)(text)
         )
         is_credit = not paragraph and is_short and matter.is_credit(text)
         if (may_begin and is_title) or is_credit or RULE_LINE.fullmatch(text) or _HEADING.fullmatch(text):

@@ -28,7 +28,8 @@ def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError
     first = list(islice(values, 2))
     is_whole_file = len(first) == 1 and path.suffix.lower() == ".json"
     if is_whole_file and _is_by_title(first[0][1], options):
-        for number, (title, story) in enumerate(first[0][1], 1):
+        for number, (key, story) in enumerate(first[0][1], 1):
+            title = key.encode(errors="replace").decode()  # JSON can spell half of a character
             record = Record.of(Place(str(path), number, "story"), [("story", story)], options)
             yield replace(record, given=(("title", title), *record.given), names={"title": title})
         return
