@@ -172,7 +172,10 @@ def test_one_story_stays_whole(name, text, title):
     assert (row["story"].replace("\n", " "), row.get("title")) == (" ".join(FIRST), title)
 
 
-@pytest.mark.parametrize("lines", [LINES, [*LINES, "None"], ["so tired today", "Rain again", "went to the shop lol"]])
+@pytest.mark.parametrize(
+    "lines",
+    [LINES, [*LINES, "None"], [LINES[0], f"={LINES[0]}"], ["so tired today", "Rain again", "went to the shop lol"]],
+)
 @pytest.mark.parametrize("between", ["\n", "\n\n"])
 def test_a_text_a_line_stays_so(lines, between):
     assert read_stories(write("a.txt", between.join(lines)))["story"] == lines

@@ -78,7 +78,8 @@ def in_folder(blocks: list[Block], name: str) -> list[Story]:
     blocks = _checked(blocks, name)
     sections = _sections(blocks)
     told = [each for each in sections[1:] if each.paragraphs and not matter.is_aside(each.title)]
-    if len(told) > 1 and flow.going_on([each.text for each in told]) <= _UNRELATED:
+    is_one_level = len({each.level for each in sections[1:]}) == 1 and sections[1].level < BOLD  # no title above them
+    if len(told) > 1 and flow.going_on([each.text for each in told]) <= (_RELATED if is_one_level else _UNRELATED):
         return _by_headings(sections, name)
     return [whole(blocks)]
 

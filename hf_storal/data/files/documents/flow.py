@@ -122,7 +122,8 @@ def _opening(text: str, length: int) -> str:
 
 
 def _begin_alike(own: _Paragraph, before: _Paragraph) -> bool:
-    return own.text[:6] == before.text[:6] and own.words[:2] == before.words[:2]
+    count = 2 if own.text[:6] == before.text[:6] else 4
+    return own.words[:count] == before.words[:count]
 
 
 def _without_moral(paragraphs: Sequence[str]) -> Sequence[str]:
