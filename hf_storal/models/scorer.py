@@ -35,7 +35,17 @@ class Pooling(NamedTuple):
     may_recur: bool = False
 
 
-Request = Continuation | Pooling
+class States(NamedTuple):
+    """Asks for the hidden states of a candidate's last tokens, after one of a decoder's layers."""
+
+    context: Tokens
+    candidate: Tokens
+    may_recur: bool
+    layer: int  # from 1
+    last_tokens: int
+
+
+Request = Continuation | Pooling | States
 
 
 def continuations_in(example: Example, context: str = "") -> list[Request]:

@@ -8,9 +8,10 @@ import pytest
 import torch
 import transformers as tf
 
-from hf_storal import load_pipeline, load_writer
+from hf_storal import ModelError, load_pipeline, load_writer
 from hf_storal.inference.engine import precision, t5_tree, token_tree
 from hf_storal.inference.engine.causal_tree import ARCHITECTURES, CausalTree
+from hf_storal.inference.engine.engine import OPEN
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.memory import Memory, size_of
@@ -182,6 +183,33 @@ def test_a_decoder_that_is_stored_in_bfloat16_is_read_so_and_scores_the_same(tin
         found.append(load_pipeline(f"{tmp_path}-{dtype}", precision="bfloat16").logits(STORIES, CANDIDATES))
     assert read_as == [torch.bfloat16, torch.float32]
     torch.testing.assert_close(*found, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("chosen", ["float32", "bfloat16", "int8"])
+@pytest.mark.parametrize("is_sharded", [False, True])
+def test_a_large_decoder_is_never_held_in_float32(chosen, is_sharded, tiny_gpt2, tmp_path, monkeypatch):
+    if chosen == "int8" and not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        pytest.skip("x86 only")
+    monkeypatch.setattr(precision, "MIN_WEIGHTS", 1)
+    monkeypatch.setattr(precision, "WEIGHTS_AT_ONCE", 3000)
+    shape = GATED | {"hidden_size": 64, "intermediate_size": 128, "head_dim": 16, "tie_word_embeddings": True}
+    model = tf.AutoModelForCausalLM.from_pretrained(
+        make(tmp_path / "a", tf.AutoModelForCausalLM, "qwen2", shape, tiny_gpt2)
+    )
+    folder = shutil.copytree(tmp_path / "a", tmp_path / "b", ignore=shutil.ignore_patterns("*.safetensors"))
+    model.bfloat16().save_pretrained(folder, max_shard_size="50KB" if is_sharded else "1GB")
+    small = load_pipeline(folder, precision=chosen).logits(STORIES, CANDIDATES)
+    OPEN.clear()
+    monkeypatch.setattr(precision, "LARGE_MODEL", 1)
+    pipeline = load_pipeline(folder, precision=chosen)
+    torch.testing.assert_close(pipeline.logits(STORIES, CANDIDATES), small, atol=1e-4, rtol=1e-4)
+    network = pipeline.picker.engine.network
+    tables = [weight.dtype for weight in network.parameters() if weight.ndim > 1]
+    assert set(tables) == {torch.bfloat16} and (len(tables) == 1) == (chosen == "int8")
+    assert load_writer(folder, precision=chosen, ranker="overlap")("a fox ran")
+    if chosen == "int8":
+        with pytest.raises(ModelError, match="keeps no float weights"):
+            network.save_pretrained(tmp_path / "saved")
 
 
 def test_memory_keeps_the_last_used_up_to_its_limit():

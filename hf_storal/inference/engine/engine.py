@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from functools import cached_property
+from os.path import commonprefix
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
@@ -30,13 +31,14 @@ from hf_storal.models.batching import (
 )
 from hf_storal.models.checkpoints import refuse_headless
 from hf_storal.models.layouts import end_to_end, sequence
-from hf_storal.models.scorer import Continuation, Pooling, Request, Tokens
+from hf_storal.models.scorer import Continuation, Pooling, Request, States, Tokens
 
 if TYPE_CHECKING:
     from hf_storal.inference.engine.sampling import Limits, Sampling
 
 TREES = (T5Tree, CausalTree)
 PASSES_AFTER_A_CONTEXT = 4  # the most that its candidates take, in a pass's tokens, before it is read again
+LEAST_STORY = 96  # tokens that two contexts share, above what a chat template alone gives
 WIDTH_STEP = 8
 
 
@@ -63,31 +65,38 @@ class Engine:
         # A tree's blocks depend on the other rows. In float64, the order of their sums leaves no trace in float32.
         return next((tree(self.network, torch.float64 if self.is_rounded else torch.float32) for tree in serving), None)
 
+    @cached_property
+    def any_devices_tree(self) -> TreePass:
+        """Only a tree stops at a layer, so `States` go through one on a GPU too."""
+        return self.tree or CausalTree(self.network, torch.float32)
+
     def serves(self, request: Request) -> bool:
         """Padded batches would mix rows in 8 bits, which `forward` keeps apart."""
-        return isinstance(request, Pooling) or not self.is_rounded or self.tree is not None
+        return not isinstance(request, Continuation) or not self.is_rounded or self.tree is not None
 
+    @torch.no_grad()
     def answer(self, groups: Sequence[Sequence[Request]]) -> dict[Request, Any]:
         """A group holds the requests about one story."""
         self.network.eval()  # a writer's user may have switched its dropout on
         texts = list(dict.fromkeys(each for group in groups for each in group if isinstance(each, Pooling)))
-        continuations = [[each for each in group if isinstance(each, Continuation)] for group in groups]
-        return dict([*zip(texts, self.embed(texts), strict=True), *self.log_probs(continuations).items()])
-
-    @torch.no_grad()
-    def log_probs(self, groups: Sequence[Sequence[Continuation]]) -> dict[Continuation, float]:
-        """A group goes through in one pass, so what its contexts share is read once."""
-        if not any(groups):
-            return {}
+        found: dict[Any, Any] = dict(zip(texts, self.embed(texts), strict=True))
         if self.tree is None:
-            return self._padded_log_probs(
-                sharing_contexts([[each] for own in groups for each in own], CPU_BATCH_TOKENS)
-            )
+            alone = [[each] for group in groups for each in group if isinstance(each, Continuation)]
+            found |= self._padded_log_probs(sharing_contexts(alone, CPU_BATCH_TOKENS))
+        rest: list[list[Any]] = [[each for each in group if each not in found] for group in groups]
+        # Apart, or rows that can stop at a layer would go through the rest with the others.
+        for can_stop in (False, True):
+            found |= self._on_tree([own for own in rest if can_stop == all(isinstance(each, States) for each in own)])
+        return found
+
+    def _on_tree(self, groups: Sequence[Sequence[Continuation]]) -> dict[Request, Any]:
+        """A group goes through in one pass, so what its contexts share is read once."""
         parts = sharing_contexts(groups, PASSES_AFTER_A_CONTEXT * self.pass_tokens)
-        found: dict[Continuation, float] = {}
+        if parts and isinstance(self.any_devices_tree, CausalTree):
+            parts = sharing_stories(parts, PASSES_AFTER_A_CONTEXT * self.pass_tokens)
+        found: dict[Request, Any] = {}
         for turn in in_turn(list(map(tokens_in, parts)), self.pass_tokens):
-            requests = [request for index in turn for request in parts[index]]
-            found.update(zip(requests, self.tree.log_probs(requests), strict=True))
+            found |= self.any_devices_tree.answer([request for index in turn for request in parts[index]])
         return found
 
     def _padded_log_probs(self, parts: list[list[Continuation]]) -> dict[Continuation, float]:
@@ -163,12 +172,12 @@ def open_engine(backbone: Backbone, scorer: Scorer, precision: str, device: torc
     key = files, scorer.name if has_own_layers else None, precision, device
     if (engine := OPEN.get(key)) is None or engine.weight_stamps() != engine.as_loaded:
         # Read as it is stored, a large decoder is never held in float32. Its small parts are widened with no loss.
-        is_stored_so = precision == "bfloat16" == (backbone.stored.get("dtype") or backbone.stored.get("torch_dtype"))
+        is_stored_so = (backbone.stored.get("dtype") or backbone.stored.get("torch_dtype")) == "bfloat16"
         dtype = torch.bfloat16 if is_stored_so and backbone.model_type in ARCHITECTURES else torch.float32
         with torch.random.fork_rng(devices=[]):  # parts that it lacks start at random, and must not move a seed
             network = backbone.choice_model(scorer.name, dtype=dtype).eval()
         speed_up(network)
-        use_precision(network, precision)
+        use_precision(network, precision, backbone.weight_reader)
         engine = OPEN[key] = Engine(network.to(device), precision)
     refuse_headless(backbone.name, engine.network.config, scorer.needs, scorer.name)
     return engine
@@ -186,5 +195,23 @@ def sharing_contexts(groups: Sequence[Sequence[Continuation]], budget: int) -> l
     ]
 
 
+def sharing_stories(parts: list[list[Continuation]], budget: int) -> list[list[Continuation]]:
+    """Neighbours whose contexts begin with the same story, as its several questions do, become one part."""
+    merged: list[list[Continuation]] = []
+    for part in parts:
+        both = merged[-1] + part if merged else []
+        shared = len(commonprefix(list(contexts_in(both))))  # type: ignore[type-var]
+        after_story = tokens_in(both) - shared * len(contexts_in(both))
+        if shared >= LEAST_STORY and after_story <= budget:
+            merged[-1] = both
+        else:
+            merged.append(part)
+    return merged
+
+
+def contexts_in(requests: list[Continuation]) -> set[Tokens]:
+    return {request.context for request in requests}
+
+
 def tokens_in(requests: list[Continuation]) -> int:
-    return sum(map(len, {request.context for request in requests})) + sum(len(each.candidate) for each in requests)
+    return sum(map(len, contexts_in(requests))) + sum(len(each.candidate) for each in requests)

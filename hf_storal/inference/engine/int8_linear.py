@@ -1,5 +1,6 @@
 """Linear layers in 8-bit integers, through oneDNN. They need no calibration: each token is scaled by itself."""
 
+from collections.abc import Callable
 from functools import cached_property, reduce
 from typing import Any
 
@@ -7,10 +8,13 @@ import torch
 from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
+from hf_storal.models import ModelError
+
 BLOCK = 64
 ROTATION = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / BLOCK**0.5  # Hadamard's
 # Without VNNI, two products are added in 16 bits, which hold 2 * 255 * 64 and no more.
 WEIGHT_LEVELS, INPUT_LEVELS, ZERO = 64, 127, 128
+ROWS_AT_ONCE = 256  # of the weights, so that no layer is ever whole in float32
 
 
 def rotated(values: Tensor, levels: int) -> tuple[Tensor, Tensor]:
@@ -34,20 +38,28 @@ def quantized(inputs: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class Int8Product(nn.Module):
-    """The float weights stay, so the model still saves and trains as it was."""
+    """A small model's float weights stay, so it still saves and trains. A large one has `read_weight` instead."""
+
+    weight: Any
+    read_weight: Callable[[], Tensor]
 
     @property
     def rows(self) -> Tensor:
-        return self.weight.T if isinstance(self, Conv1D) else self.weight
+        weight = self.read_weight() if self.weight is None else self.weight
+        return weight.T if isinstance(self, Conv1D) else weight
 
     @cached_property
     def packed(self) -> tuple[Tensor, Tensor, Tensor]:
-        values, scales = rotated(self.rows, WEIGHT_LEVELS)
-        weight = torch.ops.onednn.qlinear_prepack(values.round_().to(torch.int8), None)
+        parts = (rotated(part.float(), WEIGHT_LEVELS) for part in self.rows.split(ROWS_AT_ONCE))
+        values, scales = map(
+            torch.cat, zip(*((own.round_().to(torch.int8), scale) for own, scale in parts), strict=True)
+        )
+        self.__dict__.pop("read_weight", None)
+        weight = torch.ops.onednn.qlinear_prepack(values, None)
         return weight, scales[:, 0].contiguous(), torch.zeros(len(scales), dtype=torch.long)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        if torch.is_grad_enabled() or not inputs.numel():
+        if self.weight is not None and (torch.is_grad_enabled() or not inputs.numel()):
             self.__dict__.pop("packed", None)  # the weights may be about to change
             return super().forward(inputs)
         values, scales = quantized(inputs)
@@ -60,6 +72,11 @@ class Int8Product(nn.Module):
         """One output for each row of inputs, from the float weights."""
         products = (inputs * self.rows[places]).sum(1)
         return products if self.bias is None else products + self.bias[places]
+
+    def _save_to_state_dict(self, *args: Any) -> None:
+        if self.weight is None:
+            raise ModelError("a large model in int8 keeps no float weights to save; open it in another precision")
+        super()._save_to_state_dict(*args)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "packed"}

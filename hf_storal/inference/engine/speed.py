@@ -1,5 +1,6 @@
 """Layers that give the same result with less work. They reach into the libraries, and so are never saved."""
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -103,14 +104,15 @@ class OneDnnLinear(nn.Linear):
         return super().forward(inputs)
 
 
+@cache
 def is_mkl_slow() -> bool:
     # On Intel's processors MKL is the faster one, most of all for the backward pass's transposed products.
     is_intel = "Intel" in torch.cpu.get_capabilities().get("cpu_name", "")
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and not is_intel
+    return torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512" and not is_intel
 
 
 def use_onednn(model: nn.Module) -> None:
-    if torch.backends.mkldnn.is_available() and is_mkl_slow():
+    if is_mkl_slow():
         for module in model.modules():
             if type(module) is nn.Linear:
                 module.__class__ = OneDnnLinear

@@ -40,7 +40,9 @@ class TokenTree:
         self.tokens, self.depths, self.trees = torch.tensor(nodes).T.contiguous()
         self.ends = torch.from_numpy(ends[: len(nodes)])  # the first node after each one's descendants
 
-    def attention(self, bias_of: Callable[[Tensor], Tensor], dtype: torch.dtype) -> Callable[..., Tensor]:
+    def attention(
+        self, bias_of: Callable[[Tensor], Tensor], dtype: torch.dtype, device: Any = "cpu"
+    ) -> Callable[..., Tensor]:
         """A function from queries, keys and values of [nodes, heads, size] to what the nodes attend to.
 
         `bias_of` takes how far back each key is from each query, and gives what is added to their scores.
@@ -51,7 +53,7 @@ class TokenTree:
             keys = (self.ends[: queries[-1] + 1] > queries[0]).nonzero()[:, 0]
             is_seen = (keys <= queries[:, None]) & (queries[:, None] < self.ends[keys])
             bias = bias_of((self.depths[queries, None] - self.depths[keys]).clamp(min=0))
-            blocks.append((keys, torch.where(is_seen, bias.to(dtype), -torch.inf)))
+            blocks.append((keys.to(device), torch.where(is_seen, bias.to(dtype), -torch.inf).to(device)))
 
         def attend_along(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
             attended, key, value = query.new_empty(query.shape), key.to(dtype), value.to(dtype)
@@ -89,8 +91,10 @@ class TreePass:
         """The head's inputs, and which of them predicts each token of the candidates."""
         raise NotImplementedError
 
-    def log_probs(self, requests: list[Continuation]) -> list[float]:
-        states, nodes = self.states(requests)
+    def answer(self, requests: list[Any]) -> dict[Any, Any]:
+        return dict(zip(requests, self.log_probs(requests, *self.states(requests)), strict=True))
+
+    def log_probs(self, requests: list[Continuation], states: Tensor, nodes: list[int]) -> list[float]:
         targets = torch.tensor([token for request in requests for token in request.candidate])
         log_probs = log_probs_at(self.head, states, torch.tensor(nodes), targets)
         return [float(own.sum()) for own in log_probs.split([len(request.candidate) for request in requests])]

@@ -2,15 +2,21 @@
 
 import contextlib
 import copy
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from transformers import GenerationConfig
 
 from hf_storal.inference.loading.description import DROPOUT_KEY, Description
 from hf_storal.inference.loading.hub_files import (
     GENERATION_FILE,
+    WEIGHTS,
     optional_file,
+    read_optional_json,
     weights_folder,
 )
 from hf_storal.models import ModelError
@@ -24,6 +30,12 @@ def keep_frozen(source: Any, model: Any) -> None:
             weight.requires_grad_(False)
 
 
+def read_weight(path: Path, name: str) -> torch.Tensor:
+    """A copy. A mapped file's pages would count as the process's memory for as long as any of its weights is held."""
+    with safe_open(path, "pt", backend="pread") as file:
+        return file.get_tensor(name)
+
+
 class Backbone(Description):
     """Its weights are read only when a model is asked for."""
 
@@ -34,6 +46,21 @@ class Backbone(Description):
         if isinstance(self.loaded, self.traits.choice_class) and scoring == self.scoring:
             return self._in_place()
         return self._load_with_head(self.traits.choice_class, new_head, dtype, scoring=scoring)
+
+    def weight_reader(self, name: str) -> Callable[[], torch.Tensor] | None:
+        """None unless a shard of the checkpoint holds that weight under that name."""
+        return partial(read_weight, self._shards[name], name) if name in self._shards else None
+
+    @cached_property
+    def _shards(self) -> dict[str, Path]:
+        if self.loaded is not None:
+            return {}
+        folder, (whole, index, *_) = weights_folder(self.name, **self.hub), WEIGHTS
+        if (path := Path(folder, whole).absolute()).exists():
+            with safe_open(path, "pt") as file:
+                return dict.fromkeys(file.keys(), path)
+        files = read_optional_json(folder, index).get("weight_map", {})
+        return {name: path.with_name(file) for name, file in files.items()}
 
     def transfer_model(self, label_names: list[str], new_head: bool = True) -> Any:
         labels = {"id2label": dict(enumerate(label_names)), "label2id": {n: i for i, n in enumerate(label_names)}}
