@@ -5,8 +5,7 @@ from functools import cache
 
 from hf_storal.data.bundled import sample_pairs
 
-# Places in the bundled sample. The Chinese ones were chosen as four that the default model gets right.
-FABLES = {"en": (0, 1, 2, 3), "zh": (0, 8, 17, 21)}
+FABLES = 4  # the first of the bundled sample, in each language
 
 
 @dataclass(frozen=True)
@@ -20,8 +19,7 @@ class Example:
 @cache
 def examples() -> list[Example]:
     found = []
-    for language, places in FABLES.items():
-        sample = sample_pairs(language)
-        morals = sorted(sample[at]["moral"] for at in places)
-        found += [Example(**sample[at], candidates=morals) for at in places]
+    for language in ("en", "zh"):
+        sample = sample_pairs(language)[:FABLES]
+        found += [Example(**fable, candidates=sorted(each["moral"] for each in sample)) for fable in sample]
     return found

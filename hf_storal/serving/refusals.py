@@ -52,8 +52,8 @@ STOPPING = Reason(
 NO_MODEL = Reason("The model could not be loaded.", "模型加载失败。", HTTPStatus.SERVICE_UNAVAILABLE, needs_cause=True)
 UNUSABLE = Reason("The model can't use this text.", "模型无法处理这段文字。", needs_cause=True)
 BAD_FILE = Reason(
-    "This file can't be used. It needs a story on each line, or a column headed “story”.",
-    "无法使用这个文件。请每行写一个故事，或提供标题为“故事”的一列。",
+    "This file can't be used. It needs a heading above each story, or a column headed “story”.",
+    "无法使用这个文件。请在每个故事上方加一个标题，或提供标题为“故事”的一列。",
     needs_cause=True,
 )
 FILE_TOO_LARGE = Reason(

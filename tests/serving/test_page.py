@@ -82,7 +82,7 @@ def test_an_example_is_ranked_and_its_bars_go_with_it(tab, pipe):
 
 
 def test_typed_text_stays_text(tab, pipe):
-    candidates = ["<img src=x onerror=alert(1)> the fox", "${1 + 1} {{value}} **wolf** $x$", "<script>a</script> 狼"]
+    candidates = ["<svg onload=alert(1)> the fox", "${1 + 1} {{value}} **wolf** $x$", "<script>a</script> 狼"]
     story = 'A fox <script> "said" \\ &amp;\n@children 🦊 '
     ranking = pipe({"story": story, "candidates": candidates})
     submit(tab, story, "\n\n".join(candidates))
@@ -144,7 +144,7 @@ def test_a_file_comes_back_with_its_results(tab, pipe, tmp_path):
     tab.locator("#upload").get_by_label("Clear").click()
     expect(tab.locator("#results a[download]")).to_be_hidden()
     tab.locator("#upload input[type=file]").set_input_files(tmp_path / "tales.docx")
-    expect(tab.locator("#status [role=alert]")).to_contain_text(re.compile("无法使用.*tales.docx: cannot read"))
+    expect(tab.locator("#status [role=alert]")).to_contain_text(re.compile("无法使用.*tales.docx: not a readable"))
 
 
 def expect_waiting(tab, service, count):
