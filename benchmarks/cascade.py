@@ -1,6 +1,6 @@
-"""`python -m benchmarks.cascade` fits the default's cascades on its kept validation predictions, and tests them.
+"""`python -m benchmarks.cascade` fits `medium`'s cascades on its kept validation predictions, and tests them.
 
-`small` is the default's cheap members, fitted on the same rows, so no model needs to run.
+`small` is its cheap members, fitted on the same rows, so no model needs to run.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ TEST_SETS = {"en": {"epic": "ePiC", "storal": "STORAL-EN"}, "zh": {"chengyu": "i
 
 
 def kept(test_set, split):
-    """The confidences of `small` and of `default`, and whether each is right."""
+    """The confidences of `small` and of `medium`, and whether each is right."""
     folders = (ROOT / f"results/defaults/{name}-{test_set}" for name in ("small", "default"))
     both = [read_predictions(predictions_path(folder, split)) for folder in folders]
     assert [row["id"] for row in both[0]] == [row["id"] for row in both[1]]
@@ -32,7 +32,7 @@ def through(cascade, confidences, are_right):
 
 def fitted(language):
     cheap = {member.describe(): member.weight for member in bundled_blends("small")[language].members}
-    weights = [cheap.get(member.describe(), 0.0) for member in bundled_blends("default")[language].members]
+    weights = [cheap.get(member.describe(), 0.0) for member in bundled_blends("medium")[language].members]
     confidences, are_right = kept(next(iter(TEST_SETS[language])), "validation")  # a language's sets share these
     gate = round(fit_gate(confidences[0], *are_right, BlendConfig.cascade_loss), 4)
     _, confidence, is_right = through(Cascade(weights, gate), confidences, are_right)

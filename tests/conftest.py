@@ -23,6 +23,16 @@ def own_engines():
     OPEN.clear()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_assets(tmp_path_factory):
+    """What a probe measures on a tiny model stays out of the real cache, in a child process too."""
+    with pytest.MonkeyPatch.context() as patch:
+        folder = str(tmp_path_factory.mktemp("assets"))
+        patch.setenv("HF_ASSETS_CACHE", folder)
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", folder)
+        yield
+
+
 def tiny(make):
     @pytest.fixture(scope="session")
     def checkpoint(tmp_path_factory):

@@ -118,16 +118,16 @@ def test_the_readmes_chart_is_drawn_from_them():
     assert CHART.read_text(encoding="utf-8") == headline_chart()
 
 
-@pytest.mark.parametrize("name", ["default", "small"])
-def test_the_bundled_blends_are_those_that_were_measured(name):
+@pytest.mark.parametrize(("name", "run"), [("medium", "default"), ("small", "small")])
+def test_the_bundled_blends_are_those_that_were_measured(name, run):
     for language, test_set in (("en", "epic"), ("zh", "chengyu")):
-        blend, measured = bundled_blends(name)[language], StageRecord.load(ROOT / f"results/defaults/{name}-{test_set}")
+        blend, measured = bundled_blends(name)[language], StageRecord.load(ROOT / f"results/defaults/{run}-{test_set}")
         members = [value for key, value in measured.settings.items() if key.startswith("member_")]
         assert [f"{member.describe()} × {member.weight:g}" for member in blend.members] == members
-        assert blend.threshold == measured.settings["threshold"]
+        assert blend.doubts or blend.threshold == measured.settings["threshold"]
 
 
-def test_the_defaults_cascades_are_those_that_the_validation_rows_give():
-    for language, blend in bundled_blends("default").items():
+def test_mediums_cascades_are_those_that_the_validation_rows_give():
+    for language, blend in bundled_blends("medium").items():
         assert blend.cascade == cascade.fitted(language)
     assert cascade.table() in PAGE

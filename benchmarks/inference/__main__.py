@@ -26,7 +26,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--models", nargs="+", default=["google/flan-t5-base", "HuggingFaceTB/SmolLM2-135M-Instruct"])
     parser.add_argument("--embedder", default="sentence-transformers/all-mpnet-base-v2")
-    parser.add_argument("--blend", default="default", help="The blend whose cascade is timed.")
+    parser.add_argument("--blend", default="medium", help="The blend whose cascade is timed.")
     parser.add_argument("--rows", type=int, default=24, help="Test rows to time.")
     parser.add_argument("--cascade_rows", type=int, default=16, help="Test rows to time the blend on.")
     parser.add_argument("--accuracy_rows", type=int, default=40, help="Validation rows on which precisions differ.")

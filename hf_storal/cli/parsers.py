@@ -14,11 +14,10 @@ from hf_storal.parsing import Parser, truth
 
 MODEL_HELP = (
     "A folder or Hub id, of a choice stage, blend, plain model, peft adapter or export; MODEL:SCORING; overlap; "
-    "or default, qwen, small. "
-    "By default, the blend for each story's language."
+    "or default, medium, qwen, small. The default downloads SmolLM3-3B (6.2 GB), and small 0.5 GB."
 )
 SCORING_HELP = (
-    "embedding, likelihood, marker, marker_decoder, pair, nli, options, or one that a program adds. "
+    "embedding, likelihood, marker, marker_decoder, pair, nli, options, probe, or one that a program adds. "
     "By default the checkpoint's own."
 )
 PRECISION_HELP = "auto, float32, bfloat16 or int8."

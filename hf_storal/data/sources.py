@@ -14,7 +14,7 @@ from hf_storal.data.mixtures import Part
 from hf_storal.data.stage_rows import StageRows
 from hf_storal.data.user_rows import folder_files, read_files, read_flagged_files, read_foreign_dataset
 from hf_storal.errors import UserError
-from hf_storal.text.words import ENDING
+from hf_storal.models.texts import ENDING
 
 logger = logging.getLogger(__name__)
 

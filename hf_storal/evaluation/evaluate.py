@@ -10,6 +10,7 @@ from hf_storal.evaluation.results import SplitResult
 from hf_storal.inference.pickers.picker import Picker, Question, score_all
 from hf_storal.inference.pickers.shared_words import terms as terms_of
 from hf_storal.models.ranking import pick
+from hf_storal.models.rows import with_question
 
 
 def evaluate(
@@ -23,15 +24,21 @@ def evaluate(
     """Errors name `source`. If a row has a label, `with_no_story` scores every row again without its story."""
     rows = list(rows)
     stories, candidates = [row["story"] for row in rows], [row["candidates"] for row in rows]
-    found = score_all(picker, list(map(Question, stories, candidates)), source, on_rows_done)
+    found = score_all(picker, list(map(Question.of, rows)), source, on_rows_done)
     predictions = list(map(prediction_of, rows, range(1, len(rows) + 1), found))
     for prediction, row, control in zip(predictions, rows, tfidf_predictions(stories, candidates), strict=True):
         prediction.update(story=row["story"], candidates=row["candidates"], tfidf_prediction=control)
     if with_no_story and any("label" in prediction for prediction in predictions):
-        blind = score_all(picker, [Question("", texts) for texts in candidates], source, on_rows_done)
+        blind = score_all(picker, list(map(without_story, rows)), source, on_rows_done)
         for prediction, scores in zip(predictions, blind, strict=True):
             prediction["no_story_prediction"] = pick(prediction["candidates"], scores.probabilities)
     return SplitResult.of_choices(predictions)
+
+
+def without_story(row: Mapping[str, Any]) -> Question:
+    """Its question stays."""
+    asked = Question.of(row)
+    return Question(with_question("", asked.question), asked.candidates, asked.question)
 
 
 def tfidf_predictions(stories: Sequence[str], candidate_lists: Sequence[Sequence[str]]) -> list[int]:

@@ -100,7 +100,7 @@ class PredictionJob(FileJob):
     def answer(self, pipeline: ChoicePipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
         if self.uses_bank:
             return [self._from_bank(pipeline, row, on_rows_done) for row in rows]
-        questions = [Question(row.fields["story"], row.fields["candidates"]) for row in rows]
+        questions = [Question.of(row.fields) for row in rows]
         results = zip(rows, score_each(pipeline.picker, questions, on_rows_done), strict=True)
         return [found if isinstance(found, UserError) else self._prediction(row, found) for row, found in results]
 

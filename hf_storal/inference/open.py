@@ -11,7 +11,7 @@ from hf_storal.inference.identity import identity_of_blends, refuse_changed, ref
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import commit_of, is_cached, is_exported, optional_file
 from hf_storal.inference.pickers.blend import Blend
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, PROBE, BlendRecord, Member
 from hf_storal.inference.pickers.by_language import ByLanguage
 from hf_storal.inference.pickers.network import Network, share_reading
 from hf_storal.inference.pickers.picker import PICKERS, Options, Picker
@@ -39,8 +39,8 @@ def load_pipeline(
 
     Args:
         model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter, or `MODEL:SCORING`; an
-            exported folder; `small`, `qwen` or `overlap`; or a `Picker`. With none, each story goes to the default
-            blend for its language, which is downloaded when it is needed.
+            exported folder; `small`, `medium`, `qwen` or `overlap`; or a `Picker`. By default SmolLM3-3B (6.2 GB),
+            which is downloaded when the first story needs it.
         scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers model, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
@@ -96,6 +96,14 @@ def open_blend(member: Member, options: Options) -> Picker | None:
     return blended(member, options, records) if records else None
 
 
+def open_probe(member: Member, options: Options) -> Picker | None:
+    if member.scoring != PROBE:
+        return None
+    from hf_storal.inference.pickers.probe import Probe
+
+    return Probe(member, options)
+
+
 def open_network(member: Member, options: Options) -> Picker:
     backbone = Backbone(member.model, member.commit)
     if options.is_for_member and not member.scoring and backbone.is_generating_embedder:
@@ -110,14 +118,20 @@ def open_network(member: Member, options: Options) -> Picker:
 
 
 # The first that knows the name opens it.
-OPENERS: list[Callable[[Member, Options], Picker | None]] = [open_registered, open_export, open_blend, open_network]
+OPENERS: list[Callable[[Member, Options], Picker | None]] = [
+    open_registered,
+    open_export,
+    open_blend,
+    open_probe,
+    open_network,
+]
 
 
 def blended(blend: Member, options: Options, records: dict[str, BlendRecord]) -> Picker:
     if blend.scoring:
         raise ModelError("a blend's members have their own scorings; to choose one, name a model")
     scorings = {each.scoring for record in records.values() for each in record.members if not each.is_registered}
-    if options.prompt and not any(name is None or SCORERS[name].takes_prompt for name in scorings):
+    if options.prompt and not any(name not in SCORERS or SCORERS[name].takes_prompt for name in scorings):
         raise ModelError("no member of this blend takes a prompt")
     if blend.is_local:
         refuse_changed_members(records["en"], Path(blend.model))

@@ -34,7 +34,7 @@ class ChoicePipeline:
         """`top_k` is how many candidates to keep of each row. By default all."""
         check_call(options)
         rows = given_rows(inputs)
-        found = self._scores([Question(row.story, row.texts) for row in rows])
+        found = self._scores([Question(row.story, row.texts, row.question) for row in rows])
         rankings = [ranked(row, scores)[: options.get("top_k")] for row, scores in zip(rows, found, strict=True)]
         return rankings[0] if is_one_row(inputs) else rankings
 

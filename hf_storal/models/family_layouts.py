@@ -1,6 +1,10 @@
 """Each family's token sequences. They are apart from its network, because an ONNX export runs them without torch."""
 
+import re
+from dataclasses import replace
 from functools import cached_property
+from os.path import commonprefix
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,9 +15,11 @@ from .layouts import (
     Ids,
     Layouts,
     Prompt,
+    Row,
     are_near_identical,
     array,
     as_prior,
+    check_total,
     end_to_end,
     sequence,
     shared_ends,
@@ -22,7 +28,8 @@ from .layouts import (
 BAG_MASKS = 4
 # Stored checkpoints were trained with these, whatever their tokenizers do: separators, and segment ids or none.
 STORED_FRAMES = {"bert": (1, True), "roberta": (2, False), "xlm-roberta": (2, False)}
-MESSAGE = "STORY_AND_QUESTION"
+MESSAGE, ANSWER = "STORY_AND_QUESTION", "THE_ANSWER"
+NO_SYSTEM_TEXT = "/system_override"  # without which SmolLM3 reads 60 tokens about itself
 # Some templates print today's date, which would change a model's input from day to day.
 FIXED_DATE = "{% macro strftime_now(format) %}01 Jan 2025{% endmacro %}"
 
@@ -104,6 +111,17 @@ class EncoderLayouts(Layouts):
         return example, kept
 
 
+class Chat(NamedTuple):
+    """A template round a message and its answer. Text that touches ours stays text, to be tokenised with it."""
+
+    opening: Ids
+    before_message: str
+    after_message: str
+    turn: Ids
+    before_answer: str
+    closing: int
+
+
 class CausalLayouts(Layouts):
     looks_ahead = False
 
@@ -137,27 +155,98 @@ class CausalLayouts(Layouts):
             after = question + answer + opening
         else:
             before, (after,) = self.text_frame[0], self.vocabulary.encode([prompt.space + prompt.lead])
-        # Independent scores need the same cut whichever candidates share the row.
-        reserved = max(*map(len, candidates), self.max_length // 4 if independent else 0)
-        kept = self.keep_ending(story, len(before + after) - 1 + reserved)
+        kept = self.keep_ending(story, len(before + after) - 1 + self._reserved(candidates, independent))
         *context, first = before + kept + after
         return sequence(context) | as_prior(sequence((before + after)[:-1])) | end_to_end(first, candidates), kept
 
+    def is_chat(self, row: Row) -> bool:
+        return row.is_plain and bool(self._chat)
+
+    def answers(self, row: Row, prompt: Prompt) -> tuple[Example, list[Ids], bool]:
+        if not (self.is_chat(row) and self._chat):
+            return super().answers(row, prompt)
+        chat, lead = Chat(*self._chat), prompt.lead if prompt.lead != prompt.question else ""
+        before_answer = chat.before_answer + lead
+        space = prompt.space if lead else " " * before_answer.endswith(" ")
+        _, candidates = self.encode(replace(row, story=""), space)
+        check_total(candidates)
+        asked, answer = prompt.question + chat.after_message, before_answer.removesuffix(space)
+        asked, answer = (asked, answer) if chat.turn else (asked + answer, "")
+        told = chat.before_message + row.story
+        texts = [
+            told + "\n\n" * bool(row.story) + asked,
+            chat.before_message + asked,
+            answer,
+            chat.before_message,
+            told,
+        ]
+        message, blind, answer_ids, *parts = self.vocabulary.encode(texts)
+        start, end = (len(commonprefix([message, part])) for part in parts)  # type: ignore[type-var]
+        before, after = chat.opening + message[:start], message[end:] + chat.turn + answer_ids
+        story = message[start:end][-(row.story_tokens or 0) :]
+        kept = self.keep_ending(story, len(before + after) - 1 + self._reserved(candidates, row.independent))
+        *context, first = before + kept + after
+        prior = as_prior(sequence((chat.opening + blind + chat.turn + answer_ids)[:-1]))
+        return sequence(context) | prior | end_to_end(first, candidates), candidates, len(kept) < len(story)
+
+    @property
+    def end_of_answer(self) -> int:
+        return Chat(*self._chat).closing if self._chat else self.text_frame[2]
+
+    def _reserved(self, candidates: list[Ids], independent: bool) -> int:
+        """Independent scores need the same cut whichever candidates share the row."""
+        return max(*map(len, candidates), self.max_length // 4 if independent else 0)
+
+    def _rendered(self, **contents: str) -> str:
+        return str(
+            self.tokenizer.apply_chat_template(
+                [{"role": role, "content": content} for role, content in contents.items()],
+                tokenize=False,
+                add_generation_prompt="assistant" not in contents,
+                enable_thinking=False,
+                chat_template=FIXED_DATE + self.tokenizer.get_chat_template(),
+            )
+        )
+
     @cached_property
     def _turns(self) -> tuple[Ids, Ids] | None:
-        """What the chat template puts before a user's message, and between that and the answer."""
+        """For trained models and writers: the template's tokens before a message, and between that and the answer."""
         if not self.tokenizer.chat_template:
             return None
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": MESSAGE}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-            chat_template=FIXED_DATE + self.tokenizer.get_chat_template(),
-        )
-        before, _, after = text.partition(MESSAGE)
+        before, _, after = self._rendered(user=MESSAGE).partition(MESSAGE)
         opening, closing = self.tokenizer([before, after], add_special_tokens=False)["input_ids"]
         return opening, closing
+
+    @cached_property
+    def _chat(self) -> Chat | None:
+        """From a finished conversation, since a prompt to generate may end inside a thought, or before a channel."""
+        if not self.tokenizer.chat_template:
+            return None
+        system = {"system": NO_SYSTEM_TEXT} if NO_SYSTEM_TEXT in self.tokenizer.get_chat_template() else {}
+        finished, prompted = (
+            self._rendered(**system, user=MESSAGE, assistant=ANSWER),
+            self._rendered(**system, user=MESSAGE),
+        )
+        asking, _, closing = finished.partition(ANSWER)
+        # Some templates mark an answer only in such a prompt.
+        marks_answer = ANSWER in finished and asking.partition(MESSAGE)[2].strip()
+        agrees = asking.startswith(prompted) or prompted.startswith(asking)
+        before, _, between = (asking if marks_answer and agrees else prompted).partition(MESSAGE)
+        *opening, before_message = self._split_at_controls(before)
+        *turn, before_answer = self._split_at_controls(between)
+        opening_ids, turn_ids, closing_ids = self.tokenizer(
+            ["".join(opening), "".join(turn[1:]), closing], add_special_tokens=False
+        )["input_ids"]
+        end = next((index for index in closing_ids if index in self.vocabulary.control_ids), self.text_frame[2])
+        return Chat(opening_ids, before_message, "".join(turn[:1]), turn_ids, before_answer, end)
+
+    def _split_at_controls(self, text: str) -> list[str]:
+        """Texts and control tokens in turn. A token takes the spaces beside it, if the tokenizer gives it them."""
+        added = self.tokenizer.added_tokens_decoder
+        tokens = [token for index, token in added.items() if index in self.vocabulary.control_ids or token.special]
+        tokens.sort(key=lambda token: -len(token.content))
+        patterns = [r"\s*" * token.lstrip + re.escape(token.content) + r"\s*" * token.rstrip for token in tokens]
+        return re.split(f"({'|'.join(patterns)})", text) if patterns else [text]
 
     def _first_id(self, *roles: str) -> int:
         for role in roles:

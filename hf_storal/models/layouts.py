@@ -9,13 +9,17 @@ import numpy as np
 
 from .batching import Example, merge
 from .errors import ModelError
-from .texts import is_chinese
+from .texts import ENDING, is_chinese
 from .vocabulary import Vocabulary
 
 Ids = list[int]
 
 MAX_CANDIDATES = 64
+MAX_CANDIDATE_TOKENS = 8192
 NEAR_IDENTICAL_SHARE = 0.5
+# A scorer's setting for a model that no stage has trained. A trained one keeps the prompt that it learnt.
+IS_PLAIN = "is_plain"
+CHINESE_ENDING = "故事的结局是什么？"
 
 
 def array(values: list[int]) -> np.ndarray:
@@ -42,6 +46,12 @@ def are_near_identical(sequences: list[Ids]) -> bool:
     return sum(shared_ends(sequences)) >= NEAR_IDENTICAL_SHARE * max(map(len, sequences))
 
 
+def check_total(candidates: list[Ids]) -> None:
+    if (total := sum(map(len, candidates))) > MAX_CANDIDATE_TOKENS:
+        cause = f"the candidates take {total} tokens, and the limit is {MAX_CANDIDATE_TOKENS}"
+        raise ModelError(cause, "candidates_too_long")
+
+
 def end_to_end(first: int, candidates: list[Ids]) -> Example:
     """Continuations of one context, each of which begins after the token `first`."""
     return {
@@ -62,6 +72,7 @@ class Row:
         independent: Whether each score must depend on its own candidate alone, as in a bank.
         settings: What the scorer's `read_settings` gave.
         story_tokens: The most of the story's last tokens to read, where other scorers must read the same.
+        question: The row's own, with which the story then ends; or `ENDING`. With none, the moral is asked for.
     """
 
     story: str
@@ -70,6 +81,19 @@ class Row:
     independent: bool = False
     settings: dict[str, Any] = field(default_factory=dict)
     story_tokens: int | None = None
+    question: str = ""
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(self.settings.get(IS_PLAIN))
+
+    def asked(self) -> tuple[str, str]:
+        """The story, and what a model is asked after it, if not the usual question."""
+        if self.prompt or not self.is_plain:
+            return self.story, self.prompt
+        if self.question == ENDING:
+            return self.story, CHINESE_ENDING if self.is_chinese else ENDING
+        return self.story.removesuffix(self.question).rstrip(), self.question
 
     @property
     def is_chinese(self) -> bool:
@@ -144,6 +168,17 @@ class Layouts:
     ) -> tuple[Example, Ids]:
         """The input of the family's `log_likelihoods`, and what is kept of the story."""
         raise NotImplementedError
+
+    def is_chat(self, row: Row) -> bool:
+        """Whether `answers` lays the row out as one turn of a conversation."""
+        return False
+
+    def answers(self, row: Row, prompt: Prompt) -> tuple[Example, list[Ids], bool]:
+        """The input of `log_likelihoods` for the row's candidates, their tokens, and whether the story was cut."""
+        story, candidates = self.encode(row, self.space_before_answer(prompt))
+        check_total(candidates)
+        example, kept = self.continuations(story, prompt, candidates, row.independent)
+        return example, candidates, len(kept) < len(story)
 
     def space_before_answer(self, prompt: Prompt) -> str:
         return prompt.space

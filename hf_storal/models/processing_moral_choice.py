@@ -115,10 +115,12 @@ class MoralChoiceProcessor(ProcessorMixin):
                 laid_out.append(self.lay_out(layouts, story, texts))
         return [example for example, _ in laid_out], [was_cut for _, was_cut in laid_out]
 
-    def lay_out(self, layouts: Layouts, story: str, texts: list[str], **options: Any) -> tuple[Example, bool]:
-        """One clean row. `options` are those of `Row`."""
+    def lay_out(
+        self, layouts: Layouts, story: str, texts: list[str], scorer: Scorer | None = None, **options: Any
+    ) -> tuple[Example, bool]:
+        """One clean row, by default for its own scorer. `options` are those of `Row`."""
         row = Row(story, texts, tidy(self.prompt or ""), settings=self.scorer_settings, **options)
-        example, was_cut = self.scorer.lay_out(layouts, row)
+        example, was_cut = (scorer or self.scorer).lay_out(layouts, row)
         return example | {"candidate_mask": np.ones(len(texts), dtype=bool)}, was_cut
 
     def add_hints(self, stories: list[str]) -> list[str]:

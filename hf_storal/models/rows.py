@@ -8,7 +8,7 @@ from .errors import ModelError
 from .layouts import MAX_CANDIDATES
 from .lists import Item, to_rank
 from .ranking import Ranking
-from .texts import SURROGATE, as_list, tidy
+from .texts import ENDING, SURROGATE, as_list, tidy
 
 INPUT = "input"  # what messages call rows that come from no file
 MAX_CHARACTERS = 1_000_000
@@ -18,6 +18,7 @@ class GivenRow(NamedTuple):
     story: str
     texts: Any  # what is scored: the list's distinct items, without their numbers, bullets and tags
     items: Sequence[Item]  # where each text is in the caller's own list, and how it is written there
+    question: str = ""
 
     def as_given(self, ranking: Ranking) -> Ranking:
         """A ranking of the texts, with each one's index and wording in the caller's own list."""
@@ -44,8 +45,14 @@ def given_rows(inputs: Any) -> list[GivenRow]:
         check_story(row["story"], number)
         given = None if isinstance(row["candidates"], Set) else as_list(row["candidates"])
         items, texts = to_rank(given, least=2) if given else ((), given)
-        found.append(GivenRow(row["story"], texts, items))
+        question = tidy(own) if isinstance(own := row.get("question"), str) else ""
+        found.append(GivenRow(with_question(row["story"], question), texts, items, question))
     return found
+
+
+def with_question(story: str, question: str) -> str:
+    """As a file's row is read: every model gets a row's own question, at the end of its story."""
+    return story if question == ENDING or tidy(story).endswith(question) else f"{tidy(story)} {question}".lstrip()
 
 
 def check_story(story: Any, row: int) -> None:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .batching import Example
-from .errors import ModelError
 from .layouts import Ids, Layouts, Prompt, Row, are_near_identical
 from .scorer import Request, Scorer, continuations_in
 
@@ -22,7 +21,7 @@ ENGLISH = Prompt("What is the moral of this story?", "The moral of the story is:
 CHINESE = Prompt("这个故事告诉我们：", "这个故事告诉我们：", is_chinese=True)
 # Scales that make scores fit to train on: sums over a sentence are overconfident, and means over it timid.
 SUM_WEIGHT, MEAN_WEIGHT = 0.25, 4.0
-MAX_CANDIDATE_TOKENS = 8192
+ANSWER = {False: "Answer:", True: "答案："}
 
 
 def prior_groups(candidates: list[Ids], independent: bool) -> np.ndarray:
@@ -31,6 +30,10 @@ def prior_groups(candidates: list[Ids], independent: bool) -> np.ndarray:
     if independent:
         return itself
     return itself | [[are_near_identical([one, other]) for other in candidates] for one in candidates]
+
+
+def prompt_of(row: Row, asked: str) -> Prompt:
+    return Prompt(asked, asked, row.is_chinese) if asked else CHINESE if row.is_chinese else ENGLISH
 
 
 class Likelihood(Scorer):
@@ -42,19 +45,16 @@ class Likelihood(Scorer):
     takes_prompt = True
 
     def lay_out(self, layouts: Layouts, row: Row) -> tuple[Example, bool]:
-        usual = CHINESE if row.is_chinese else ENGLISH
-        prompt = Prompt(row.prompt, row.prompt, row.is_chinese) if row.prompt else usual
-        story, candidates = layouts.encode(row, layouts.space_before_answer(prompt))
-        if (total := sum(map(len, candidates))) > MAX_CANDIDATE_TOKENS:
-            cause = f"the candidates take {total} tokens, and the limit is {MAX_CANDIDATE_TOKENS}"
-            raise ModelError(cause, "candidates_too_long")
+        story, asked = row.asked()
+        if story != row.story:  # its own question counts as story, since the prior must know nothing of the row
+            asked = ANSWER[row.is_chinese]
+        example, candidates, was_cut = layouts.answers(row, prompt_of(row, asked))
         variants = not row.independent and are_near_identical(candidates)
-        example, kept = layouts.continuations(story, prompt, candidates, row.independent)
         # With no story, the prior is all there is.
-        example["prior_groups"] = prior_groups(candidates, row.independent) & bool(story and not variants)
+        example["prior_groups"] = prior_groups(candidates, row.independent) & bool(row.story and not variants)
         weight = MEAN_WEIGHT if layouts.averages_tokens else SUM_WEIGHT
         example["score_weight"] = np.array(1 if variants else weight, dtype=np.float32)
-        return example, len(kept) < len(story)
+        return example, was_cut
 
     def logits(self, model: Any, candidate_mask: Tensor, **inputs: Tensor) -> Tensor:
         import torch

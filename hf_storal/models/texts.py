@@ -6,6 +6,7 @@ from typing import Any
 
 HAN_CHARACTER = re.compile("[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f]")
 SURROGATE = re.compile("[\ud800-\udfff]")  # what Python makes of an argument's undecodable bytes
+ENDING = "How does the story end?"  # the question of a row whose candidates are endings
 LATIN_WORD = re.compile("[A-Za-z]+")
 
 

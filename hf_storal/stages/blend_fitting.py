@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.copies import right_places
 from hf_storal.evaluation.evaluate import evaluate
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.inference.open import Members
@@ -106,14 +107,17 @@ def cache_label(member: Member) -> str:
 
 def scored(picker: Picker, rows: Dataset, source: str, doing: str) -> list[Scores]:
     with progress_bar(doing, len(rows)) as bar:
-        return score_all(picker, list(map(Question, rows["story"][:], rows["candidates"][:])), source, bar.update)
+        return score_all(picker, list(map(Question.of, rows)), source, bar.update)
 
 
 def judge(rows: Dataset) -> Callable[[np.ndarray], np.ndarray]:
     """A function from probabilities to whether each row is right."""
     pairs = list(zip(rows["candidates"][:], rows["label"][:], strict=True))
     return lambda found: np.array(
-        [pick(texts, row[: len(texts)].tolist()) == label for (texts, label), row in zip(pairs, found, strict=True)]
+        [
+            pick(texts, row[: len(texts)].tolist()) in right_places(texts, label)
+            for (texts, label), row in zip(pairs, found, strict=True)
+        ]
     )
 
 

@@ -49,7 +49,7 @@ def score_choices(
     trainer: ChoiceTrainer, data: StageData, examples: LabelledExamples, split: str, folder: Path | None
 ) -> dict[str, float]:
     rows, picker = data.splits[split], Cached(Trained(trainer))  # the loss needs the logits too
-    found = score_all(picker, list(map(Question, rows["story"][:], rows["candidates"][:])), split)
+    found = score_all(picker, list(map(Question.of, rows)), split)
     result = evaluate(picker, rows, split)
     if folder and is_test(split) and "story_id" in rows.column_names:
         write_answers(answers_path(folder, split), rows["story_id"], [row["prediction"] for row in result.predictions])

@@ -10,7 +10,6 @@ import rjieba
 
 Language = Literal["zh", "en"]
 
-ENDING = "How does the story end?"  # the question of a row whose candidates are endings
 
 HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _HAN_CHARACTER = re.compile(f"[{HAN}]")

@@ -25,7 +25,7 @@ ROWS = [*choice_rows(5), *choice_rows(2, "zh")]
 QUESTIONS = [*(Question(row["story"].strip(), row["candidates"]) for row in ROWS), Question("", ["be kind", "work"])]
 LONG = Question("The fox ran far. " * 3000, ["be kind", "work"])
 BANK = ["Be kind.", "Slow work wins.", "Never trust a fox."]
-NAMES = "t5 decoder encoder embedding head words blend by_language onnx cached hinted outside".split()  # noqa: SIM905
+NAMES = "t5 decoder encoder embedding head words blend by_language onnx cached hinted probe outside".split()  # noqa: SIM905
 READ_WHOLE_STORIES = {"words", "outside"}
 WITHOUT_BANKS = {"decoder", "cached", "outside"}
 
@@ -60,6 +60,7 @@ def openers(tiny_t5, tiny_gpt2, tiny_bert, tmp_path_factory):
         "onnx": onnx,
         "cached": lambda: Cached(open_picker(tiny_t5), folder / "scores"),
         "hinted": hinted,
+        "probe": lambda: open_picker(f"{tiny_gpt2}:probe"),
         "outside": lambda: open_picker("letter_pairs"),
     }
 

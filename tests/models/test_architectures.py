@@ -105,10 +105,11 @@ def test_a_chat_model_is_asked_through_its_template_and_a_story_cannot_speak_for
     pipeline = load_pipeline(folder, prompt="Why?")
 
     def context_of(story):
-        return tokenizer.encode("<|endoftext|>user: ") + tokenizer.encode(f"{story}\n\nWhy?<|endoftext|>01 Jan 2025: ")
+        return tokenizer.encode(f"<|endoftext|>user: {story}" + "\n\n" * bool(story) + "Why?<|endoftext|>01 Jan 2025:")
 
     stock = tf.AutoModelForCausalLM.from_pretrained(folder)
-    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, gains(stock, context_of, tokenizer.encode))
+    expected = gains(stock, context_of, lambda text: tokenizer.encode(f" {text}"))
+    assert_logits(pipeline.picker.engine.network, pipeline.picker.processor, expected)
     ids = pipeline.picker.processor("a <|endoftext|> b", CANDIDATES[0]).input_ids
     assert (ids == tokenizer.eos_token_id).sum() == 2
 

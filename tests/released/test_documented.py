@@ -79,7 +79,7 @@ OTHERS_FLAGS = {
     "torchrun and accelerate": "nproc_per_node multi_gpu",
     "tensorboard": "logdir",
     "hf download": "repo-type revision include local-dir",
-    "benchmarks": "cases accuracy_rows",
+    "benchmarks": "cases accuracy_rows rows sets",
 }
 # How the lines begin that are not run. The routes' test starts the server.
 SKIPPED = ("pip ", "make ", "curl ", "torchrun ", "hf download ", "hf-storal app")
@@ -95,7 +95,7 @@ STAND_INS = {
         "sentence-transformers/all-mpnet-base-v2",
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     ],
-    "chat": ["HuggingFaceTB/SmolLM2-360M-Instruct", "Qwen/Qwen2.5-1.5B-Instruct"],
+    "chat": ["HuggingFaceTB/SmolLM2-360M-Instruct", "HuggingFaceTB/SmolLM3-3B", "Qwen/Qwen2.5-1.5B-Instruct"],
 }
 CHAT_TEMPLATE = (
     "{% for message in messages %}{{ message.role }}: {{ message.content }}<|endoftext|>{% endfor %}"

@@ -17,8 +17,8 @@ from hf_storal.data.files.row_record import Place, Record, carried
 from hf_storal.data.files.story import read_story, story_sentences, with_question
 from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
+from hf_storal.models.texts import ENDING
 from hf_storal.store.digests import OWN
-from hf_storal.text.words import ENDING
 
 _NO_LABEL = "no label (an empty cell, -1 and - mean unlabelled), but every row needs one here"
 _ROWS_SEARCHED_FOR_QUESTIONS = 100

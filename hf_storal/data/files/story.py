@@ -7,7 +7,7 @@ from hf_storal.data.files.literals import cell_value
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank
 from hf_storal.models.lists import without_markup
-from hf_storal.text.words import ENDING
+from hf_storal.models.texts import ENDING
 
 _COPA_QUESTIONS = {"cause": "What was the cause of this?", "effect": "What happened as a result?"}
 

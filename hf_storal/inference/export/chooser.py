@@ -113,7 +113,8 @@ class MoralChooser:
 
     def __call__(self, inputs: Any) -> Ranking | list[Ranking]:
         rows, rankings = given_rows(inputs), []
-        examples, cut = self._encode_and_warn([row.story for row in rows], [row.texts for row in rows])
+        stories, questions = [row.story for row in rows], [row.question for row in rows]
+        examples, cut = self._encode_and_warn(stories, [row.texts for row in rows], questions)
         for row, logits, was_cut in zip(rows, self._run(examples), cut, strict=True):
             odds = np.exp(logits.astype(np.float64) - logits.max())
             rankings.append(row.as_given(saying_cut(rank(row.texts, (odds / odds.sum()).tolist()), was_cut)))
@@ -136,23 +137,26 @@ class MoralChooser:
         return self._encode_and_warn(stories, candidates)[0]
 
     def _encode_and_warn(
-        self, stories: Sequence[str], candidates: Sequence[Sequence[str]]
+        self, stories: Sequence[str], candidates: Sequence[Sequence[str]], questions: Sequence[str] = ()
     ) -> tuple[list[Example], list[bool]]:
-        examples, cut = self.lay_out(stories, candidates)
+        examples, cut = self.lay_out(stories, candidates, questions)
         if any(cut):
             logging.getLogger("moral_choice").warning(
                 "%d of %d rows were cut to %d tokens, keeping the ending", sum(cut), len(cut), self.layouts.max_length
             )
         return examples, cut
 
-    def lay_out(self, stories: Sequence[str], candidates: Sequence[Sequence[str]]) -> tuple[list[Example], list[bool]]:
+    def lay_out(
+        self, stories: Sequence[str], candidates: Sequence[Sequence[str]], questions: Sequence[str] = ()
+    ) -> tuple[list[Example], list[bool]]:
         """Each row's inputs, and whether its story was cut."""
         prompt, settings = tidy(self.settings["prompt"] or ""), self.settings["scorer_settings"]
         examples, offered, cut = [], [], []
         for number, given in enumerate(zip(stories, candidates, strict=True), 1):
             with naming_row("input", number):
                 story, texts = clean_row(*given)
-                example, was_cut = self.scorer.lay_out(self.layouts, Row(story, texts, prompt, settings=settings))
+                row = Row(story, texts, prompt, settings=settings, question=questions[number - 1] if questions else "")
+                example, was_cut = self.scorer.lay_out(self.layouts, row)
             examples.append(example | {"candidate_mask": np.ones(len(texts), dtype=bool)})
             offered += texts
             cut.append(was_cut)

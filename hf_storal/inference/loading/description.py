@@ -22,6 +22,7 @@ from hf_storal.inference.loading.hub_files import (
 from hf_storal.inference.loading.tokenizer import load_tokenizer
 from hf_storal.models import FAMILIES, Family, ModelError, MoralChoiceProcessor, Scorer
 from hf_storal.models.heads import UNTRAINED_KEY
+from hf_storal.models.layouts import IS_PLAIN
 from hf_storal.models.scorer_embedding import Embedding
 from hf_storal.store.records import STAGE_FILE, StageRecord
 
@@ -226,6 +227,8 @@ class Description:
         """For a scoring that the checkpoint can answer with as it is. By default its own, or one that suits it."""
         plain = Embedding.name if self.is_embedder else "likelihood"
         processor = self.processor(scoring or self.scoring or plain, max_length, prompt)
+        if processor.scorer.takes_prompt and not self.scoring:
+            processor.scorer_settings = processor.scorer_settings | {IS_PLAIN: True}
         if processor.scorer.needs_training and (processor.scoring != self.scoring or self.is_untrained):
             raise ModelError(
                 f"{self.name} was not trained with scoring {processor.scoring!r}; train it, or use scoring {plain!r}"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,20 @@ import numpy as np
 
 from hf_storal.errors import UserError
 from hf_storal.inference.loading.hub_files import is_folder
-from hf_storal.inference.pickers.picker import PICKERS
-from hf_storal.inference.pickers.shared_words import SharedWords
+from hf_storal.inference.pickers.picker import PICKERS, Question
+from hf_storal.inference.pickers.shared_words import SharedWords, borrowed_share
 from hf_storal.models import SCORERS
 from hf_storal.models.scorer import scorer_named
+from hf_storal.models.texts import is_chinese
 from hf_storal.store.records import reading_record, write_record
 
 BLEND_FILE = "blend.json"
 OVERLAP = SharedWords.name
+LATER_FIELDS = ("question_weights", "bank", "doubts", "simplifies")
+PROBE = "probe"  # a scoring for picking alone
 USUAL_CANDIDATES = 5
+LANGUAGE_SAMPLE = 2000  # characters
+KANA = re.compile("[\u3041-\u30fa]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class Member:
     megabytes: int = 0  # of its download, where that is known
     commit: str | None = None  # of a Hub model: the one that the weights were fitted to. By default the latest
     digest: str | None = None  # of a folder's content at that time, or of a named picker's identity
+    max_length: int | None = None  # in tokens. By default the checkpoint's own
 
     @classmethod
     def parse(cls, text: str, asked: str | None = None) -> "Member":
@@ -37,8 +44,8 @@ class Member:
         model, colon, scoring = text.rpartition(":")
         if not colon or is_folder(text):
             model, scoring = text, ""
-        if scoring and scoring not in SCORERS:
-            raise UserError(f"{text}: the scoring after the colon is one of {', '.join(SCORERS)}")
+        if scoring and scoring not in (*SCORERS, PROBE):
+            raise UserError(f"{text}: the scoring after the colon is one of {', '.join(SCORERS)}, {PROBE}")
         if scoring and asked not in (None, scoring):
             raise UserError(f"{text} names one scoring, and {asked!r} is another; give one")
         scoring = scoring or asked or ""
@@ -76,11 +83,49 @@ class Cascade:
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """When a blend is unsure, beside its threshold, which then holds for five candidates or more."""
+
+    languages: list[str] | None = None  # that it was fitted on. In any other it is always unsure
+    most_borrowed: float | None = None  # the share of the best candidate's words that may be the story's own
+
+    def threshold(self, usual: float, question: Question, best: str) -> float:
+        if self.languages and language_named(" ".join([question.story, *question.candidates])) not in self.languages:
+            return math.inf
+        if self.most_borrowed is not None and borrowed_share(best, question.story) > self.most_borrowed:
+            return math.inf
+        rivals = max((USUAL_CANDIDATES - 1) / (len(question.candidates) - 1), 1)
+        return usual * rivals / (usual * rivals + 1 - usual)  # the confidence whose `sureness` is the usual one
+
+
+def is_plainly_chinese(text: str) -> bool:
+    return is_chinese(text) and not KANA.search(text)
+
+
+def language_named(text: str) -> str:
+    if is_plainly_chinese(text):
+        return "zh"
+    import py3langid
+
+    return str(py3langid.classify(text[:LANGUAGE_SAMPLE])[0])
+
+
+@dataclass(frozen=True)
+class Bank:
+    weights: list[float]  # one for each member, when it suggests from a bank
+    shortlist: int = 8  # the morals that the slow members read
+
+
+@dataclass(frozen=True)
 class BlendRecord:
     members: list[Member]
     threshold: float | None = None  # None if it is not calibrated
     precision: str = "auto"
     cascade: Cascade | None = None  # None if every member scores every row
+    question_weights: list[float] | None = None  # for rows that ask for no moral, or whose candidates name each other
+    bank: Bank | None = None  # None if a bank gets the members' own weights
+    doubts: Doubts | None = None
+    simplifies: bool = False  # whether Traditional Chinese is read as Simplified
 
     @classmethod
     def load(cls, path: Path) -> "BlendRecord":
@@ -88,7 +133,7 @@ class BlendRecord:
             members = [Member(**member) for member in fields["members"]]
             if not (members and all(math.isfinite(member.weight) for member in members)):
                 raise UserError(f"{path}: a blend needs members, each with a number for its weight")
-            for member in filter(lambda member: member.scoring, members):
+            for member in filter(lambda member: member.scoring not in (None, "", PROBE), members):
                 scorer_named(str(member.scoring))
             home = path.resolve().parent
             fields["members"] = [replace(m, model=_found_from(home, m.model)) if m.is_local else m for m in members]
@@ -97,12 +142,21 @@ class BlendRecord:
                 are_numbers = all(map(math.isfinite, [*cascade.weights, cascade.gate, cascade.threshold or 0]))
                 if not (are_numbers and len(cascade.weights) == len(members) and any(cascade.weights)):
                     raise UserError(f"{path}: a cascade needs a gate, and a weight for each member, not all of them 0")
-            return cls(**fields)
+            for key, kind in (("bank", Bank), ("doubts", Doubts)):
+                fields[key] = kind(**fields[key]) if fields.get(key) is not None else None
+            record = cls(**fields)
+            for weights in (record.question_weights, record.bank.weights if record.bank else None):
+                if weights is not None and not (
+                    len(weights) == len(members) and any(weights) and np.isfinite(weights).all()
+                ):
+                    raise UserError(f"{path}: a list of weights needs a number for each member, not all of them 0")
+            return record
 
     def as_fields(self) -> dict[str, Any]:
-        fields = asdict(self)
+        """Without the later fields that it has no use for, so that a stored digest stays as it is."""
+        fields = {key: value for key, value in asdict(self).items() if value or key not in LATER_FIELDS}
         for member in fields["members"]:
-            for key in [key for key in ("commit", "digest") if member[key] is None]:
+            for key in [key for key in ("commit", "digest", "max_length") if member[key] is None]:
                 del member[key]
         return fields
 

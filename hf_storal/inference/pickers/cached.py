@@ -8,7 +8,16 @@ from pathlib import Path
 from hf_storal.errors import UserError
 from hf_storal.inference.pickers.picker import Picker, Question, Result, Scores
 from hf_storal.models.ranking import digest_texts
+from hf_storal.models.scorer_options import speak_of_each_other
 from hf_storal.store.replacing import naming_failures
+
+
+def key_of(question: Question) -> str:
+    """Stored scores of a row that is now asked otherwise must not serve."""
+    key = digest_texts(question.story, *question.candidates)
+    return (
+        digest_texts(key, question.question) if question.question or speak_of_each_other(question.candidates) else key
+    )
 
 
 class Cached(Picker):
@@ -28,7 +37,7 @@ class Cached(Picker):
         return self.picker.identity
 
     def score(self, questions: Sequence[Question]) -> list[Result]:
-        keys = [digest_texts(question.story, *question.candidates) for question in questions]
+        keys = list(map(key_of, questions))
         new = {key: question for key, question in zip(keys, questions, strict=True) if key not in self.known}
         found = dict(zip(new, self.picker.score(list(new.values())) if new else [], strict=True))
         self._keep({key: result for key, result in found.items() if not isinstance(result, UserError)})

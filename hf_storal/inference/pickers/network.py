@@ -19,6 +19,7 @@ from hf_storal.inference.pickers.memory import Memory
 from hf_storal.inference.pickers.picker import BankScorer, Options, Picker, Question, Result, RowError, Scores, checked
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example
+from hf_storal.models.layouts import Row
 from hf_storal.models.ranking import digest_texts
 from hf_storal.models.scorer import Request
 
@@ -56,7 +57,10 @@ class Tokenizing(Picker):
         return self.lay_out(question, independent=len(question.candidates) < 2)[1]
 
     def lay_out(self, question: Question, **options: Any) -> LaidOut:
-        return self.processor.lay_out(self.layouts, question.story, list(question.candidates), **options)
+        story, candidates = question.story, list(question.candidates)
+        return self.processor.lay_out(
+            self.layouts, story, candidates, self.scorer, question=question.question, **options
+        )
 
     def lay_out_each(self, questions: Sequence[Question]) -> list[LaidOut | RowError]:
         rows = list(map(checked, questions))
@@ -83,24 +87,30 @@ class Network(Tokenizing):
         self.member, self.memory = member, Memory()
         self.device = device_for(options.precision or "float32", options.device)
         self.precision = settle_precision(options.precision or "float32", self.device)
+        length = member.max_length if options.max_seq_length is None else options.max_seq_length
         self.backbone = backbone or Backbone(member.model, member.commit)
-        super().__init__(
-            self.backbone.picking_processor(member.scoring, options.max_seq_length, options.prompt), options
-        )
+        super().__init__(self.backbone.picking_processor(member.scoring, length, options.prompt), options)
         self.peers: list[Network] = []  # those that must read the same part of a story, itself too
 
     @cached_property
     def engine(self) -> Engine:
-        engine = open_engine(self.backbone, self.scorer, self.precision, self.device)
+        engine = open_engine(self.backbone, self.processor.scorer, self.precision, self.device)
         del self.backbone  # an adapter's holds a copy of the weights
         return engine
+
+    @property
+    def weights_identity(self) -> str:
+        return digest_texts(identity_of(self.member), *commits_behind([self.member]).values(), self.precision)
 
     @cached_property
     def identity(self) -> str:  # type: ignore[override]
         member, peers = self.member, {f"beside {peer.scorer.name}" for peer in self.peers}
         named = identity_of(member), *commits_behind([member]).values(), member.scoring or "", self.precision
-        # Earlier releases read a plain sentence-transformers model otherwise, and their stored scores must not serve.
-        reading = [self.scorer.name] if self.processor.scorer_settings.get("joins_prompt") else []
+        # Earlier releases read a plain embedder or chat model otherwise, and their stored scores must not serve.
+        settings = self.processor.scorer_settings
+        is_read_anew = settings.get("joins_prompt") or self.layouts.is_chat(Row("", [], settings=settings))
+        reading = [self.scorer.name] if is_read_anew else []
+        reading += [f"length {member.max_length}"] if member.max_length else []
         return digest_texts(*named, *reading, *self.options.unusual(), *sorted(peers))
 
     def load(self) -> None:

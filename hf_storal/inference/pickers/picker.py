@@ -1,6 +1,6 @@
 """What a picker is: anything that ranks a story's candidates. Read this file first."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -13,6 +13,7 @@ from hf_storal.models import ModelError
 from hf_storal.models.batching import default_batch_tokens, in_turn
 from hf_storal.models.ranking import digest_texts
 from hf_storal.models.rows import clean_row
+from hf_storal.models.texts import tidy
 
 PICKERS: dict[str, type["Picker"]] = {}
 # Four passes through a network, at four characters a token. More would report progress less often.
@@ -23,6 +24,11 @@ CHARACTERS_A_TOKEN_OF_A_PASS = 16
 class Question:
     story: str  # it may be empty, as a control
     candidates: Sequence[str]
+    question: str = ""  # the row's own, with which the story ends too; or `ENDING`. With none, the moral is asked for
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> "Question":
+        return cls(row["story"], row["candidates"], row.get("question") or "")
 
 
 @dataclass
@@ -126,7 +132,7 @@ class Picker:
 
 def checked(question: Question) -> Question | RowError:
     try:
-        return Question(*clean_row(question.story, question.candidates))
+        return Question(*clean_row(question.story, question.candidates), tidy(question.question))
     except ModelError as error:
         return RowError.of(error)
 

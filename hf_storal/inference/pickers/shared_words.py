@@ -43,6 +43,12 @@ def vector(text: str) -> dict[str, float]:
     return {term: weight / length for term, weight in weights.items()}
 
 
+def borrowed_share(text: str, story: str) -> float:
+    """How much of the text's weight is in words that the story has too."""
+    known = set(terms(story))
+    return sum(weight**2 for term, weight in vector(text).items() if term in known)
+
+
 def index_of(texts: Sequence[str]) -> Index:
     found: dict[str, dict[int, float]] = defaultdict(dict)
     for place, weights in enumerate(CANDIDATE_VECTORS.recall(texts, lambda new: list(map(vector, new)))):

@@ -2,8 +2,8 @@ import pytest
 
 from hf_storal import read_choices
 from hf_storal.errors import UserError
+from hf_storal.models.texts import ENDING
 from hf_storal.store.digests import digest_splits
-from hf_storal.text.words import ENDING
 from tests.data.builders.rows import load
 from tests.data.table_files import write_jsonl
 
