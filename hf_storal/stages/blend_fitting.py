@@ -10,7 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from hf_storal.errors import UserError
-from hf_storal.evaluation.copies import right_places
+from hf_storal.evaluation.copies import counted_once, right_places
 from hf_storal.evaluation.evaluate import evaluate
 from hf_storal.evaluation.results import SplitResult
 from hf_storal.inference.open import Members
@@ -19,6 +19,7 @@ from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Membe
 from hf_storal.inference.pickers.cached import Cached
 from hf_storal.inference.pickers.picker import Options, Picker, Question, Scores, score_all
 from hf_storal.models.batching import stack
+from hf_storal.models.lists import first_places
 from hf_storal.models.ranking import pick
 from hf_storal.progress import progress_bar
 
@@ -44,19 +45,21 @@ class BlendFitter:
         if not np.isfinite(self.logits).all():
             raise UserError("a member's scores are not numbers; it overflowed, or its training diverged", file=source)
         self.labels, self.are_right = np.array(rows["label"][:]), judge(rows)
+        self.candidates = rows["candidates"][:]
+        self.is_counted = stack(list(map(one_copy_of_each, self.candidates, self.labels)), False)
 
     def fit(self, cheap: list[Member], target_accuracy: float, cascade_loss: float) -> BlendRecord:
-        weights = fit_weights(self.logits, self.is_real, self.labels).round(4)
+        weights = fit_weights(self.logits, self.is_counted, self.labels).round(4)
         if not weights.any():
             raise UserError("no member does better than chance on the validation rows, so there is nothing to blend")
         whole = blended(weights, self.logits, self.is_real)
-        threshold = fit_threshold(whole.max(1), self.are_right(whole), target_accuracy)
+        threshold = self._threshold(whole, target_accuracy)
         cascade = self._cascade(cheap, whole, target_accuracy, cascade_loss) if cheap else None
         return BlendRecord(self._weighed(weights.tolist()), threshold, str(self.options.precision), cascade)
 
     def _cascade(self, cheap: list[Member], whole: np.ndarray, target_accuracy: float, loss: float) -> Cascade:
         is_cheap, weights = [member in cheap for member in self.members], np.zeros(len(self.members))
-        weights[is_cheap] = fit_weights(self.logits[is_cheap], self.is_real, self.labels).round(4)
+        weights[is_cheap] = fit_weights(self.logits[is_cheap], self.is_counted, self.labels).round(4)
         if not weights.any():
             raise UserError(
                 "none of cheap_members does better than chance on the validation rows; choose others, or none"
@@ -65,7 +68,13 @@ class BlendFitter:
         gate = fit_gate(sureness(first.max(1), counts), self.are_right(first), self.are_right(whole), loss)
         cascade = Cascade(weights.tolist(), gate)
         found = np.where(cascade.settles(first.max(1), counts)[:, None], first, whole)
-        return replace(cascade, threshold=fit_threshold(found.max(1), self.are_right(found), target_accuracy))
+        return replace(cascade, threshold=self._threshold(found, target_accuracy))
+
+    def _threshold(self, found: np.ndarray, target_accuracy: float) -> float:
+        """On the confidences that users get, in which copies of an answer count once."""
+        rows = zip(self.candidates, found, strict=True)
+        confidences = np.array([max(counted_once(texts, row[: len(texts)].tolist())) for texts, row in rows])
+        return fit_threshold(confidences, self.are_right(found), target_accuracy)
 
     def worth(self) -> dict[str, float]:
         """Each member's accuracy alone, and that of the others, fitted again without it."""
@@ -73,7 +82,7 @@ class BlendFitter:
         for index in range(len(self.members) if len(self.members) > 1 else 0):
             others = np.delete(self.logits, index, 0)
             alone = blended(np.ones(1), self.logits[index : index + 1], self.is_real)
-            without = blended(fit_weights(others, self.is_real, self.labels), others, self.is_real)
+            without = blended(fit_weights(others, self.is_counted, self.labels), others, self.is_real)
             results[f"member_{index + 1}_accuracy"] = float(self.are_right(alone).mean())
             results[f"without_member_{index + 1}_accuracy"] = float(self.are_right(without).mean())
         return results
@@ -119,6 +128,12 @@ def judge(rows: Dataset) -> Callable[[np.ndarray], np.ndarray]:
             for (texts, label), row in zip(pairs, found, strict=True)
         ]
     )
+
+
+def one_copy_of_each(texts: list[str], label: int) -> np.ndarray:
+    """Which candidates count. Of the right answer's copies, it is the labelled one."""
+    firsts = first_places(texts)
+    return np.array([at == (label if first == firsts[label] else first) for at, first in enumerate(firsts)])
 
 
 def padded(members: list[list[list[float]]]) -> tuple[np.ndarray, np.ndarray]:

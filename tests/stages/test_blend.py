@@ -7,6 +7,7 @@ import pytest
 import torch
 import transformers as tf
 import yaml
+from datasets import Dataset
 
 from hf_storal import ModelError, load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
@@ -16,7 +17,7 @@ from hf_storal.inference.engine import precision
 from hf_storal.inference.pickers import network
 from hf_storal.inference.pickers.blend import chance_that_one_fits
 from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Member, sureness
-from hf_storal.stages.blend_fitting import blended, fit_gate, fit_threshold, fit_weights
+from hf_storal.stages.blend_fitting import BlendFitter, blended, fit_gate, fit_threshold, fit_weights
 from hf_storal.store.records import StageRecord
 from tests import tiny_models
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -270,3 +271,13 @@ def test_a_damaged_cascade_is_named(cascade, tmp_path):
     path.write_text(json.dumps({"format_version": 1, "members": [{"model": "overlap"}], "cascade": cascade}))
     with pytest.raises(UserError, match="blend.json"):
         BlendRecord.load(path)
+
+
+def test_copies_of_an_answer_change_no_fit():
+    records = []
+    for copies in (0, 2):
+        own = [row | {"candidates": row["candidates"] + [row["candidates"][row["label"]]] * copies} for row in ROWS]
+        fitter = BlendFitter([Member("overlap")], "float32", None, Dataset.from_list(own), "rows")
+        records.append(fitter.fit([], 0.95, 0))
+    assert records[1].members[0].weight == pytest.approx(records[0].members[0].weight, rel=0.05)
+    assert records[1].threshold == pytest.approx(records[0].threshold, abs=0.02)
