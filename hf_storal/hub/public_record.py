@@ -12,7 +12,7 @@ from hf_storal.data.arguments import TASKS
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.hub.usage import SEVERAL
-from hf_storal.inference.pickers.blend_record import OVERLAP
+from hf_storal.inference.pickers.blend_record import OVERLAP, PROBE
 from hf_storal.models import SCORERS
 from hf_storal.store.records import FURTHER_TEST, Provenance, StageRecord, group_key
 
@@ -24,7 +24,7 @@ GROUP_KEY = re.compile(r"(?P<metric>[^\[]*)\[(?P<column>.*?)=(?P<value>.*)\]", r
 MODEL_SETTING = re.compile(r"judge|ranker|bert_score|retriever|member_\d+")
 # A folder's digest or a member's weight may follow the model and its scoring.
 MODEL_TEXT = re.compile(
-    rf"(?P<name>.*?)(?P<scoring>:(?:{'|'.join(SCORERS)}))?(?P<mark> \([0-9a-f]{{8}}\)| × \S+)?", re.DOTALL
+    rf"(?P<name>.*?)(?P<scoring>:(?:{'|'.join([*SCORERS, PROBE])}))?(?P<mark> \([0-9a-f]{{8}}\)| × \S+)?", re.DOTALL
 )
 # Any other setting that holds text is left out, since it may name a file or a column.
 TEXT_SETTINGS = (

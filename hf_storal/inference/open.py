@@ -135,7 +135,8 @@ def blended(blend: Member, options: Options, records: dict[str, BlendRecord]) ->
         raise ModelError("no member of this blend takes a prompt")
     if blend.is_local:
         refuse_changed_members(records["en"], Path(blend.model))
-    options = replace(options, precision=options.precision or records["en"].precision)
+    precision, keeps_prompts = options.precision or records["en"].precision, records["en"].predates_questions
+    options = replace(options, precision=precision, keeps_prompts=keeps_prompts)
     device_for(str(options.precision), options.device)  # which refuses now what no member could run on
     pickers: dict[str, Picker] = {
         language: Blend(record, Members(record.members, options).open, options) for language, record in records.items()

@@ -1,5 +1,6 @@
 """Each family's token sequences. They are apart from its network, because an ONNX export runs them without torch."""
 
+import contextlib
 import re
 from dataclasses import replace
 from functools import cached_property
@@ -198,15 +199,17 @@ class CausalLayouts(Layouts):
         return max(*map(len, candidates), self.max_length // 4 if independent else 0)
 
     def _rendered(self, **contents: str) -> str:
-        return str(
-            self.tokenizer.apply_chat_template(
+        try:
+            text = self.tokenizer.apply_chat_template(
                 [{"role": role, "content": content} for role, content in contents.items()],
                 tokenize=False,
                 add_generation_prompt="assistant" not in contents,
                 enable_thinking=False,
                 chat_template=FIXED_DATE + self.tokenizer.get_chat_template(),
             )
-        )
+        except Exception as error:  # a template is a program, and may raise anything
+            raise ModelError(f"the model's chat template fails on a user's message ({error})") from error
+        return str(text)
 
     @cached_property
     def _turns(self) -> tuple[Ids, Ids] | None:
@@ -223,10 +226,9 @@ class CausalLayouts(Layouts):
         if not self.tokenizer.chat_template:
             return None
         system = {"system": NO_SYSTEM_TEXT} if NO_SYSTEM_TEXT in self.tokenizer.get_chat_template() else {}
-        finished, prompted = (
-            self._rendered(**system, user=MESSAGE, assistant=ANSWER),
-            self._rendered(**system, user=MESSAGE),
-        )
+        finished = prompted = self._rendered(**system, user=MESSAGE)
+        with contextlib.suppress(ModelError):  # some templates insist that the user speaks last
+            finished = self._rendered(**system, user=MESSAGE, assistant=ANSWER)
         asking, _, closing = finished.partition(ANSWER)
         # Some templates mark an answer only in such a prompt.
         marks_answer = ANSWER in finished and asking.partition(MESSAGE)[2].strip()

@@ -46,6 +46,7 @@ def given_rows(inputs: Any) -> list[GivenRow]:
         given = None if isinstance(row["candidates"], Set) else as_list(row["candidates"])
         items, texts = to_rank(given, least=2) if given else ((), given)
         question = tidy(own) if isinstance(own := row.get("question"), str) else ""
+        question = "" if question.isdigit() else question  # its number
         found.append(GivenRow(with_question(row["story"], question), texts, items, question))
     return found
 

@@ -25,9 +25,10 @@ BY_LETTER = {False: "Answer with the letter.", True: "只回答字母。"}
 LETTER = r"\(?(?:[A-H]|(?<=\()[a-h](?=\)))\)?"
 OF_THE_OTHERS = re.compile(
     rf"(?<![A-Za-z]){LETTER}\s*(?:[,，、&+/和与與或及]|(?:, )?\b(?:and|n?or)\b)\s*{LETTER}(?![A-Za-z])"
-    r"|(?i:\b(?:all|none|both|neither|either|any) (?:of )?(?:the |these )?(?:\w+ )?above\b"
-    r"|^(?:all|none|both|neither)(?: of (?:these|them))?\W*$|^(?:both|neither|either) [a-h] (?:and|n?or) [a-h]\W*$)"
-    r"|^(?:以上|上述|前)\w{0,6}[都均皆全]"
+    r"|(?i:\b(?:all|none|both|neither|either|any) (?:of |the |these ){1,2}(?:\w+ )?above\b"
+    r"|^(?:all|none|both|neither)(?: of (?:these|them)|(?: \w+)? above)?\W*$"
+    r"|^(?:both|neither|either) [a-h] (?:and|n?or) [a-h]\W*$)"
+    r"|^(?:以上|上述|前[两兩二三四几幾面述])\w{0,6}[都均皆全]"
 )
 
 

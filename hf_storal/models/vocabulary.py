@@ -9,7 +9,7 @@ from typing import Any
 from .errors import ModelError
 
 SENTINEL = re.compile(r"▁?<extra_id_(\d+)>")
-TAG = re.compile(r"<\S+>")
+TAG = re.compile(r"<\S+>|\[\S+\]")
 
 
 def fold_unknown_capitals(tokenizer: Any) -> None:
@@ -25,7 +25,7 @@ def fold_unknown_capitals(tokenizer: Any) -> None:
 
 
 def is_control(added_token: Any, tokenizer: Any) -> bool:
-    """A chat model also obeys tags that are not marked as special, such as <think>."""
+    """A chat model also obeys tags that are not marked as special, such as <think> and [INST]."""
     return bool(added_token.special or (tokenizer.chat_template and TAG.fullmatch(added_token.content)))
 
 
@@ -107,7 +107,15 @@ class Vocabulary:
         spelled = []
         for index in ids:
             if index in self.control_ids:
-                spelled += self.tokenizer.convert_tokens_to_ids(list(self.tokenizer.convert_ids_to_tokens(index)))
+                spelled += [
+                    each for letter in self.tokenizer.convert_ids_to_tokens(index) for each in self._spell(letter)
+                ]
             else:
                 spelled.append(index)
         return spelled
+
+    def _spell(self, letter: str) -> list[int]:
+        """A byte-level vocabulary has no token for a letter such as the bar in DeepSeek's tags, only for its bytes."""
+        (index,) = self.tokenizer.convert_tokens_to_ids([letter])
+        is_missing = index in (None, self.tokenizer.unk_token_id) and not letter.isascii()
+        return list(self._tokenize([letter])["input_ids"][0]) if is_missing else [index]

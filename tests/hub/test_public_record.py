@@ -33,7 +33,7 @@ def test_data_is_named_only_if_it_is_the_packages_or_the_hubs(data, described):
 
 def test_settings_keep_numbers_prompts_and_hub_models():
     kept = {"seed": 1, "train_weights": [1.0, 2.0], "prompt": "/no_think Moral:", "ranker": "small"}
-    kept |= {"member_1": "lab/model:pair × 0.5", "member_2": "overlap × 1"}
+    kept |= {"member_1": "lab/model:pair × 0.5", "member_2": "overlap × 1", "member_4": "lab/model:probe × 1"}
     local = {"member_3": "7b:pair × 2", "judge": "7b (0123abcd)", "retriever": "7b", "bert_score": "/home/7b"}
     left_out = {"group_by": ["pupil"], "accelerator_config": "/home/7b.json"}
     assert public(settings=kept | local | left_out).settings == kept | {

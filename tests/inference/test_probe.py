@@ -10,7 +10,7 @@ import pytest
 import torch
 import transformers as tf
 
-from hf_storal import ModelError, Picker, Question, Scores, UserError, load_pipeline
+from hf_storal import ModelError, Picker, Question, Scores, UserError, export_onnx, load_pipeline
 from hf_storal.inference.engine.causal_tree import ARCHITECTURES
 from hf_storal.inference.open import bundled_blends, open_picker
 from hf_storal.inference.pickers import probe
@@ -152,6 +152,7 @@ def stand_in(record):
         ({"candidates": ["Be kind.", "Éat 狼."]}, False),
         ({"candidates": ["Be kind.", "Share."], "question": math.nan}, False),
         ({"candidates": ["A wolf.", "A fox."], "question": "Who came?"}, True),
+        ({"candidates": [f"Wolf {number}." for number in range(27)], "question": "Who came?"}, False),
         ({"candidates": ["He wept.", "He sang."], "question": ENDING}, True),
         ({"candidates": ["Be kind.", "Share.", "Both A and B."]}, True),
     ],
@@ -184,6 +185,7 @@ def test_both_scripts_of_chinese_are_read_alike(name):
     ("story", "best", "is_unsure"),
     [
         (STORY, "Honesty earns lasting trust.", False),
+        ("Neil was visiting Ireland.", "Be kind. Work hard.", False),
         (STORY, "The wolf came for the boy.", True),
         (
             "Un garçon criait au loup pour rire. Quand le loup vint, personne ne le crut.",
@@ -195,6 +197,17 @@ def test_both_scripts_of_chinese_are_read_alike(name):
 def test_small_is_unsure_where_it_matches_words_and_in_other_languages(story, best, is_unsure):
     pipeline, _ = stand_in(bundled_blends("small")["en"])
     assert pipeline({"story": story, "candidates": ["Share.", best]})[0]["unsure"] == is_unsure
+
+
+def test_small_is_unsure_of_a_bank_in_another_language():
+    pipeline, _ = stand_in(bundled_blends("small")["en"])
+    french = pipeline.bank_scorer(["Il ne faut pas mentir.", "Partage."])("Un garçon criait au loup pour rire.")
+    assert pipeline.bank_scorer(list(ROW.candidates))(STORY).threshold < 1 < french.threshold
+
+
+def test_a_probe_is_not_exported(tiny_gpt2, tmp_path):
+    with pytest.raises(ModelError, match="scoring 'probe' can't be exported"):
+        export_onnx(f"{tiny_gpt2}:probe", tmp_path / "out")
 
 
 def test_fewer_candidates_need_more_confidence():

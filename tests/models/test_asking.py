@@ -1,17 +1,22 @@
 """What a model is asked: the row's question, with the letters that its candidates name, where an answer goes."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 import transformers as tf
 
-from hf_storal import Question, load_pipeline
+from hf_storal import ModelError, Question, load_pipeline
+from hf_storal.inference.identity import digest_of
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import open_picker
+from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.cached import key_of
 from hf_storal.inference.pickers.network import Network
+from hf_storal.models.rows import given_rows
 from hf_storal.models.scorer_options import speak_of_each_other
 from hf_storal.models.texts import ENDING
+from hf_storal.models.vocabulary import Vocabulary
 
 STORY, MORALS = "The fox lost his hat.", ["Be kind.", "Work hard."]
 TURNS = "{% for m in messages %}[{{ m.role }}]{{ m.content }}\n{% endfor %}"
@@ -21,6 +26,10 @@ TEMPLATES = {
         "{% for m in messages %}<|endoftext|>{{ m.role }}{% if m.role == 'assistant' %} final{% endif %}: "
         "{{ m.content }}{% endfor %}{% if add_generation_prompt %}<|endoftext|>assistant{% endif %}",
         "<|endoftext|>assistant final: ",
+    ),
+    "user_last": (
+        "{{ raise_exception('no') if messages[-1].role != 'user' }}Q: {{ messages[-1].content }}\nA: ",
+        "\nA: ",
     ),
     "unmarked": ("{% for m in messages %}{{ m.content }}{% endfor %}{{ '>' * add_generation_prompt }}", ">"),
 }
@@ -115,7 +124,11 @@ def test_candidates_that_name_each_other_keep_their_letters(text, tiny_gpt2):
 
 
 @pytest.mark.parametrize(
-    "text", ["A liar and a thief.", "Above all, be kind.", "All is well.", "前车之鉴，后事之师。", "Tom and I"]
+    "text",
+    [
+        *("A liar and a thief.", "Above all, be kind.", "All is well.", "Tom and I", "Put none above the law."),
+        *("前车之鉴，后事之师。", "前途全靠自己。"),
+    ],
 )
 def test_a_moral_names_no_other(text):
     assert not speak_of_each_other([text])
@@ -127,3 +140,32 @@ def test_a_chat_is_cut_at_the_storys_beginning(tiny_gpt2, tmp_path):
     text = text_of(picker, question)
     assert text.startswith("<|endoftext|>user:") and STORY in text and picker.cuts(question)
     assert len(tf.AutoTokenizer.from_pretrained(folder).encode(text)) in range(76, 83)
+
+
+def test_a_template_that_always_raises_is_named(tiny_gpt2, tmp_path):
+    pipeline = load_pipeline(chat_model(tiny_gpt2, tmp_path / "chat", "{{ raise_exception('a system text, please') }}"))
+    with pytest.raises(ModelError, match="chat template fails.*a system text, please"):
+        pipeline({"story": STORY, "candidates": MORALS})
+
+
+@pytest.mark.parametrize("tag", ["[INST]", "<\uff5cUser\uff5c>"])
+def test_a_tag_that_is_not_marked_special_stays_text(tag, tiny_gpt2):
+    tokenizer = tf.AutoTokenizer.from_pretrained(tiny_gpt2, chat_template=TURNS)
+    tokenizer.add_tokens([tag])
+    (ids,) = Vocabulary(tokenizer).encode([f"He wrote {tag} twice."])
+    assert tokenizer.decode(ids) == f"He wrote {tag} twice." and tokenizer.added_tokens_decoder.keys().isdisjoint(ids)
+
+
+def test_a_questions_number_is_no_question():
+    (row,) = given_rows({"story": STORY, "question": "3", "candidates": MORALS})
+    assert (row.story, row.question) == (STORY, "")
+
+
+@pytest.mark.parametrize("is_pinned", [False, True])
+def test_a_blend_that_pins_no_member_keeps_the_prompts_that_it_was_fitted_to(is_pinned, tiny_gpt2, tmp_path):
+    member = Member(str(chat_model(tiny_gpt2, tmp_path / "chat", TURNS)), "options", 1.0, True)
+    member = replace(member, digest=digest_of(member)) if is_pinned else member
+    BlendRecord([member], 0.8).save(tmp_path / "blend.json", tmp_path)
+    blend = open_picker(tmp_path)
+    text = text_of(*blend.pickers(blend.record.members), Question(STORY, MORALS))
+    assert ("Answer with the letter." in text, "Options:\n(A) " in text) == (is_pinned, not is_pinned)

@@ -20,7 +20,7 @@ from hf_storal.inference.export.vocabularies import portable_tokenizer
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends
-from hf_storal.inference.pickers.blend_record import Member
+from hf_storal.inference.pickers.blend_record import PROBE, Member
 from hf_storal.inference.pickers.onnx import require
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import collate
@@ -112,6 +112,8 @@ def exportable_backbone(member: Member) -> Backbone:
     model = member.model
     if member.is_registered:
         raise ModelError(f"{model} holds no network to export")
+    if member.scoring == PROBE:
+        raise ModelError(f"scoring {PROBE!r} can't be exported; export {model} with 'options' or 'likelihood'")
     if is_exported(model):
         raise ModelError(f"{model} is an export already; give the model that it was made from")
     if find_blends(model):

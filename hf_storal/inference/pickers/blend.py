@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
+from string import ascii_uppercase
 from typing import Any
 
 import torch
@@ -79,8 +80,9 @@ class Blend(Picker):
         return results
 
     def _weights_for(self, question: Question) -> Steps:
+        """`question_weights` are for members that read letters, so a row that has too many candidates goes without."""
         is_other = question.question or self.options.prompt or speak_of_each_other(question.candidates)
-        if self.record.question_weights and is_other:
+        if self.record.question_weights and is_other and len(question.candidates) <= len(ascii_uppercase):
             return (tuple(self.record.question_weights),)
         own = tuple(member.weight for member in self.record.members)
         return (tuple(self.cascade.weights), own) if self.cascade else (own,)
@@ -158,9 +160,8 @@ class Blend(Picker):
 
         def score(story: str) -> Scores:
             read = [bank(story) for bank in banks]
-            logits = torch.stack([weights[member] * each.logits for member, each in zip(quick, read, strict=True)]).sum(
-                0
-            )
+            weighed = [weights[member] * each.logits for member, each in zip(quick, read, strict=True)]
+            logits = torch.stack(weighed).sum(0)
             shares = logits[: len(morals)].double().softmax(-1)
             order = best_places(morals, shares.numpy(), length + 1)
             short, floor = order[:length], shares[order[length]] if len(order) > length else 0.0
@@ -173,7 +174,10 @@ class Blend(Picker):
             above = (shares[short] - floor).sum()
             shares[short] = floor + above * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
             fit = chance_that_one_fits(logits[: len(morals)], logits[background])
-            return Scores(shares.log(), any(each.was_cut for each in read), self.record.threshold, fit)
+            threshold, doubts = self.record.threshold, self.record.doubts
+            if threshold is not None and doubts and doubts.is_foreign(f"{story} {morals[short[0]]}"):
+                threshold = math.inf
+            return Scores(shares.log(), any(each.was_cut for each in read), threshold, fit)
 
         return score
 

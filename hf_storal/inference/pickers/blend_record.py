@@ -24,6 +24,7 @@ LATER_FIELDS = ("question_weights", "bank", "doubts", "simplifies")
 PROBE = "probe"  # a scoring for picking alone
 USUAL_CANDIDATES = 5
 LANGUAGE_SAMPLE = 2000  # characters
+LANGUAGE_MARGIN = 5.0  # in log odds. A name or two can put Dutch this far ahead in a short English row
 KANA = re.compile("[\u3041-\u30fa]")
 
 
@@ -89,8 +90,11 @@ class Doubts:
     languages: list[str] | None = None  # that it was fitted on. In any other it is always unsure
     most_borrowed: float | None = None  # the share of the best candidate's words that may be the story's own
 
+    def is_foreign(self, text: str) -> bool:
+        return bool(self.languages and likely_languages(text).isdisjoint(self.languages))
+
     def threshold(self, usual: float, question: Question, best: str) -> float:
-        if self.languages and language_named(" ".join([question.story, *question.candidates])) not in self.languages:
+        if self.is_foreign(" ".join([question.story, *question.candidates])):
             return math.inf
         if self.most_borrowed is not None and borrowed_share(best, question.story) > self.most_borrowed:
             return math.inf
@@ -102,12 +106,13 @@ def is_plainly_chinese(text: str) -> bool:
     return is_chinese(text) and not KANA.search(text)
 
 
-def language_named(text: str) -> str:
+def likely_languages(text: str) -> set[str]:
     if is_plainly_chinese(text):
-        return "zh"
+        return {"zh"}
     import py3langid
 
-    return str(py3langid.classify(text[:LANGUAGE_SAMPLE])[0])
+    ranked = py3langid.rank(text[:LANGUAGE_SAMPLE])
+    return {language for language, log_odds in ranked if log_odds >= ranked[0][1] - LANGUAGE_MARGIN}
 
 
 @dataclass(frozen=True)
@@ -151,6 +156,11 @@ class BlendRecord:
                 ):
                     raise UserError(f"{path}: a list of weights needs a number for each member, not all of them 0")
             return record
+
+    @property
+    def predates_questions(self) -> bool:
+        """Whether it was fitted when a plain model was asked as a trained one is. Such a blend pins no member."""
+        return self.threshold is not None and not any(member.commit or member.digest for member in self.members)
 
     def as_fields(self) -> dict[str, Any]:
         """Without the later fields that it has no use for, so that a stored digest stays as it is."""

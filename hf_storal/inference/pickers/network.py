@@ -19,7 +19,7 @@ from hf_storal.inference.pickers.memory import Memory
 from hf_storal.inference.pickers.picker import BankScorer, Options, Picker, Question, Result, RowError, Scores, checked
 from hf_storal.models import ModelError, MoralChoiceProcessor
 from hf_storal.models.batching import Example
-from hf_storal.models.layouts import Row
+from hf_storal.models.layouts import IS_PLAIN, Row
 from hf_storal.models.ranking import digest_texts
 from hf_storal.models.scorer import Request
 
@@ -90,6 +90,8 @@ class Network(Tokenizing):
         length = member.max_length if options.max_seq_length is None else options.max_seq_length
         self.backbone = backbone or Backbone(member.model, member.commit)
         super().__init__(self.backbone.picking_processor(member.scoring, length, options.prompt), options)
+        if options.keeps_prompts:
+            self.processor.scorer_settings.pop(IS_PLAIN, None)
         self.peers: list[Network] = []  # those that must read the same part of a story, itself too
 
     @cached_property

@@ -61,6 +61,7 @@ class Options:
     prompt: str | None = None
     exhaustive: bool = False
     is_for_member: bool = False  # a blend's go to all its members, and each passes over those that it has no use for
+    keeps_prompts: bool = False  # a plain model is asked as a trained one is, since the blend was fitted so
 
     def unusual(self) -> list[str]:
         """Those that were given and change the answers, beside the precision."""
