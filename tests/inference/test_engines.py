@@ -35,7 +35,7 @@ STORIES, CANDIDATES = ([row[key] for row in ROWS] for key in ("story", "candidat
 def small_steps(monkeypatch):
     """So that a few short rows take several blocks, passes and groups."""
     monkeypatch.setattr(token_tree, "BLOCK", 16)
-    monkeypatch.setattr(token_tree, "LOGITS_AT_ONCE", 50_000)
+    monkeypatch.setattr(token_tree, "FLOATS_AT_ONCE", 50_000)
     monkeypatch.setattr("hf_storal.models.batching.CPU_BATCH_TOKENS", 150)
 
 

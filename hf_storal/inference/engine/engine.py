@@ -16,7 +16,7 @@ from hf_storal.inference.engine.int8_linear import is_rounded
 from hf_storal.inference.engine.precision import settle_precision, use_precision
 from hf_storal.inference.engine.speed import speed_up
 from hf_storal.inference.engine.t5_tree import T5Tree
-from hf_storal.inference.engine.token_tree import TreePass
+from hf_storal.inference.engine.token_tree import FLOATS_AT_ONCE, TreePass
 from hf_storal.inference.identity import file_stamps
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.models import FAMILIES, Scorer
@@ -50,6 +50,8 @@ class Engine:
         self.as_loaded = self.weight_stamps()
         self.language_model: Any = network if network.can_generate() else None
         self.pass_tokens = default_batch_tokens(self.device)
+        if self.device.type == "cpu" and (widest := getattr(network.config, "intermediate_size", None)):
+            self.pass_tokens = min(self.pass_tokens, FLOATS_AT_ONCE // int(np.max(widest)))
         # Rounding to 8 bits turns a difference in the last digit into a visible one. So there, nothing may be added up
         # in an order that depends on the other rows.
         self.is_rounded = is_rounded(network)

@@ -50,10 +50,12 @@ class Int8Product(nn.Module):
 
     @cached_property
     def packed(self) -> tuple[Tensor, Tensor, Tensor]:
-        parts = (rotated(part.float(), WEIGHT_LEVELS) for part in self.rows.split(ROWS_AT_ONCE))
-        values, scales = map(
-            torch.cat, zip(*((own.round_().to(torch.int8), scale) for own, scale in parts), strict=True)
-        )
+        rows = self.rows
+        values, scales = torch.empty(rows.shape, dtype=torch.int8), torch.empty(len(rows), 1)
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            turned, scales[part] = rotated(rows[part].float(), WEIGHT_LEVELS)
+            values[part] = turned.round_()
         self.__dict__.pop("read_weight", None)
         weight = torch.ops.onednn.qlinear_prepack(values, None)
         return weight, scales[:, 0].contiguous(), torch.zeros(len(scales), dtype=torch.long)

@@ -15,6 +15,7 @@ from hf_storal.models import ModelError
 PRECISIONS = ("auto", "float32", "bfloat16", "int8")
 MIN_WEIGHTS = 2**16  # smaller layers, such as a head, gain nothing and decide the result
 LARGE_MODEL = 10**9  # weights. A smaller model is widened to float32 once, which writes faster
+FEW_TOKENS = 256  # under which MKL is faster with the weights on the left
 WEIGHTS_AT_ONCE = 2**22  # so that a widened part is still in the processor's cache when it is multiplied
 
 
@@ -35,8 +36,10 @@ class WideningLinear(nn.Linear):
         parts = (part.float() for part in self.weight.split(max(WEIGHTS_AT_ONCE // self.in_features, 1)))
         if is_mkl_slow() and not torch.is_grad_enabled():
             outputs = torch.cat([product(rows, part) for part in parts], 1)
-        else:  # with the weights on the left, MKL is half as fast again on a short story
+        elif len(rows) < FEW_TOKENS:
             outputs = torch.cat([part @ rows.T for part in parts]).T.contiguous()
+        else:
+            outputs = torch.cat([rows @ part.T for part in parts], 1)
         outputs = outputs.view(*inputs.shape[:-1], self.out_features)
         return outputs if self.bias is None else outputs + self.bias
 

@@ -14,7 +14,7 @@ from hf_storal.models.scorer import Continuation, Tokens
 Branch = tuple[int, Tokens]  # the number of its tree, and its tokens
 
 BLOCK = 64
-LOGITS_AT_ONCE = 2**23 - 2**16  # just under the 32 MiB above which glibc takes fresh memory for every tensor
+FLOATS_AT_ONCE = 2**23 - 2**16  # just under the 32 MiB above which glibc takes fresh memory for every tensor
 
 
 class TokenTree:
@@ -104,7 +104,7 @@ def log_probs_at(head: Any, states: Tensor, nodes: Tensor, targets: Tensor) -> T
     """Logits only for the states that predict something, and a few at a time."""
     needed, places = nodes.unique(return_inverse=True)
     log_probs, start = torch.empty(len(targets), dtype=torch.float64), 0
-    for part in needed.tensor_split(min(-(-len(needed) * len(head.weight) // LOGITS_AT_ONCE), len(needed))):
+    for part in needed.tensor_split(min(-(-len(needed) * len(head.weight) // FLOATS_AT_ONCE), len(needed))):
         own = (places >= start) & (places < start + len(part))
         logits, rows, wanted = head(states[part]).float(), places[own] - start, targets[own]
         highest, picked = logits.amax(1), logits[rows, wanted].double()
