@@ -13,8 +13,9 @@ install: .venv/installed
 	touch $@
 
 demo: install
+	@echo "The first run downloads SmolLM3-3B (6.2 GB) from the Hugging Face Hub, and then reads its examples once."
 	$(BIN)/hf-storal pick "A boy cried wolf for fun, twice. When a wolf really came, the village stayed at home." \
-		"Slow and steady work wins." "A liar is not believed, even when he tells the truth." "Small friends can help."
+		"The wolf came for the boy." "A liar is not believed, even when he tells the truth." "Small friends can help."
 	$(BIN)/hf-storal pick "放羊的孩子一再谎称狼来了。后来狼真的来了，却再也没有人相信他。" \
 		"团结起来才有力量。" "常说谎的人，说真话也没有人相信。" "做事不能急于求成。"
 
