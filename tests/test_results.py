@@ -10,6 +10,7 @@ from statistics import fmean
 import pytest
 
 from benchmarks import cascade
+from benchmarks.default import fitting
 from benchmarks.keep_results import kept_cards
 from benchmarks.results_chart import CHART, headline_chart
 from hf_storal.evaluation import summary
@@ -56,6 +57,7 @@ def shown(figures, sign=""):
 
 
 def measured_figures():
+    yield from re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", fitting.table())
     default = json.loads((ROOT / "results/default-storal-en.json").read_text(encoding="utf-8"))
     for score in ("", "hard_", "answered_"):
         yield shown(default[score + key] for key in ("accuracy", "ci_low", "ci_high"))
@@ -125,6 +127,16 @@ def test_the_bundled_blends_are_those_that_were_measured(name, run):
         members = [value for key, value in measured.settings.items() if key.startswith("member_")]
         assert [f"{member.describe()} × {member.weight:g}" for member in blend.members] == members
         assert blend.doubts or blend.threshold == measured.settings["threshold"]
+
+
+def test_the_default_and_smalls_doubts_are_those_that_the_validation_rows_give():
+    default = bundled_blends("default")["en"]
+    assert (default.question_weights[1], default.threshold) == pytest.approx(
+        fitting.fit_default(fitting.validation("default")), abs=1e-3
+    )
+    for language, small in bundled_blends("small").items():
+        assert (small.doubts.most_borrowed, small.threshold) == pytest.approx(fitting.fit_small(language))
+    assert fitting.table() in PAGE and fitting.worth() in PAGE
 
 
 def test_mediums_cascades_are_those_that_the_validation_rows_give():
