@@ -14,6 +14,7 @@ from hf_storal.parsing import Parser, truth
 
 MODEL_HELP = (
     "A folder or Hub id, of a choice stage, blend, plain model, peft adapter or export; MODEL:SCORING; overlap; "
+    "a server, as http://host:8000/v1 or http://host:8000/v1#NAME; "
     "or default, medium, qwen, small. The default downloads SmolLM3-3B (6.2 GB), and small 0.5 GB."
 )
 SCORING_HELP = (
@@ -106,7 +107,7 @@ def parse_predict(parser: Parser, argv: list[str]) -> Namespace:
 
 
 def parse_write(parser: Parser, argv: list[str]) -> Namespace:
-    parser.add_argument("model", nargs="?", help="A folder or Hub id. By default SmolLM2-360M-Instruct, for English.")
+    parser.add_argument("model", nargs="?", help="A folder, a Hub id or a server. By default SmolLM3-3B (6.2 GB).")
     parser.add_argument(
         "file", help="Stories; or for mo2st, morals with an optional beginning and outline. - is stdin."
     )
@@ -116,9 +117,9 @@ def parse_write(parser: Parser, argv: list[str]) -> Namespace:
     parser.add_argument("--num_samples", type=int, help="Drafts for each row: by default 6 morals, or one story.")
     parser.add_argument("--top_k", type=int, help="Also list this many of the best drafts.")
     parser.add_argument("--temperature", type=float, help="0 takes the likeliest tokens. By default 0.7; a story, 1.")
-    parser.add_argument("--ranker", help="Any model that `pick` takes. By default small.")
+    parser.add_argument("--ranker", help="Any model that `pick` takes. By default small, or the default itself.")
     parser.add_argument("--prompt", help="The words after the source, in place of those that the model learnt.")
-    parser.add_argument("--precision", help=f"{PRECISION_HELP} By default float32.")
+    parser.add_argument("--precision", help=f"{PRECISION_HELP} By default float32, but auto for the default.")
     parser.add_argument("--max_seq_length", type=int, help=LENGTH_HELP)
     add_job_options(parser)
     return parser.parse_intermixed_args(argv)

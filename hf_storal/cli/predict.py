@@ -15,15 +15,12 @@ from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.writers import checked_output
 from hf_storal.evaluation.predicting import PredictionJob
-from hf_storal.inference.default_writer import DEFAULT_RANKER, WRITER_COMMIT
 from hf_storal.inference.file_job import FileJob
 from hf_storal.inference.open import pipeline_identity
-from hf_storal.inference.writer import MoralWritingPipeline, load_writer
+from hf_storal.inference.writer.facade import Writer
 from hf_storal.inference.writer.job import WritingJob
-from hf_storal.inference.writer.pipeline import writing_backbone
-from hf_storal.inference.writer.tasks import Writing
+from hf_storal.inference.writer.open import load_writer, task_of, writer_identity
 from hf_storal.progress import progress_bar
-from hf_storal.store.digests import digest_values
 
 logger = logging.getLogger(__name__)
 
@@ -44,23 +41,15 @@ def predict(args: Namespace) -> None:
 
 
 def write(args: Namespace) -> None:
-    if args.ranker is None:
-        args.ranker = DEFAULT_RANKER
     with reading_pipes(args, "file"):
-        task = Writing.of(writing_backbone(args.model).stored if args.model else {}, args.task).task
+        task = task_of(args.model, args.task)
         drawing = {name: getattr(args, name) for name in ("seed", "num_samples", "top_k", "temperature")}
         options = ReadOptions(**given_fields(args))
         job = WritingJob(args.file, args.output, task, drawing, options, args.keep or (), args.on_error)
         run_job(job, args, open_writer, "writing", writer_identity)
 
 
-def writer_identity(model: str | None, **settings: Any) -> str:
-    """Of the writer and its ranker."""
-    ranker = pipeline_identity(settings["ranker"])
-    return digest_values([pipeline_identity(model) if model else WRITER_COMMIT, ranker, settings])
-
-
-def open_writer(args: Namespace, device: str | None) -> MoralWritingPipeline:
+def open_writer(args: Namespace, device: str | None) -> Writer:
     options = {name: getattr(args, name) for name in ("ranker", "task", "prompt", "max_seq_length", "precision")}
     return load_writer(args.model, device=device, **options)
 

@@ -3,15 +3,16 @@
 This is imported while transformers is, perhaps halfway through one of our own modules, so it imports none of them.
 """
 
+import json
+from pathlib import Path
 from typing import Any
 
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.pipelines import PIPELINE_REGISTRY
 
 TASK = "moral-writing"
-DEFAULT_WRITER, MEGABYTES = "HuggingFaceTB/SmolLM2-360M-Instruct", 724
-WRITER_COMMIT = "a10cc1512eabd3dde888204e902eca88bddb4951"
-DEFAULT_RANKER = "small"
+_DEFAULT = json.loads((Path(__file__).parent / "blends/default.json").read_text("utf-8"))["members"][0]
+DEFAULT_RANKER = "small"  # of any model but the default, which ranks its own drafts
 
 
 class OpensWriter:
@@ -24,5 +25,9 @@ class OpensWriter:
 
 
 PIPELINE_REGISTRY.register_pipeline(
-    TASK, OpensWriter, (AutoModelForSeq2SeqLM, AutoModelForCausalLM), {"model": (DEFAULT_WRITER, WRITER_COMMIT)}, "text"
+    TASK,
+    OpensWriter,
+    (AutoModelForSeq2SeqLM, AutoModelForCausalLM),
+    {"model": (_DEFAULT["model"], _DEFAULT["commit"])},
+    "text",
 )

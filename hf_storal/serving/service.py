@@ -8,7 +8,6 @@ from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline
 from hf_storal.inference.writer import CannotWrite, load_writer
-from hf_storal.inference.writer.pipeline import check_default_writes
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.lists import list_items
@@ -37,7 +36,7 @@ class Service:
         self, pipe: ChoicePipeline, morals: list[str] | None = None, open_writer: Callable[[], Any] | None = None
     ) -> None:
         self.pipe, self.morals, self.turns = pipe, morals, Turns()
-        self.writer, self.has_default_writer = cache(open_writer or load_writer), open_writer is None
+        self.writer = cache(open_writer or load_writer)
         self.can_suggest = pipe.can_suggest
 
     def bank_for(self, story: str) -> list[str]:
@@ -63,13 +62,7 @@ class Service:
 
     def write(self, story: str, seed: int = 0, top_k: int = WRITTEN) -> list[dict[str, Any]]:
         check_size(story)
-
-        def work() -> list[dict[str, Any]]:
-            if self.has_default_writer:
-                check_default_writes(story)  # before a download that could only refuse it
-            return self.writer()(story, seed=seed, top_k=top_k)
-
-        return self._in_turn(work)
+        return self._in_turn(lambda: self.writer()(story, seed=seed, top_k=top_k))
 
     def _in_turn(self, work: Callable[[], T]) -> T:
         with self.turns.place():

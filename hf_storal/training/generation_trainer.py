@@ -15,7 +15,7 @@ from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import load_pipeline, open_picker
 from hf_storal.inference.pickers.blend_record import OVERLAP
 from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.inference.writer.generator import Local
+from hf_storal.inference.writer.local import Local
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Sampling, Writing, check_drafts
 from hf_storal.models.batching import Example
 from hf_storal.models.processing_moral_choice import COVERAGE_ROWS
@@ -96,7 +96,7 @@ def check_sources(rows: Dataset, drafter: Drafter, source: str) -> None:
                 raise UserError(f"{source}, row {number}: the {column} is empty")
         texts = rows[column][:: len(rows) // COVERAGE_ROWS + 1]
         drafter.layouts.vocabulary.check_coverage([text[:2000] for text in texts], source)
-    drafter.context(rows[0]["source"])  # the prompt may leave no room
+    drafter.context(drafter.task.brief(rows[0]["source"], drafter.writing))  # the prompt may leave no room
 
 
 def open_judge(args: WritingConfig) -> Any:
@@ -149,7 +149,7 @@ class GenerationTrainer(TokenLossTrainer):
             raise UserError(f"{source}: these rows are of {task_of(rows)}, and the model is set up for {self.method}")
         check_sources(rows, self.drafter, source)
         sources = rows["source"][:]
-        lessons = list(map(self.drafter.lesson, self.drafter.with_hints(sources), rows["target"][:]))
+        lessons = list(map(self.drafter.lesson, self.drafter.briefs(sources), rows["target"][:]))
         return WritingExamples([example for example, _ in lessons], sources, sum(was_cut for _, was_cut in lessons))
 
     def mean_loss(self, model: Any, batch: dict[str, torch.Tensor]) -> torch.Tensor:
@@ -161,12 +161,12 @@ class GenerationTrainer(TokenLossTrainer):
         own, count = [sources[row] for row in rows], args.num_samples if task.is_one_line else 1
         hidden = args.disable_tqdm or not self.is_world_process_zero()
         with self.evaluating(), progress_bar("writing", len(own), hidden) as bar:
-            drafts = Local(Engine(self.model), self.drafter).generate(
-                own, count, args.seed, args.sampling(task.sampling), bar.update
-            )
+            generator, briefs = Local(Engine(self.model), self.drafter), self.drafter.briefs(own)
+            found: list[Any] = generator.generate(briefs, count, args.seed, args.sampling(task.sampling), bar.update)
+        drafts = [[task.cleaned(text, brief) for text in each.texts] for brief, each in zip(briefs, found, strict=True)]
         if count > 1:
             best = task.finish(own, drafts, partial(open_picker, args.ranker))
-            drafts = [[written[0][task.writes] if written else ""] for written in best]
+            drafts = [["" if isinstance(written, UserError) else written[0][task.writes]] for written in best]
         by_row = dict(self.from_all_processes([(row, texts[0]) for row, texts in zip(rows, drafts, strict=True)]))
         return [by_row[row] for row in range(len(sources))]
 

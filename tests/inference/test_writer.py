@@ -10,9 +10,10 @@ from hf_storal import ModelError, load_writer
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.engine.sampling import Sampling, draw
 from hf_storal.inference.open import open_picker
-from hf_storal.inference.writer import CannotWrite, pipeline
+from hf_storal.inference.writer import CannotWrite
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.inference.writer.cleaning import clean
+from hf_storal.inference.writer.generator import Brief
 from hf_storal.inference.writer.tasks import TASKS
 from hf_storal.models.layouts import Prompt
 from tests import tiny_models
@@ -23,9 +24,16 @@ HARE = "A hare laughed at a slow tortoise, slept under a hedge, and lost the rac
 
 
 def short_writer(model, **options):
-    writer = load_writer(model, ranker="overlap", **options)
-    writer.drafter.max_tokens = 8
+    return shortened(load_writer(model, ranker="overlap", **options))
+
+
+def shortened(writer):
+    writer.writing = replace(writer.writing, max_target_length=8)
     return writer
+
+
+def briefs_of(stories, preface=""):
+    return [Brief(story, TASKS["st2mo"].english, 8, preface=preface) for story in stories]
 
 
 @pytest.mark.parametrize("model_type", ["t5", "gpt2", "llama", "mistral", "bloom", "mamba"])
@@ -36,27 +44,31 @@ def test_batched_drafts_are_those_of_a_plain_forward_pass(model_type, tiny_gpt2,
         folder = make(tmp_path, tf.AutoModelForCausalLM, model_type, DECODERS[model_type][0], tiny_gpt2)
     writer = short_writer(folder)
     drafter, model = writer.drafter, writer.model
-    limits, expected = writer.generator._limits, []
-    for story in STORIES:
-        context, first, _ = drafter.context(story)
+    (every, endings), expected = writer.generator._allowed_and_endings, []
+    briefs = briefs_of(STORIES[2:]) + briefs_of(STORIES[:2], "Read this. " * (model_type != "t5"))
+    for brief in briefs:
+        *context, first = drafter.context(brief).tokens
         ids = [first]
-        while len(ids) <= 8 and (len(ids) == 1 or ids[-1] not in limits.endings):
+        while len(ids) <= 8 and (len(ids) == 1 or ids[-1] not in endings):
             inputs = [context, ids] if model.config.is_encoder_decoder else [context + ids]
             named = dict(zip(("input_ids", "decoder_input_ids"), (torch.tensor([x]) for x in inputs), strict=False))
-            allowed = limits.allowed[~torch.isin(limits.allowed, limits.endings) | (len(ids) > 3)]
+            allowed = every[~torch.isin(every, endings) | (len(ids) > 3)]
             ids.append(int(allowed[model(**named).logits[0, -1, allowed].argmax()]))
-        text = drafter.layouts.tokenizer.decode(ids[1:], skip_special_tokens=True)
-        expected.append([clean(text, TASKS["st2mo"].english, True)])
-    assert writer.generator.generate(STORIES, 1, 0, Sampling(temperature=0)) == expected
+        expected.append([drafter.layouts.tokenizer.decode(ids[1:], skip_special_tokens=True)])
+    for _ in range(2):  # the second time, the preface is remembered
+        assert [each.texts for each in writer.generator.generate(briefs, 1, 0, Sampling(temperature=0))] == expected
 
 
 @pytest.mark.parametrize("name", ["tiny_t5", "tiny_gpt2"])
 def test_a_seed_decides_a_storys_drafts_whatever_stands_beside_it(name, request, monkeypatch):
     writer, state = short_writer(request.getfixturevalue(name)), torch.get_rng_state()
-    generate = writer.generator.generate
     # So that drafts end at different steps.
-    limits = replace(writer.generator._limits, endings=torch.tensor([writer.drafter.end, *range(200, 900)]))
-    monkeypatch.setitem(vars(writer.generator), "_limits", limits)
+    allowed, endings = writer.generator._allowed_and_endings[0], torch.tensor([writer.drafter.end, *range(200, 900)])
+    monkeypatch.setitem(vars(writer.generator), "_allowed_and_endings", (allowed, endings))
+
+    def generate(stories, *drawing):
+        return [each.texts for each in writer.generator.generate(briefs_of(stories), *drawing)]
+
     together = generate(STORIES, 5, 1, Sampling())
     assert together == [generate([story], 5, 1, Sampling())[0] for story in STORIES]
     assert [drafts[:2] for drafts in together] == generate(STORIES, 2, 1, Sampling())
@@ -116,24 +128,20 @@ def test_repeats_and_retellings_go_and_the_rest_are_ranked():
     ]
     best, only, none = best_morals([HARE] * 3, [drafts, drafts[1:2], [""]], lambda: open_picker("overlap"))
     assert [item["moral"] for item in best] == ["A slow worker can win.", "Be kind to all."]
-    assert sum(item["score"] for item in best) == pytest.approx(1) and none == []
-    assert only == [{"moral": drafts[1], "score": 1.0, "warning": "it only retells the story"}]
+    assert sum(item["score"] for item in best) == pytest.approx(1) and none.cause.endswith("it is empty")
+    assert only.cause.endswith("it only retells the story")
 
 
 def test_the_stock_pipeline_writes_as_ours_does(tiny_gpt2):
     stock = tf.pipeline("moral-writing", model=str(tiny_gpt2), ranker="overlap", seed=3, top_k=2)
-    stock.drafter.max_tokens = 8
+    shortened(stock)
     assert stock(HARE) == short_writer(tiny_gpt2)([{"story": HARE}], seed=3, top_k=2)[0] != stock(HARE, seed=4)
 
 
-def test_a_language_that_cannot_be_written_is_named(tiny_gpt2, tmp_path, monkeypatch):
+def test_a_language_that_cannot_be_written_is_named(tmp_path):
     english = tiny_models.make_t5(tmp_path, [pair["story"] for pair in sample_pairs("en")])
     with pytest.raises(CannotWrite, match="row 2: .* no vocabulary for Chinese.*bank"):
         short_writer(english)([HARE, "狐狸吃不到葡萄。"])
-    monkeypatch.setattr(pipeline, "DEFAULT_WRITER", str(tiny_gpt2))
-    monkeypatch.setattr(pipeline, "DEFAULT_MEMBER", pipeline.Member.parse(str(tiny_gpt2)))
-    with pytest.raises(CannotWrite, match="the default model does not write Chinese"):
-        short_writer(None)("狐狸吃不到葡萄。")
 
 
 def test_mistakes_are_named(tiny_bert, tiny_t5):
@@ -188,5 +196,5 @@ def test_a_storys_row_may_lack_parts_and_its_moral_stays_text(tiny_t5):
 def test_the_stock_pipeline_takes_a_tokenizers_name_and_a_model_in_training(tiny_t5):
     model = tf.AutoModelForSeq2SeqLM.from_pretrained(tiny_t5).train()
     stock = tf.pipeline("moral-writing", model=model, tokenizer=str(tiny_t5), ranker="overlap")
-    stock.drafter.max_tokens = 8
+    shortened(stock)
     assert stock(HARE) == short_writer(tiny_t5)(HARE)

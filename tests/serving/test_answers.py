@@ -118,13 +118,6 @@ def test_a_scoring_that_cannot_rank_a_bank_asks_for_candidates(english_t5):
     assert "Enter candidates" in ranked_html(Service(load_pipeline(english_t5, "options")), "A fox.", "")
 
 
-def test_the_default_writer_is_not_loaded_for_a_story_that_it_would_refuse(pipe, monkeypatch):
-    monkeypatch.setattr("hf_storal.serving.service.load_writer", lambda: pytest.fail("loaded"))
-    with pytest.raises(Refusal, match="does not write Chinese") as refused:
-        Service(pipe).write("兔子睡着了，输给了乌龟。")
-    assert refused.value.reason == refusals.CANNOT_WRITE
-
-
 def test_the_writer_is_loaded_at_its_first_use_and_again_only_if_that_failed(pipe):
     attempts = []
 

@@ -40,6 +40,7 @@ TREES = (T5Tree, CausalTree)
 PASSES_AFTER_A_CONTEXT = 4  # the most that its candidates take, in a pass's tokens, before it is read again
 LEAST_STORY = 96  # tokens that two contexts share, above what a chat template alone gives
 WIDTH_STEP = 8
+PREFACES_KEPT = 4  # two jobs, in two languages
 
 
 class Engine:
@@ -49,6 +50,7 @@ class Engine:
         self.network, self.device, self.precision = network, network.device, precision
         self.as_loaded = self.weight_stamps()
         self.language_model: Any = network if network.can_generate() else None
+        self.prefaces: dict[Tokens, Any] = {}
         self.pass_tokens = default_batch_tokens(self.device)
         if self.device.type == "cpu" and (widest := getattr(network.config, "intermediate_size", None)):
             self.pass_tokens = min(self.pass_tokens, FLOATS_AT_ONCE // int(np.max(widest)))
@@ -133,14 +135,35 @@ class Engine:
         """The logits of a scorer that has no requests, such as one with a trained head."""
         return score_examples(self.network.eval(), examples, pad, 1 if self.is_rounded else None, scorer=scorer)
 
+    @property
+    def shares_contexts(self) -> bool:
+        """Whether a context takes memory once, however many drafts follow it."""
+        return isinstance(self.tree, CausalTree)
+
     @torch.no_grad()
     def sample(
-        self, contexts: Sequence[Tokens], seeds: list[list[int]], sampling: "Sampling", limits: "Limits"
+        self, contexts: Sequence[Tokens], seeds: list[list[int]], sampling: "Sampling", limits: "Limits", shared: Tokens
     ) -> list[list[int]]:
-        """The drafts' tokens, in the order of `seeds`, which holds as many for each context."""
-        from hf_storal.inference.engine.sampling import sample  # which picking does without
+        """The drafts' tokens, in the order of `seeds`, which holds as many for each context.
 
-        return sample(self.language_model, contexts, seeds, sampling, limits)
+        Every context begins with `shared`, which is no row's own, and is kept for later calls.
+        """
+        # Picking does without these.
+        from hf_storal.inference.engine.decoding import Decoding, decoding_for
+        from hf_storal.inference.engine.sampling import sample
+        from hf_storal.inference.engine.tree_decoding import OnTree, remembered
+
+        decoding: Decoding
+        if isinstance(tree := self.tree, CausalTree):
+            if self.weight_stamps() != self.as_loaded:
+                self.prefaces.clear()
+            start = self.prefaces.pop(shared, None) or remembered(tree, shared, 0, self.pass_tokens)
+            self.prefaces = dict([*self.prefaces.items(), (shared, start)][-PREFACES_KEPT:])
+            spare = 1 + len(seeds) // len(contexts) * limits.max_tokens
+            decoding = OnTree(tree, [remembered(tree, own[:-1], spare, self.pass_tokens, start) for own in contexts])
+        else:
+            decoding = decoding_for(self.language_model, [torch.tensor(own[:-1]).to(self.device) for own in contexts])
+        return sample(decoding, torch.tensor([own[-1] for own in contexts]).to(self.device), seeds, sampling, limits)
 
     def _batch(self, examples: list[Example], width: int = 0) -> dict[str, Tensor]:
         pad = getattr(self.network.config, "pad_token_id", None) or 0

@@ -83,8 +83,13 @@ def is_large_layer(module: nn.Module) -> bool:
     return type(module) in (nn.Linear, OneDnnLinear, Conv1D) and module.weight.numel() >= MIN_WEIGHTS
 
 
+def is_large_model(model: Any) -> bool:
+    return bool(model.dtype == torch.bfloat16 and model.num_parameters() >= LARGE_MODEL)
+
+
 def use_bfloat16(model: nn.Module) -> None:
-    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
+    """A small model's tables are in float32, and so is a head that shares one."""
+    tables = {each.weight for each in model.modules() if isinstance(each, nn.Embedding) and not is_large_model(model)}
     for module in filter(is_large_layer, model.modules()):
         if isinstance(module, nn.Linear) and module.weight not in tables:
             module.bfloat16().__class__ = BFloat16Linear
@@ -123,7 +128,7 @@ def drop_float_weights(model: Any, stored: Callable[[str], Callable[[], Tensor] 
 
 def use_precision(model: Any, precision: str, stored: Callable[[str], Callable[[], Tensor] | None]) -> None:
     """For a precision that is settled. `stored` gives a function that reads the named weight from its file."""
-    is_large = model.dtype == torch.bfloat16 and model.num_parameters() >= LARGE_MODEL
+    is_large = is_large_model(model)
     if convert := {"bfloat16": use_bfloat16, "int8": use_int8}.get(precision):
         convert(model)
     widen_the_rest(model, is_large)

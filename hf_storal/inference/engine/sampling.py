@@ -1,7 +1,7 @@
 """Drawing tokens. Each draft has its own random numbers, so its neighbours in a batch do not change it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
@@ -9,14 +9,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import TopKLogitsWarper, TopPLogitsWarper
+from transformers import TopPLogitsWarper
 
-from hf_storal.inference.engine.decoding import decoding_for
+from hf_storal.inference.engine.decoding import Decoding
 from hf_storal.models import ModelError
-from hf_storal.models.scorer import Tokens
 
 MIN_TOKENS = 3
-ENDED_SHARE = 0.25  # dropping ended drafts copies the cache, so it waits for this many
+ENDED_SHARE = 0.1  # dropping ended drafts may copy the cache, so it waits for this many
 
 
 @dataclass(frozen=True)
@@ -42,27 +41,28 @@ class Limits:
     allowed: Tensor  # the ids that may be written
     endings: Tensor  # those that end a draft
     max_tokens: int
+    is_whole: Callable[[list[int]], bool] | None = None  # whether a draft may stop with no ending
 
 
 def draw(logits: Tensor, sampling: Sampling, uniform: Tensor) -> Tensor:
     if not sampling.temperature:
         return logits.argmax(-1)
-    logits = logits / sampling.temperature
-    if sampling.top_k:
-        logits = TopKLogitsWarper(sampling.top_k)(None, logits)
+    logits, ids = logits / sampling.temperature, None
+    if sampling.top_k:  # first, so that the rest does not go over the whole vocabulary
+        ids = logits.topk(min(sampling.top_k, logits.shape[1])).indices.sort().values
+        logits = logits.gather(1, ids)
     if sampling.top_p < 1:
         logits = TopPLogitsWarper(sampling.top_p)(None, logits)
     sums = logits.softmax(-1).cumsum(-1)
-    return (sums < (1 - uniform)[:, None] * sums[:, -1:]).sum(-1)
+    places = (sums < (1 - uniform)[:, None] * sums[:, -1:]).sum(-1)
+    return places if ids is None else ids.gather(1, places[:, None])[:, 0]
 
 
 def sample(
-    model: Any, contexts: Sequence[Tokens], seeds: list[list[int]], sampling: Sampling, limits: Limits
+    decoding: Decoding, first: Tensor, seeds: list[list[int]], sampling: Sampling, limits: Limits
 ) -> list[list[int]]:
-    """A context's last token is the one that a decoder reads before its drafts."""
-    device = model.device
-    decoding = decoding_for(model, [torch.tensor(context[:-1], device=device) for context in contexts])
-    first = torch.tensor([context[-1] for context in contexts], device=device)
+    """`first` holds the token that each context's drafts follow."""
+    device = first.device
     uniform = np.stack([np.random.default_rng(seed).random(limits.max_tokens, dtype=np.float32) for seed in seeds])
     drafts: list[list[int]] = [[] for _ in seeds]
     live, has_ended = torch.arange(len(seeds)), torch.zeros(len(seeds), dtype=torch.bool)
@@ -77,6 +77,8 @@ def sample(
         for draft, token in zip(live[~has_ended].tolist(), tokens[~has_ended].tolist(), strict=True):
             drafts[draft].append(token)
         has_ended |= torch.isin(tokens, limits.endings)
+        if limits.is_whole:
+            has_ended |= torch.tensor([limits.is_whole(drafts[draft]) for draft in live.tolist()])
         if has_ended.all() or step + 1 == limits.max_tokens:
             break
         if has_ended.float().mean() >= ENDED_SHARE:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.inference.pickers.picker import Picker, Question, Result, score_each
+from hf_storal.inference.pickers.picker import Picker, Question, Result, RowError, Scores, score_each
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
 from hf_storal.text.words import content_words, normalize, words
@@ -12,6 +12,12 @@ from hf_storal.text.words import content_words, normalize, words
 REPEAT_SHARE = 0.8  # of two drafts' words
 COPIED_SHARE = 0.5  # of a draft's runs of three words
 BORROWED_SHARE, BORROWED_WORDS = 0.75, 4  # of its content words, where it has that many
+
+
+class NothingWritten(RowError):
+    """No mistake of the user's, so the row is kept, and says why it has no moral."""
+
+    was_cut = False
 
 
 def without_repeats(drafts: Sequence[str]) -> list[str]:
@@ -42,29 +48,28 @@ def fault_of(draft: str, story: str) -> str | None:
     return "it only retells the story" if retells(draft, story) else None
 
 
-def shortlist(drafts: Sequence[str], story: str) -> tuple[list[str], str | None]:
-    """Where every draft has a fault, one is kept, and its fault is given too."""
+def shortlist(drafts: Sequence[str], story: str) -> list[str] | UserError:
     faults = {draft: fault_of(draft, story) for draft in without_repeats(drafts)}
+    cause = next(iter(faults.values()), "it is empty")
     sound = [draft for draft, fault in faults.items() if not fault]
-    return (sound, None) if sound else (list(faults)[:1], next(iter(faults.values()), None))
-
-
-def listed(morals: list[str], warning: str | None) -> list[dict[str, Any]]:
-    return [{"moral": moral, "score": 1 / len(morals)} | ({"warning": warning} if warning else {}) for moral in morals]
+    return sound or NothingWritten(f"no draft of a moral was sound: {cause}", "nothing_written")
 
 
 def ranked(morals: list[str], result: Result) -> list[dict[str, Any]]:
     """A row that the ranker can't read keeps its drafts."""
     if isinstance(result, UserError):
-        return listed(morals, f"the ranker could not order the drafts: {result.cause}")
+        warning = f"the ranker could not order the drafts: {result.cause}"
+        return [{"moral": moral, "score": 1 / len(morals), "warning": warning} for moral in morals]
     return [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, result.probabilities)]
 
 
 def best_morals(
     stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Callable[[], Picker]
-) -> list[list[dict[str, Any]]]:
+) -> list[list[dict[str, Any]] | UserError]:
     """The ranker is not opened until there is a choice."""
     lists = [shortlist(*row) for row in zip(drafts, stories, strict=True)]
-    asked = {row: Question(stories[row], morals) for row, (morals, _) in enumerate(lists) if len(morals) > 1}
+    asked = {row: Question(stories[row], own) for row, own in enumerate(lists) if isinstance(own, list) and own[1:]}
     found = dict(zip(asked, score_each(ranker(), list(asked.values())) if asked else [], strict=True))
-    return [ranked(own, found[row]) if row in found else listed(own, fault) for row, (own, fault) in enumerate(lists)]
+    return [
+        own if isinstance(own, UserError) else ranked(own, found.get(row, Scores([0]))) for row, own in enumerate(lists)
+    ]

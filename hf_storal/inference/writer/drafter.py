@@ -1,17 +1,28 @@
 """How a language model is asked to write: the same tokens in training and in use."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import commonprefix
+from typing import NamedTuple
 
 import torch
 
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.retrieval import RetrievalIndex
+from hf_storal.inference.writer.generator import Brief
 from hf_storal.inference.writer.tasks import TASKS, Writing
 from hf_storal.models import ModelError
 from hf_storal.models.batching import IGNORED, Example
-from hf_storal.models.layouts import Ids, Prompt, array, sequence
-from hf_storal.models.texts import is_chinese, tidy
+from hf_storal.models.layouts import IS_PLAIN, Row, array, sequence
+from hf_storal.models.scorer import Tokens
+from hf_storal.models.texts import tidy
+
+
+class Context(NamedTuple):
+    tokens: Tokens  # the output follows the last. With an encoder, that one is the decoder's first
+    shared: int  # how many come before the source
+    was_cut: bool  # whether the source lost its beginning
 
 
 class Drafter:
@@ -21,14 +32,16 @@ class Drafter:
         self.length = length = backbone.length(writing.max_seq_length)
         self.layouts = backbone.processor(backbone.traits.usual_scoring, length).layouts
         self.task, self.has_encoder = TASKS[writing.task], backbone.stock_config().is_encoder_decoder
-        wanted = writing.max_target_length or self.task.max_tokens
-        self.reserved = min(wanted, length // 2)  # a decoder-only model's source and output share its length
-        self.max_tokens = wanted if self.has_encoder else self.reserved
-        self.writing = replace(writing, max_seq_length=length)
+        self.name, self.writing = backbone.name, replace(writing, max_seq_length=length)
         self.end = self.layouts.text_frame[2]
         # GPT-2's end token is also its unknown one, which is no control token.
         self.unseen_ids = {*self.layouts.vocabulary.control_ids, self.layouts.tokenizer.unk_token_id}
         self.index: RetrievalIndex | None = None
+
+    @property
+    def is_assistant(self) -> bool:
+        """A model that a stage trained keeps the layout that it learnt."""
+        return self.layouts.is_chat(Row("", [], settings={IS_PLAIN: not self.writing.is_trained}))
 
     def use_stored_index(self, backbone: Backbone, device: torch.device) -> None:
         self.index = RetrievalIndex.load(backbone, device) if self.writing.uses_retrieval else None
@@ -41,32 +54,48 @@ class Drafter:
         hinted = self.index.add_hints(keys)
         return [source.replace(key, text, 1) for source, key, text in zip(sources, keys, hinted, strict=True)]
 
-    def prompt_for(self, source: str) -> Prompt:
-        usual = self.task.chinese if is_chinese(source) else self.task.english
-        return Prompt(self.writing.prompt, self.writing.prompt, usual.is_chinese) if self.writing.prompt else usual
+    def room_for(self, brief: Brief) -> int:
+        """For the output. A decoder-only model's source and output share its length."""
+        return brief.max_tokens if self.has_encoder else min(brief.max_tokens, self.length // 2)
 
-    def context(self, source: str) -> tuple[Ids, int, bool]:
-        """What is read beforehand, the token that the output follows, and whether the source lost its beginning."""
-        (ids,) = self.layouts.vocabulary.encode([source])
-        prompt, output = self.prompt_for(source), [self.end] * self.reserved
+    def context(self, brief: Brief) -> Context:
+        (preface,) = self.layouts.vocabulary.encode([brief.preface])
+        reserved = min(brief.max_tokens, self.length // 2)
         try:
-            example, kept = self.layouts.continuations(ids, prompt, [output], False)
+            example, was_cut = self._laid_out(brief, len(preface), reserved)
         except ModelError:  # which speaks of candidates
             raise ModelError(
                 f"a length of {self.length} tokens leaves no room for the {self.task.reads}; "
                 "raise max_seq_length, or shorten the prompt"
             ) from None
-        return example["input_ids"].tolist(), int(example["decoder_input_ids"][0]), len(kept) < len(ids)
+        ids, first = example["input_ids"].tolist(), int(example["decoder_input_ids"][0])
+        # Both begin with the template, and only one goes on with the source.
+        start = len(commonprefix([ids, example["prior_input_ids"].tolist()])) if preface else 0
+        return Context((*ids[:start], *preface, *ids[start:], first), start + len(preface), was_cut)
+
+    def _laid_out(self, brief: Brief, before: int, after: int) -> tuple[Example, bool]:
+        """With room for so many more tokens before the source, and after the prompt."""
+        if self.is_assistant:
+            layouts = copy.copy(self.layouts)
+            layouts.max_length -= before + after
+            example, _, was_cut = layouts.answers(Row(brief.source, ["a"], settings={IS_PLAIN: True}), brief.prompt)
+            return example, was_cut
+        (ids,) = self.layouts.vocabulary.encode([brief.source])
+        example, kept = self.layouts.continuations(ids, brief.prompt, [[self.end] * (before + after)], False)
+        return example, len(kept) < len(ids)
+
+    def briefs(self, sources: Sequence[str]) -> list[Brief]:
+        return [self.task.brief(source, self.writing) for source in self.with_hints(sources)]
 
     def cuts(self, sources: Sequence[str]) -> list[bool]:
-        return [self.context(source)[2] for source in self.with_hints(sources)]
+        return [self.context(brief).was_cut for brief in self.briefs(sources)]
 
-    def lesson(self, source: str, target: str) -> tuple[Example, bool]:
+    def lesson(self, brief: Brief, target: str) -> tuple[Example, bool]:
         """A training example, with a loss on the target alone. One that is cut short does not teach an ending."""
-        context, first, was_cut = self.context(source)
-        space = self.layouts.space_before_answer(self.prompt_for(source))
+        (*context, first), _, was_cut = self.context(brief)
+        space, room = self.layouts.space_before_answer(brief.prompt), self.room_for(brief)
         whole = [*self.layouts.vocabulary.encode([space + tidy(target)])[0], self.end]
-        answer, was_cut = whole[: self.max_tokens], was_cut or len(whole) > self.max_tokens
+        answer, was_cut = whole[:room], was_cut or len(whole) > room
         if self.has_encoder:
             example = sequence(context) | {"decoder_input_ids": array([first, *answer[:-1]])}
             return example | {"labels": array(answer)}, was_cut

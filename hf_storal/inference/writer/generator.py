@@ -1,79 +1,63 @@
-"""What a generator is: anything that drafts texts for a task's sources."""
+"""What a generator is: anything that writes texts to a brief."""
 
-import re
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Protocol
 
-import numpy as np
-import torch
+from hf_storal.errors import UserError
+from hf_storal.inference.engine.sampling import Sampling
+from hf_storal.models import ModelError
+from hf_storal.models.layouts import Prompt
 
-from hf_storal.inference.engine.engine import Engine
-from hf_storal.inference.engine.sampling import Limits, Sampling
-from hf_storal.inference.writer.cleaning import clean
-from hf_storal.inference.writer.drafter import Drafter
-from hf_storal.models.batching import group_by_tokens
-from hf_storal.models.ranking import digest_texts
-from hf_storal.models.texts import tidy
 
-CACHED_TOKENS = 12288  # of all the drafts that are written at once
-SENTENCE_END = re.compile(r"""[.!?。！？]["”*]*\s*$|\n""")
+class CannotWrite(ModelError):
+    """The model can't write a story's language. A bank can still suggest a moral."""
+
+
+@dataclass(frozen=True)
+class Brief:
+    """One thing to write.
+
+    Args:
+        source: The user's text. If it is too long, it loses its beginning.
+        prompt: The question after it. A `lead` that differs from the question begins the answer, where it can.
+        max_tokens: The most to write.
+        lines: A draft may stop once it has this many lines that are not blank.
+        preface: Instructions and examples, before the source. Briefs that share them pay for them once.
+    """
+
+    source: str
+    prompt: Prompt
+    max_tokens: int
+    lines: int | None = None
+    preface: str = ""
+
+    @property
+    def message(self) -> str:
+        return f"{self.preface}{self.source}\n\n{self.prompt.question}"
+
+
+@dataclass(frozen=True)
+class Drafts:
+    texts: list[str]  # as they were written, without the prompt's lead
+    was_cut: bool = False  # whether part of the source went unread
 
 
 class Generator(Protocol):
+    is_assistant: bool  # whether it follows instructions, as a chat model does unless a stage has trained it
+
     def generate(
         self,
-        sources: Sequence[str],
+        briefs: Sequence[Brief],
         count: int,
         seed: int,
         sampling: Sampling,
         on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[list[str]]:
-        """`count` drafts for each source. A seed and a source give the same ones, whatever the other sources."""
+    ) -> list[Drafts | UserError]:
+        """`count` drafts for each brief, or one at a temperature of 0; or why it has none.
 
-    def cuts(self, sources: Sequence[str]) -> list[bool]:
-        """Whether part of each source would go unread."""
+        A seed and a brief give the same ones, whatever the other briefs.
+        """
 
-
-class Local:
-    """A language model in this process, asked as `drafter` lays out."""
-
-    def __init__(self, engine: Engine, drafter: Drafter) -> None:
-        self.engine, self.drafter, self.tokenizer = engine, drafter, drafter.layouts.tokenizer
-
-    def generate(
-        self,
-        sources: Sequence[str],
-        count: int,
-        seed: int,
-        sampling: Sampling,
-        on_rows_done: Callable[[int], object] | None = None,
-    ) -> list[list[str]]:
-        drafter, count = self.drafter, count if sampling.temperature else 1
-        contexts = [(*before, first) for before, first, _ in map(drafter.context, drafter.with_hints(sources))]
-        drafts: list[list[str]] = [[] for _ in sources]
-        sizes = [count * (len(context) - 1 + drafter.max_tokens // 2) for context in contexts]
-        for group in group_by_tokens(sizes, CACHED_TOKENS):
-            keys = [int(digest_texts(str(seed), tidy(sources[row])), 16) for row in group]
-            seeds = [[key, draft] for key in keys for draft in range(count)]
-            written = self.engine.sample([contexts[row] for row in group], seeds, sampling, self._limits)
-            for row, ids in zip(np.repeat(group, count), written, strict=True):
-                text = self.tokenizer.decode([index for index in ids if index not in drafter.unseen_ids])
-                drafts[row].append(clean(text, drafter.prompt_for(sources[row]), drafter.task.is_one_line))
-            if on_rows_done:
-                on_rows_done(len(group))
-        return drafts
-
-    def cuts(self, sources: Sequence[str]) -> list[bool]:
-        return self.drafter.cuts(sources)
-
-    @cached_property
-    def _limits(self) -> Limits:
-        drafter, stated = self.drafter, self.engine.language_model.generation_config.eos_token_id
-        ends = {drafter.end, *np.atleast_1d(stated or []).tolist()} & drafter.unseen_ids
-        barred = drafter.unseen_ids - ends
-        if drafter.task.is_one_line and not drafter.writing.is_trained:  # or it would go on and on
-            pieces = self.tokenizer.batch_decode([[index] for index in range(len(self.tokenizer))])
-            ends |= {index for index, piece in enumerate(pieces) if SENTENCE_END.search(piece)}
-        allowed = [index for index in range(len(self.tokenizer)) if index not in barred]
-        return Limits(torch.tensor(allowed), torch.tensor(sorted(ends)), drafter.max_tokens)
+    def check_language(self, source: str) -> None:
+        """Raises `CannotWrite` if it is known that the model can't write for this text."""

@@ -15,7 +15,9 @@ from hf_storal.errors import UserError
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Row
 from hf_storal.inference.open import load_pipeline
 from hf_storal.inference.pickers.picker import RowError
-from hf_storal.inference.writer.pipeline import CannotWrite, MoralWritingPipeline, check_drawing
+from hf_storal.inference.writer.choosing import NothingWritten
+from hf_storal.inference.writer.facade import Writer, check_drawing
+from hf_storal.inference.writer.generator import CannotWrite
 from hf_storal.inference.writer.tasks import MAX_DRAFTS, TASKS, Written
 from hf_storal.models import ModelError
 from hf_storal.models.ranking import saying_cut
@@ -47,39 +49,37 @@ class WritingJob(FileJob):
         table = Table.open(path, options if self.task.writes == "moral" else options.splitting("line"))
         super().__init__(table, output, SourceReader(task, options), keep, on_error)
 
-    def answer(
-        self, pipeline: MoralWritingPipeline, rows: Batch, on_rows_done: Callable[[int], object]
-    ) -> list[Answer]:
+    def answer(self, pipeline: Writer, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
         sources = {row.number: row.fields["source"] for row in rows}
         others = {number: found for number, text in sources.items() if (found := self._unwritten(pipeline, text))}
         own = {number: text for number, text in sources.items() if number not in others}
         drafts = pipeline.write(list(own.values()), on_rows_done=on_rows_done, **self.drawing)
         written = others | dict(zip(own, drafts, strict=True))
-        return [
-            found
-            if isinstance(found := written[number], UserError)
-            else {"row": number, **self._fields(pipeline, source, found), "from_bank": number in others}
-            for number, source in sources.items()
-        ]
+        return [self._answer(number, written[number], number in others) for number in sources]
 
-    def forget_rows(self, pipeline: MoralWritingPipeline) -> None:
+    def forget_rows(self, pipeline: Writer) -> None:
         if pipeline.ranker.cache_info().currsize:
             pipeline.ranker().forget_rows()
 
-    def _fields(self, pipeline: MoralWritingPipeline, source: str, written: Written) -> Row:
-        best = written[0] if written else {self.task.writes: "", "warning": "nothing was written"}
-        was_cut = best.pop("cut") if written else pipeline.generator.cuts([source])[0]
-        return best | {"cut": was_cut} | ({"drafts": written} if self.listed else {})
+    def _answer(self, number: int, found: Written | UserError, is_from_bank: bool) -> Answer:
+        if isinstance(found, NothingWritten):
+            best, was_cut, written = {self.task.writes: "", "warning": found.cause}, found.was_cut, []
+        elif isinstance(found, UserError):
+            return found
+        else:
+            best, was_cut, written = found[0], found[0].pop("cut"), found
+        drafts = {"drafts": written} if self.listed else {}
+        return {"row": number, **best, "cut": was_cut, **drafts, "from_bank": is_from_bank}
 
     @cached_property
     def _picker(self) -> Any:
         return load_pipeline()
 
-    def _unwritten(self, pipeline: MoralWritingPipeline, source: str) -> Written | UserError | None:
+    def _unwritten(self, pipeline: Writer, source: str) -> Written | UserError | None:
         """A bank's morals or an error, if the model can't write for it."""
         try:
             check_story(source, 1)
-            pipeline.check_language(source)
+            pipeline.generator.check_language(source)
         except CannotWrite as error:
             return self._from_bank(source, error) if self.task.writes == "moral" else RowError.of(error)
         except ModelError as error:

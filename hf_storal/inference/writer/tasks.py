@@ -7,14 +7,18 @@ from typing import Any, Self
 
 from hf_storal.data.files.row_record import is_blank
 from hf_storal.data.tasks.st2mo_and_mo2st import split_source, story_source
+from hf_storal.errors import UserError
 from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.writer.choosing import best_morals
+from hf_storal.inference.writer.cleaning import clean
+from hf_storal.inference.writer.generator import Brief, Generator
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import Prompt
 from hf_storal.models.scorer_likelihood import CHINESE, ENGLISH
 from hf_storal.models.texts import as_list, is_chinese
 
 CONFIG_KEY = "moral_writing"
+VERSION = 2  # of how drafts are asked for and chosen, so that a stopped job does not mix two ways
 MAX_DRAFTS = 64
 ASK_FOR_STORY = "请根据以上的寓意、开头和大纲续写故事："
 
@@ -32,6 +36,18 @@ class StoryToMoral:
     max_tokens, sampling = 100, Sampling(temperature=0.7, top_k=40)  # STORAL's
     drafts = 6  # that the pipeline writes for a row
     is_one_line = True
+
+    def asked_of(self, generator: Generator, writing: "Writing") -> "StoryToMoral":
+        return self
+
+    def brief(self, source: str, writing: "Writing") -> Brief:
+        prompt = self.chinese if is_chinese(source) else self.english
+        if writing.prompt:
+            prompt = Prompt(writing.prompt, writing.prompt, prompt.is_chinese)
+        return Brief(source, prompt, writing.max_target_length or self.max_tokens, 1 if self.is_one_line else None)
+
+    def cleaned(self, draft: str, brief: Brief) -> str:
+        return clean(draft, brief.prompt, self.is_one_line)
 
     def source_of(self, row: Mapping[str, Any]) -> str:
         if not isinstance(row.get(self.reads), str):
@@ -51,7 +67,9 @@ class StoryToMoral:
     def story_of(self, row: Mapping[str, Any]) -> str:
         return str(row["source"])
 
-    def finish(self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]) -> list[Written]:
+    def finish(
+        self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]
+    ) -> list[Written | UserError]:
         return best_morals(sources, drafts, ranker)
 
 
@@ -80,7 +98,9 @@ class MoralToStory(StoryToMoral):
     def story_of(self, row: Mapping[str, Any]) -> str:
         return str(row["target"])
 
-    def finish(self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]) -> list[Written]:
+    def finish(
+        self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]
+    ) -> list[Written | UserError]:
         """Whole stories, in the order in which they were drawn."""
         openings = [split_source(source)[1] + ("" if is_chinese(source) else " ") for source in sources]
         return [
