@@ -72,6 +72,17 @@ ON_FAILURE = _showing(NO_REPLY)
 ON_REPLY = f"(story, candidates, shown, reply) => {_ANSWERS}(reply) ? reply : shown"
 ON_EDIT = f"(story, candidates, shown) => {_ANSWERS}(shown) ? shown : {json.dumps(EMPTY)}"
 
+# A removed file is deleted, which ends its job. Gradio's own `cancels` is lost while an earlier event is under way.
+ON_UPLOAD = f"(file) => {{ window.uploaded = file?.path.split(/[\\\\/]/).at(-2); return {json.dumps(WORKING)}; }}"
+
+
+def on_removal(html: str) -> str:
+    return f"""() => {{
+        fetch(`gradio_api/upload/${{window.uploaded}}`, {{method: "DELETE"}});
+        return [{json.dumps(html)}, {{__type__: "update", value: null, visible: false}}];
+    }}"""
+
+
 # For this tab only, so that no story outlives it on a shared computer.
 SAVE = "(...texts) => { sessionStorage.setItem('hf-storal', JSON.stringify(texts)); }"
 RESTORE = """(...texts) => {

@@ -1,7 +1,6 @@
 """A page for trying a model: paste a story, and see its candidates ranked or its moral written."""
 
 import tempfile
-from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -91,22 +90,27 @@ def _a_file(page: gr.Blocks, service: Service, files: VisitorFiles) -> None:
         return html, gr.File(None, visible=False)
 
     def answered(path: Path, progress: gr.Progress) -> tuple[str, Any]:
-        with only_while(is_awaited(page)), tempfile.TemporaryDirectory(dir=files.scratch) as folder:
+        is_open = is_awaited(page)
+        with only_while(lambda: path.exists() and is_open()), tempfile.TemporaryDirectory(dir=files.scratch) as folder:
             output, outcome = answer_file(service, path, Path(folder), lambda *counts: progress(counts, unit=""))
             with output.open("rb") as content:
                 return file_html(outcome), gr.File(str(files.keep(output.name, content)), visible=True)
 
-    def rank_file(path: str | None, progress: gr.Progress = gr.Progress()) -> Iterator[tuple[str, Any]]:  # noqa: B008
-        yield with_no_file(browser.WORKING if path else FILE_HELP)
+    def rank_file(path: str | None, progress: gr.Progress = gr.Progress()) -> Any:  # noqa: B008
         if not path:
-            return
+            return gr.skip()
         try:
-            yield answered(Path(path), progress)
+            reply = answered(Path(path), progress)
         except Refusal as refusal:
-            yield with_no_file(refusal_html(refusal))
+            reply = with_no_file(refusal_html(refusal))
+        except FileNotFoundError:
+            return gr.skip()
+        return reply if Path(path).exists() else gr.skip()
 
     upload = gr.File(label="Stories 故事文件", height=160, elem_id="upload")
     status = gr.HTML(FILE_HELP, js_on_load=browser.WATCH_SERVER, elem_id="status", elem_classes="answer")
     results = gr.File(label="Results 结果", interactive=False, visible=False, elem_id="results")
-    ranking = upload.upload(rank_file, upload, [status, results], show_progress="minimal", show_progress_on=status)
-    upload.clear(lambda: with_no_file(FILE_HELP), None, [status, results], cancels=ranking, api_visibility="private")
+    shown = [status, results]
+    upload.upload(None, upload, status, js=browser.ON_UPLOAD)
+    upload.upload(rank_file, upload, shown, trigger_mode="multiple", show_progress="minimal", show_progress_on=status)
+    upload.clear(None, None, shown, js=browser.on_removal(FILE_HELP))

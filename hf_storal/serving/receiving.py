@@ -37,7 +37,15 @@ def upload_routes(files: VisitorFiles) -> list[Route]:
     async def no_progress(_: Request) -> Response:
         return Response(status_code=HTTPStatus.NO_CONTENT)  # which tells the browser not to wait for any
 
-    return [Route(UPLOAD_PATH, upload, methods=["POST"]), Route("/gradio_api/upload_progress", no_progress)]
+    def remove(request: Request) -> Response:
+        files.remove(request.path_params["key"])
+        return Response(status_code=HTTPStatus.NO_CONTENT)
+
+    return [
+        Route(UPLOAD_PATH, upload, methods=["POST"]),
+        Route(UPLOAD_PATH + "/{key}", remove, methods=["DELETE"]),
+        Route("/gradio_api/upload_progress", no_progress),
+    ]
 
 
 def limit_page_bodies(app: ASGIApp) -> ASGIApp:

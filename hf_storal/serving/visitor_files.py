@@ -39,6 +39,13 @@ class VisitorFiles:
         self.remove_old()
         return path
 
+    def remove(self, key: str) -> None:
+        """`key` is the name of a kept file's folder, which only its visitor knows."""
+        with self._lock, contextlib.suppress(OSError):
+            for entry in self.served.iterdir():
+                if entry.name == key:
+                    _remove(entry)
+
     def remove_old(self) -> None:
         expiry = time.time() - MAX_KEPT_SECONDS
         with self._lock, contextlib.suppress(OSError):  # a file in use may vanish, or be locked; the next call goes on

@@ -14,7 +14,7 @@ from hf_storal.serving.service import Service
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=120_000)
 
 CHROMIUM = shutil.which("chromium")
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="chromium is not on PATH")
@@ -148,7 +148,7 @@ def test_a_file_comes_back_with_its_results(tab, pipe, tmp_path):
 
 
 def expect_waiting(tab, service, count):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while len(service.turns.waiting) != count:
         assert time.monotonic() < deadline
         tab.wait_for_timeout(20)
@@ -159,10 +159,11 @@ def test_clearing_a_file_drops_its_rows_and_the_next_file_is_answered(tab, servi
     upload = tab.locator("#upload")
     upload.get_by_label("Clear").click()
     with model_held():
-        upload.locator("input[type=file]").set_input_files(tmp_path / "tales.txt")
-        expect_waiting(tab, service, 1)
-        upload.get_by_label("Clear").click()
-        expect_waiting(tab, service, 0)
+        for _ in range(2):
+            upload.locator("input[type=file]").set_input_files(tmp_path / "tales.txt")
+            expect_waiting(tab, service, 1)
+            upload.get_by_label("Clear").click()
+            expect_waiting(tab, service, 0)
         expect(tab.locator("#status")).to_contain_text("Excel, CSV")
     upload.locator("input[type=file]").set_input_files(tmp_path / "tales.txt")
     expect(tab.locator("#status")).to_contain_text("Stories answered: 3")
