@@ -12,6 +12,16 @@ CHOICE_TASKS = ("cpt", "pref")
 GENERATION_TASKS = ("st2mo", "mo2st")
 TASKS = CHOICE_TASKS + GENERATION_TASKS
 TASK_HELP = "The task to build from stories and morals: cpt or pref; for generation, st2mo (the default) or mo2st."
+NEGATIVES = ("unrelated", "lda")
+NEGATIVES_HELP = (
+    "CPT's wrong morals: unrelated, the default, share no word or theme with the right one; "
+    "lda, STORAL's rule, are those of stories in other LDA topics."
+)
+MISLEADING = ("sentence", "opposite", "beginning", "plot")
+MISLEADING_HELP = (
+    "Give each CPT row a tempting wrong candidate of each of these kinds: a sentence of the story, the opposite "
+    "moral, a moral that suits its beginning, or a fact of the plot, which only the bundled fables have."
+)
 MAX_WEIGHT = 1000  # more is surely a count of rows, and would fill the memory
 
 
@@ -28,6 +38,9 @@ class SourceArguments(ReadOptions):
     sample: bool = flag("Build from the bundled, model-written sample.", False)
     antonyms: str | None = flag("A file of antonym pairs for PREF, instead of the bundled lexicon.")
     build_seed: int = flag("Seed of splits, wrong candidates, outlines and subsets.", 0)
+    negatives: str | None = field(default=None, metadata={"help": NEGATIVES_HELP, "choices": NEGATIVES})
+    lda_topics: int | None = flag("With --negatives lda: how many topics. By default 24 in English and 40 in Chinese.")
+    misleading: list[str] | None = field(default=None, metadata={"help": MISLEADING_HELP, "choices": MISLEADING})
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,6 +48,23 @@ class SourceArguments(ReadOptions):
             raise UserError("--sample and --data_dir name two different sources; give one")
         if self.build_seed < 0:
             raise UserError(f"--build_seed must be 0 or more, not {self.build_seed}")
+        if self.negatives not in (None, *NEGATIVES):
+            raise UserError(f"--negatives is {' or '.join(NEGATIVES)}, not {self.negatives!r}")
+        if self.lda_topics is not None and self.negatives != "lda":
+            raise UserError("--lda_topics needs --negatives lda")
+        if self.lda_topics is not None and self.lda_topics < 2:
+            raise UserError(f"--lda_topics must be at least 2, not {self.lda_topics}")
+        for kind in self.misleading or ():
+            if kind not in MISLEADING:
+                raise UserError(f"--misleading takes {', '.join(MISLEADING)}, not {kind!r}")
+
+    @property
+    def cpt_flag(self) -> str | None:
+        """A flag that was given, and that asks for CPT's wrong candidates to be made here."""
+        return "--misleading" if self.misleading else "--negatives" if self.negatives else None
+
+    def uses_antonyms(self, task: str) -> bool:
+        return task == "pref" or (task == "cpt" and "opposite" in (self.misleading or ()))
 
     def local_source(self) -> Path | None:
         """The folder, or single file, in `data_dir`."""

@@ -24,6 +24,22 @@ _QUESTIONS = {"story-cloze": ENDING, "swag": ENDING}
 
 
 def find_parts(args: DataArguments, stage: StageRows) -> list[Part]:
+    parts = _find_parts(args, stage)
+    if args.cpt_flag and not stage.ignores_tasks and not any(_makes_cpt(part.corpus, args) for part in parts):
+        raise UserError(
+            f"{parts[0].corpus.provenance.name}: no CPT rows are built here, so {args.cpt_flag} would do nothing; "
+            "it takes stories with morals, and --task cpt"
+        )
+    return parts
+
+
+def _makes_cpt(corpus: Corpus, args: DataArguments) -> bool:
+    if "moral" in corpus.columns:
+        return args.task == "cpt"
+    return args.dataset_name in BUILDERS and corpus.provenance.config == "cpt"
+
+
+def _find_parts(args: DataArguments, stage: StageRows) -> list[Part]:
     name = args.dataset_name
     if name in TRANSFER_TASKS:
         if args.dataset_config_name:
@@ -104,6 +120,11 @@ def _load_built(folder: Path, args: DataArguments, stage: StageRows) -> Corpus:
     config = stage.config(list(read_built(folder).configs), args)
     if args.antonyms and config == "pref":
         raise UserError(f"{folder} is already built, so --antonyms would do nothing; give it to `hf-storal data build`")
+    if args.cpt_flag and config == "cpt" and not stage.ignores_tasks:
+        raise UserError(
+            f"{folder} is already built, so {args.cpt_flag} would do nothing; give it to `hf-storal data build`, "
+            "or name the source with --data_dir"
+        )
     corpus = load_built(folder, config)
     if args.task in GENERATION_TASKS and config != args.task:
         logger.info("Building %s from the config %s of %s", args.task, config, folder)

@@ -22,6 +22,7 @@ class StageRows:
     needs_every_label: ClassVar[bool] = False  # or rows with none are left out and counted
     has_groups: ClassVar[bool] = False  # whether --group_by applies
     has_several_tasks: ClassVar[bool] = False
+    ignores_tasks: ClassVar[bool] = False  # so that a recipe's defaults may hold a later stage's flags
     refused_tasks: ClassVar[tuple[str, ...]] = GENERATION_TASKS
     given_kinds: ClassVar[tuple[RowKind, ...]] = (kinds.CHOICE, kinds.PAIR)  # that it reads, the usual one first
 
@@ -126,7 +127,7 @@ class Generation(StageRows):
 
 
 class Continual(StageRows):
-    name, refused_tasks = "continual", ()
+    name, refused_tasks, ignores_tasks = "continual", (), True
 
     def open(self, path: str, args: DataArguments) -> Table:
         return super().open(path, args.for_corpus(path))

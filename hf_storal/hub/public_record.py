@@ -35,6 +35,8 @@ TEXT_SETTINGS = (
     "precision",
     "context_sentences",
     "nli_classes",
+    "negatives",
+    "misleading",
     "model_revision",
     "sentinel_order",
     "eval_strategy",

@@ -34,6 +34,9 @@ MODEL_SETTINGS = ("judge", "ranker", "bert_score")
 RECORDED_DATA_OPTIONS = (
     "task",
     "build_seed",
+    "negatives",
+    "lda_topics",
+    "misleading",
     "train_weights",
     "max_train_samples",
     "max_eval_samples",

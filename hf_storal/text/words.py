@@ -78,6 +78,12 @@ def content_words(text: str) -> list[str]:
     return [base for word in words(text) if word not in FUNCTION_WORDS and (base := _content_part(word))]
 
 
+def terms(text: str) -> list[str]:
+    """Content words, and the characters of Chinese ones, which relate 贪心 to 贪婪."""
+    whole = content_words(text)
+    return whole + [character for word in whole if len(word) > 1 and has_chinese(word) for character in word]
+
+
 def _content_part(word: str) -> str:
     base = word.partition("'")[0]
     return "" if base in FUNCTION_WORDS else base

@@ -115,7 +115,8 @@ class CorpusBuilder(datasets.ArrowBasedBuilder):
         # Names count as well as content: a suffix picks the format, and upstream's names are evidence of origin.
         files = {role: (path.absolute().parts[-2:], digest_file(path)) for role, path in self.files.items()}
         settings = (source.read_options(), source.build_seed, source.sample, bool(source.data_dir))
-        return digest_values([_code_digest(), files, settings])
+        rule = (source.negatives, source.lda_topics, source.misleading)
+        return digest_values([_code_digest(), files, settings, rule])
 
     def _info(self) -> datasets.DatasetInfo:
         return datasets.DatasetInfo(description=self.SUMMARY, features=datasets.Features(self._features()))

@@ -44,6 +44,10 @@ def build_dataset(name: str, source: SourceArguments, output_dir: str | Path, to
     if name not in BUILDERS:
         raise UserError(f"unknown data set {name!r}; choose from {', '.join(BUILDERS)}")
     builder, folder = BUILDERS[name], Path(output_dir)
+    if source.cpt_flag and "cpt" not in (
+        [source.dataset_config_name] if source.dataset_config_name else builder.CONFIGS
+    ):
+        raise UserError(f"this builds no CPT task, so {source.cpt_flag} would do nothing")
     if source.data_dir and Path(source.data_dir).resolve().is_relative_to(folder.resolve()):
         raise UserError("the input is in this folder; choose another --output_dir", file=str(folder))
     output = OutputFolder(folder, PROVENANCE_FILE, older=_stored_without_inventory)
@@ -70,6 +74,8 @@ def _build_configs(builder: type[CorpusBuilder], source: SourceArguments) -> dic
         try:
             corpora[config] = builder(replace(source, dataset_config_name=config)).build()
         except TooFewPairs as error:
+            if config == "cpt" and source.cpt_flag:  # it was asked for
+                raise
             logger.warning("Leaving out the config %s. %s", config, error)
     return corpora
 

@@ -16,7 +16,7 @@ from hf_storal.data.corpus import SPLITS, own_columns
 from hf_storal.data.files.columns import column_key, find_column, first_of
 from hf_storal.data.files.kinds import CHOICE, PAIR, Asked, kind_of
 from hf_storal.data.files.table import Table
-from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers, split_pairs
+from hf_storal.data.tasks.cpt_and_pref import build_task, describe_rule, in_splits, right_answers, split_pairs
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values, digest_wording
 from hf_storal.store.records import Origin, Provenance
@@ -43,14 +43,14 @@ class FiveWayBuilder(base.CorpusBuilder):
         if not (place := self.source.local_source()):
             lack = "has no sample" if self.source.sample else "cannot be downloaded automatically"
             raise UserError(f"{self.NAME} {lack}. {self.FETCH_ADVICE}")
-        if self.source.antonyms:
+        if self.source.antonyms and not self.source.uses_antonyms(config):
             raise UserError(f"{self.NAME} has no PREF task, so --antonyms would do nothing")
         files = {split: path for split, path in files_by_split(data_files(place)).items() if split in SPLITS}
         if not files:
             raise UserError(
                 "no stories here; expected files named train, valid and test, or one data file", file=str(place)
             )
-        return files | companions(files)
+        return files | companions(files) | ({"antonyms": Path(self.source.antonyms)} if self.source.antonyms else {})
 
     def _features(self) -> dict[str, Any]:
         return base.CHOICE_FEATURES
@@ -71,6 +71,8 @@ class FiveWayBuilder(base.CorpusBuilder):
                     named: dict[str, Any] = {f"{role}_column": first_of(headers, cells)}
                     table.options = replace(table.options, **named)
             rows = PAIR.read(table, Asked(own_columns=True)).dataset
+        if self.source.cpt_flag:
+            rows = as_pairs(rows)
         if (language := detect_language(rows["story"])) != self.LANGUAGE:
             raise UserError(
                 f"these stories' language is {language}, and {self.NAME}'s is {self.LANGUAGE}", file=str(path)
@@ -95,6 +97,7 @@ class FiveWayBuilder(base.CorpusBuilder):
         unknown = f"Local stories of unknown origin, which are not recognised as {self.NAME}."
         credit, terms = (self.CREDIT, self.TERMS) if is_known else (unknown, base.OWN_TERMS)
         makers = "come from local files" if has_candidates else "are rebuilt by hf-storal"
+        credit += describe_rule(self.source)
         credit += f" The wrong candidates {makers}, so scores cannot be set against published ones."
         return Provenance(self.NAME, origin, credit=credit, terms=terms, language=self.LANGUAGE)
 

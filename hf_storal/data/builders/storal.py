@@ -14,7 +14,8 @@ from hf_storal.data.files.kinds import TEXT
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.table import Table
 from hf_storal.data.tasks import st2mo_and_mo2st
-from hf_storal.data.tasks.cpt_and_pref import build_task, in_splits, right_answers
+from hf_storal.data.tasks.cpt_and_pref import build_task, describe_rule, in_splits, right_answers
+from hf_storal.data.tasks.lda import SAME_RULE, STORAL_TOPICS
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_wording
 from hf_storal.store.records import Origin, Provenance
@@ -59,7 +60,7 @@ class _Storal(base.CorpusBuilder):
             files = storal_files.find(place, self.LANGUAGE, config)
         else:
             files = storal_files.download(self.LANGUAGE, config)
-        if self.source.antonyms and config == "pref":
+        if self.source.antonyms and self.source.uses_antonyms(config):
             files["antonyms"] = Path(self.source.antonyms)
         return files | storal_files.companions(files)
 
@@ -74,6 +75,11 @@ class _Storal(base.CorpusBuilder):
     def given(self) -> dict[str, Splits]:
         options = self.source.read_options() if self.source.data_dir else {}
         return storal_files.read_given(self.files, options, self.config.name)
+
+    @property
+    def _remakes_candidates(self) -> bool:
+        """A flag asks for other wrong candidates than any that are given."""
+        return self.config.name == "cpt" and self.source.cpt_flag is not None
 
     @cached_property
     def pairs(self) -> Splits:
@@ -99,7 +105,7 @@ class _Storal(base.CorpusBuilder):
         if config in GENERATION_TASKS:
             pairs = self.given.get(config, self.pairs)
             splits, dropped = st2mo_and_mo2st.build_generation(pairs, config, self.source.build_seed, where)
-        elif config in self.given:
+        elif config in self.given and not self._remakes_candidates:
             if "antonyms" in self.files:
                 raise UserError(f"{self.NAME}: PREF's candidates are given, so --antonyms would do nothing")
             return self.given[config]
@@ -129,29 +135,37 @@ class _Storal(base.CorpusBuilder):
         config = self.config.name
         known = {"name": self.NAME, "language": self.LANGUAGE}
         made = f"{'wrong ' if config in CHOICE_TASKS else ''}{_PARTS.get(config)}"
+        rule = describe_rule(self.source) if self._remakes_candidates else ""
         if self.source.sample:
-            credit = base.SAMPLE_CREDIT + (f" Its {made} are made by hf-storal." if config in TASKS else "")
+            credit = base.SAMPLE_CREDIT + (f" Its {made} are made by hf-storal." if config in TASKS else "") + rule
             return Provenance(**known, origin="sample", credit=credit, terms=base.SAMPLE_TERMS)
-        if self._is_official(config):
+        if self._is_official(config) and not self._remakes_candidates:
             note = f" The {_PARTS[config]} are the official ones." if config in TASKS else ""
             return Provenance(
                 **known, origin="official", credit=_CREDIT + note, terms=_TERMS, benchmark_id=storal_files.HUB_ID
             )
         self.difference = self._difference(config)
         has_outlines = config == "mo2st" and all("outline" in rows.column_names for rows in self.pairs.values())
-        is_rebuilt = config in TASKS and config not in self.given and not has_outlines
+        is_rebuilt = self._remakes_candidates or (config in TASKS and config not in self.given and not has_outlines)
         if not (self.source.data_dir or is_rebuilt):
             return Provenance(**known, origin="rebuilt", credit=_CREDIT, terms=_TERMS)
         is_storal = not self.source.data_dir or (self._is_official("pairs") and self._uses_only_the_pairs(config))
         origin: Origin = "rebuilt" if is_storal or is_rebuilt else "user"
-        if is_rebuilt:
-            note = f" The {made} are rebuilt by hf-storal, so scores cannot be set against published ones."
+        if self._follows_storals_rule():
+            note = f"{rule} {SAME_RULE}"
+        elif is_rebuilt:
+            note = f"{rule} The {made} are rebuilt by hf-storal, so scores cannot be set against published ones."
         elif config in TASKS:
             note = f" The {_PARTS[config]} come from local files that are not recognised as the official ones."
         else:
             note = " The official unlabelled stories were not found." if is_storal else ""
         credit, terms = (_CREDIT, _TERMS) if is_storal else (_UNKNOWN_CREDIT, base.OWN_TERMS)
         return Provenance(**known, origin=origin, credit=credit + note, terms=terms)
+
+    def _follows_storals_rule(self) -> bool:
+        source = self.source
+        is_same = source.negatives == "lda" and source.lda_topics in (None, STORAL_TOPICS[self.LANGUAGE])
+        return self._remakes_candidates and is_same and not source.misleading and self._is_official("pairs")
 
     def _is_official(self, config: str) -> bool:
         """At upstream's paths, as a download is, with the official sizes; or, for pairs, known by their wording."""
@@ -171,7 +185,9 @@ class _Storal(base.CorpusBuilder):
 
     def _difference(self, config: str) -> str:
         """Only files at upstream's paths claim to be STORAL."""
-        if config not in self.given:  # then it is made from the pairs, or from CPT's right answers
+        if (
+            config not in self.given or self._remakes_candidates
+        ):  # then it is made from the pairs, or from CPT's right answers
             config = "pairs" if "pairs" in self.given else next(iter(self.given))
         splits = self.given[config]
         if not any(self._is_at_upstream_path(f"{config}/{split}") for split in splits):

@@ -12,6 +12,8 @@ from datasets import Dataset
 from hf_storal.data.arguments import SourceArguments
 from hf_storal.data.bundled import LEXICONS
 from hf_storal.data.tasks.antonyms import read_antonyms, swap_antonym
+from hf_storal.data.tasks.lda import story_topics
+from hf_storal.data.tasks.misleading import Pairs, misleading_candidates, refuse_absent
 from hf_storal.data.tasks.topics import topics
 from hf_storal.errors import UserError
 from hf_storal.store.digests import own_of
@@ -42,21 +44,39 @@ def split_pairs(pairs: Dataset, seed: int) -> dict[str, Dataset]:
     return {name: pairs.select(sorted(indices)) for name, indices in splits.items()}
 
 
-def build_cpt(pairs: Dataset, seed: int) -> Dataset:
-    """Each story with its moral and four unrelated morals of other stories in `pairs`, in the same language."""
+def build_cpt(
+    pairs: Dataset,
+    seed: int,
+    lda: Mapping[str, int] | None = None,
+    misleading: Sequence[str] = (),
+    antonyms: str | None = None,
+) -> Dataset:
+    """Each story with its moral and four unrelated morals of other stories in `pairs`, in the same language.
+
+    With `lda`, each story's topic, those are morals of stories in other topics. A candidate of each `misleading` kind
+    takes the place of one, and a story that can have none of those kinds gives no item.
+    """
     rows, rng = pairs.to_list(), random.Random(seed)
     languages = [moral_language(row["moral"], row["story"]) for row in rows]
-    dealt = {}
+    dealt, tempting = {}, {}
     for language in dict.fromkeys(languages):
         own = [row for row, its in zip(rows, languages, strict=True) if its == language]
-        dealt[language] = _deal_negatives([row["story"] for row in own], [row["moral"] for row in own], rng)
+        stories, morals = [row["story"] for row in own], [row["moral"] for row in own]
+        about = _telling_topics(morals) if lda is None else [_lda_topics(row, lda) for row in own]
+        dealt[language] = _deal_negatives(stories, morals, about, rng)
+        if misleading:
+            alike = Pairs(stories, morals, language, antonyms, random.Random(seed))
+            tempting[language] = iter(misleading_candidates(alike, misleading))
     negatives = [next(dealt[language]) for language in languages]
+    if misleading:
+        negatives = _with_misleading(negatives, [next(tempting[language]) for language in languages], misleading)
     items = [item for item in zip(rows, negatives, strict=True) if item[1]]
     if not items:
         raise UserError(f"cannot build CPT from {len(pairs)} pairs: no two of them have morals on unrelated topics")
-    if short := sum(len(wrong) < _CPT_NEGATIVES for wrong in negatives):
+    if short := sum(len(wrong) < _CPT_NEGATIVES for wrong in negatives if wrong or not misleading):
         message = "CPT: too few unrelated morals for %d of %d stories; %d have fewer than five candidates, %d no item"
-        logger.warning(message, short, len(pairs), short - len(pairs) + len(items), len(pairs) - len(items))
+        fewer = sum(len(wrong) < _CPT_NEGATIVES for _, wrong in items)
+        logger.warning(message, short, len(pairs), fewer, short - fewer)
     return _choice_rows(items, rng)
 
 
@@ -87,10 +107,29 @@ def _take(groups: list[list[int]], share: int) -> list[int]:
     return taken or groups.pop(min(range(len(groups)), key=lambda position: len(groups[position])))
 
 
-def _deal_negatives(stories: Sequence[str], morals: Sequence[str], rng: random.Random) -> Iterator[list[str]]:
+def _with_misleading(negatives: list[list[str]], found: list[dict[str, str]], kinds: Sequence[str]) -> list[list[str]]:
+    refuse_absent(kinds, found)
+    for kind in dict.fromkeys(kinds):
+        if lacking := sum(kind not in texts for texts in found):
+            logger.warning(
+                "CPT: %d of %d stories have no misleading candidate of the kind %s", lacking, len(found), kind
+            )
+    return [
+        list({normalize(text): text for text in [*texts.values(), *wrong]}.values())[:_CPT_NEGATIVES] if texts else []
+        for wrong, texts in zip(negatives, found, strict=True)
+    ]
+
+
+def _lda_topics(pair: Mapping[str, str], lda: Mapping[str, int]) -> frozenset[str]:
+    """With the moral itself, which stories in two topics may share."""
+    return frozenset({f"#{lda[pair['story']]}", f"={normalize(pair['moral'])}"})
+
+
+def _deal_negatives(
+    stories: Sequence[str], morals: Sequence[str], about: Sequence[frozenset[str]], rng: random.Random
+) -> Iterator[list[str]]:
     """Deal morals like cards, so that each is wrong about equally often and its frequency is no clue."""
     keys = [normalize(moral) for moral in morals]
-    about = _telling_topics(morals)
     groups = retelling_groups(stories)
     # A retelling's moral fits the story too, whatever its words.
     group_topics: dict[int, set[str]] = defaultdict(set)
@@ -140,6 +179,14 @@ def _choice_rows(items: Sequence[Item], rng: random.Random) -> Dataset:
     return Dataset.from_list([rows[index] for index in range(len(items))])
 
 
+def describe_rule(source: SourceArguments) -> str:
+    """For a credit: how CPT's wrong candidates differ from the usual ones, if they do."""
+    count = f", of {source.lda_topics}" if source.lda_topics else ""
+    lda = f" The wrong morals are those of stories in other LDA topics{count}." if source.negatives == "lda" else ""
+    kinds = ", ".join(sorted(set(source.misleading or ())))
+    return lda + (f" Some wrong candidates are made to mislead, of these kinds: {kinds}." if kinds else "")
+
+
 class TooFewPairs(UserError):
     """The pairs are sound, but a split of them gives no item of a task."""
 
@@ -162,17 +209,23 @@ def build_task(
     pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str
 ) -> tuple[dict[str, Dataset], dict[str, int]]:
     """The rows by split, and the count of pairs that gave none."""
-    if task == "pref" and source.antonyms:
+    if source.uses_antonyms(task) and source.antonyms:
         read_antonyms(source.antonyms)  # a bad lexicon is not the pairs' fault
+    lda = None
+    if task == "cpt" and source.negatives == "lda":  # of all the splits together, as in STORAL
+        stories = (story for rows in pairs.values() for story in rows["story"][:])
+        lda = story_topics(stories, source.build_seed, source.lda_topics)
     splits = {}
     for split, rows in pairs.items():
         try:
             if task == "cpt":
-                splits[split] = build_cpt(rows, source.build_seed)
+                splits[split] = build_cpt(rows, source.build_seed, lda, source.misleading or (), source.antonyms)
             else:
                 splits[split] = build_pref(rows, source.build_seed, source.antonyms)
         except UserError as error:
             raise TooFewPairs(error.cause, file=f"{where}, {split} split") from None
     skipped = sum(map(len, pairs.values())) - sum(map(len, splits.values()))
-    cause = "no_unrelated_morals" if task == "cpt" else "no_antonym"
+    cause = (
+        "no_antonym" if task == "pref" else "no_misleading_candidate" if source.misleading else "no_unrelated_morals"
+    )
     return splits, {cause: skipped} if skipped else {}

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from hf_storal.evaluation.writing.rows import WritingRow
-from hf_storal.inference.pickers.shared_words import terms
+from hf_storal.text.words import terms
 
 BLOCK_ROWS = 256
 

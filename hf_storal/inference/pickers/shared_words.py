@@ -12,18 +12,12 @@ from torch import Tensor
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.pickers.memory import Memory
 from hf_storal.inference.pickers.picker import BankScorer, Picker, Question, Result, Scores
-from hf_storal.text.words import content_words, has_chinese
+from hf_storal.text.words import terms
 
 SCALE = 20.0
 CANDIDATE_VECTORS = Memory()  # candidates come again, and stories seldom do
 
 Index = dict[str, tuple[np.ndarray, np.ndarray]]  # for each term, the texts that hold it and its weight in each
-
-
-def terms(text: str) -> list[str]:
-    """Content words, and the characters of Chinese ones, which relate 贪心 to 贪婪."""
-    words = content_words(text)
-    return words + [character for word in words if len(word) > 1 and has_chinese(word) for character in word]
 
 
 @cache
