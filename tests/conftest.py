@@ -7,6 +7,7 @@ import torch
 from hf_storal.cli import main
 from hf_storal.inference.engine.engine import OPEN
 from tests import tiny_models
+from tests.chat_server import server  # noqa: F401 - a fixture
 from tests.rows import choice_rows, write_jsonl
 
 torch.set_num_threads(1)  # tiny models only lose time to more

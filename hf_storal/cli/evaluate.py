@@ -21,6 +21,7 @@ from hf_storal.evaluation.story_sentence import story_sentence_metrics, story_se
 from hf_storal.inference.open import members_of
 from hf_storal.inference.pickers.picker import RowError
 from hf_storal.inference.pipeline import report_cut
+from hf_storal.inference.server.kept import keeping_replies
 from hf_storal.models.texts import language_of
 from hf_storal.progress import progress_bar
 from hf_storal.stages.overlaps import stored_digests
@@ -103,7 +104,8 @@ def evaluate(args: Namespace) -> None:
         raise UserError("--group_by is for rows with candidates, and --morals ranks a bank; give one")
     output = checked_output(args.output, filter(None, [args.file, args.morals]))
     with reading_pipes(args, "file", "morals"), output.locked() if output else contextlib.nullcontext():
-        metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
+        with keeping_replies(output.work_folder if output and not output.is_stream else None):
+            metrics, predictions = on_candidates(args) if args.morals is None else on_bank(args)
         if args.output:
             write_rows(output, predictions, list(dict.fromkeys(key for row in predictions for key in row)))
     print(json.dumps(metrics))

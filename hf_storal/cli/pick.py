@@ -31,7 +31,10 @@ def pick(args: Namespace) -> None:
     if args.json:
         print(json.dumps(ranking, ensure_ascii=False))
         return
-    print(*(f"{item['score']:6.1%}  {one_line(item['candidate'])}" for item in ranking), sep="\n")
+    if ranking[0]["score"] is None:
+        print(one_line(ranking[0]["candidate"]), "no confidence: the model gave only its pick", sep="\n")
+    else:
+        print(*(f"{item['score']:6.1%}  {one_line(item['candidate'])}" for item in ranking), sep="\n")
     if ranking[0].get("unsure"):
         print("unsure: another may be right, or none of these")
     if ranking[0]["cut"]:

@@ -18,6 +18,8 @@ Floats = NDArray[np.float64]
 
 def calibration_metrics(rows: Sequence[Prediction]) -> dict[str, float]:
     """From labelled prediction rows. The `answered` figures are there only if some row has `unsure`."""
+    if unknown := sum(row["probabilities"] is None for row in rows):
+        return {"rows_without_confidence": unknown}
     confidences, right = outcomes(rows)
     metrics = {"calibration_error": calibration_error(confidences, right)}
     _, accuracies = accuracy_curve(confidences, right)

@@ -13,7 +13,7 @@ from hf_storal.errors import UserError
 from hf_storal.evaluation.predictions import prediction_of, row_id
 from hf_storal.inference.file_job import Answer, Batch, FileJob, Outcome, Row, Stored
 from hf_storal.inference.pickers.picker import Question, RowError, Scores, score_each
-from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline
+from hf_storal.inference.pipeline import SUGGESTIONS, ChoicePipeline, without_scores
 from hf_storal.models.ranking import rank
 from hf_storal.models.rows import check_top_k
 from hf_storal.models.texts import language_of
@@ -110,7 +110,8 @@ class PredictionJob(FileJob):
     def _prediction(self, row: InputRow, scores: Scores) -> Row:
         prediction = prediction_of(row.fields, row.number, scores)
         if self.top_k:
-            prediction["suggestions"] = rank(row.fields["candidates"], prediction["probabilities"])[: self.top_k]
+            best = rank(row.fields["candidates"], prediction["probabilities"] or scores.probabilities)[: self.top_k]
+            prediction["suggestions"] = best if scores.has_confidence else without_scores(best[:1])
         return prediction
 
     def adopt(self, rows: Batch, answers: list[Stored]) -> list[Stored] | None:

@@ -42,6 +42,8 @@ def prediction_of(row: Mapping[str, Any], number: int, scores: Scores) -> Predic
         "probabilities": probabilities,
         "confidence": probabilities[index],
     }
+    if not scores.has_confidence:
+        prediction |= {"probabilities": None, "confidence": None}
     if scores.threshold is not None:
         prediction["unsure"] = bool(probabilities[index] < scores.threshold)
     prediction["cut"] = bool(scores.was_cut)

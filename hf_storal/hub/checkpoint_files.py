@@ -53,7 +53,12 @@ def checkpoint_files(folder: Path, push_index: bool = False) -> dict[str, Path]:
     if CARD_FILE not in named:
         raise UserError(f"{folder}: {CARD_FILE} is missing, so there is no whole checkpoint to push")
     if BLEND_FILE in named:
-        for member in (member for member in BlendRecord.load(named[BLEND_FILE]).members if member.is_local):
+        members = BlendRecord.load(named[BLEND_FILE]).members
+        if any(member.is_server for member in members):
+            raise UserError(
+                f"{folder}: a member is a server, whose address is not published; distill it, and push that"
+            )
+        for member in (member for member in members if member.is_local):
             raise UserError(f"{folder}: its member {member.describe()} is a folder; push that, and blend its Hub id")
         return named
     if not weights or "config.json" not in named:

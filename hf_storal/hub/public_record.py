@@ -12,7 +12,7 @@ from hf_storal.data.arguments import TASKS
 from hf_storal.data.builders.building import BUILDERS
 from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.hub.usage import SEVERAL
-from hf_storal.inference.pickers.blend_record import OVERLAP, PROBE
+from hf_storal.inference.pickers.blend_record import ON_A_SERVER, OVERLAP, PROBE
 from hf_storal.models import SCORERS
 from hf_storal.store.records import FURTHER_TEST, Provenance, StageRecord, group_key
 
@@ -153,7 +153,8 @@ def _public_model(setting: str, text: str) -> str:
     name, scoring, mark = _model_parts(text)
     # A judge's folder is recorded with its digest. A member's or a retriever's looks like a Hub id with no owner.
     is_no_folder = setting in ("judge", "ranker", "bert_score") and not mark and re.fullmatch(r"[\w.-]+", name)
-    return text if is_no_folder or name == OVERLAP or HUB_ID.fullmatch(name) else UNNAMED_MODEL + scoring + mark
+    is_public = is_no_folder or name == OVERLAP or HUB_ID.fullmatch(name) or name.endswith(ON_A_SERVER)
+    return text if is_public else UNNAMED_MODEL + scoring + mark
 
 
 def _public_base(record: StageRecord, settings: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from hf_storal.data.files.table import Table
 from hf_storal.data.files.writers import OWN_PREFIX, check_size, checked_output, is_table, write_rows
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import report_cut
+from hf_storal.inference.server.kept import Unanswered, keeping_replies
 from hf_storal.models import ModelError
 from hf_storal.models.texts import is_chinese
 from hf_storal.store.digests import digest_values
@@ -141,7 +142,7 @@ class FileJob:
         if not (self.output and self.rank == 0):
             yield None
             return
-        with self.output.locked():
+        with self.output.locked(), keeping_replies(None if self.output.is_stream else self.output.work_folder):
             if not (model_id and self.can_resume):
                 yield None
                 return
@@ -198,8 +199,10 @@ class FileJob:
             end = done + sum(map(len, turn))
             own = self._answers(turn[self.rank], advance) if self.rank < len(turn) else []
             answered = list(zip(turn, self._from_all(own), strict=False))
-            if journal:
-                for batch, answers in answered:
+            for batch, answers in answered:
+                if self.on_error == "stop" and any(isinstance(answer, Unanswered) for answer in answers):
+                    break  # the next run asks for that row again, and the others' replies are kept
+                if journal:
                     journal.add(batch, as_stored(answers))
             done = end
             self.on_progress(done, total)

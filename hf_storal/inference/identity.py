@@ -81,6 +81,10 @@ def identity_of(member: Member) -> str:
     """A Hub model's is its name, and `commits_behind` says the rest."""
     if member.is_registered:
         return PICKERS[member.model]().identity
+    if member.is_server:
+        from hf_storal.inference.server.chat import Chat
+
+        return Chat(member).identity
     if not member.is_local:
         return member.model
     own = [path for pattern in SENTENCE_FILES for path in sorted(Path(member.model).glob(pattern))]
@@ -100,7 +104,7 @@ def members_identity(members: Iterable[Member]) -> str:
 def commits_behind(members: Iterable[Member], token: str | None = None) -> dict[str, str]:
     """Of those on the Hub, and of adapters' bases there. One that can't be looked up is left out."""
     commits: dict[str, str] = {}
-    waiting = [(member.model, member.commit) for member in members if not member.is_registered]
+    waiting = [(member.model, member.commit) for member in members if member.is_local or member.is_on_hub]
     for name, revision in waiting:
         with contextlib.suppress(Unavailable):  # loading the model reports this
             if commit := commit_of(name, revision, token):
@@ -122,7 +126,7 @@ def commit_contents(commits: dict[str, str]) -> dict[str, str]:
 
 
 def digest_of(member: Member) -> str:
-    """Of a folder or a named picker. A Hub model has its commit."""
+    """Of a folder, a server or a named picker. A Hub model has its commit."""
     return content_digest(member.model) if member.is_local else digest_texts(identity_of(member))
 
 
@@ -130,7 +134,7 @@ def refuse_changed(member: Member) -> None:
     """A blend's weights and threshold were fitted to its members as they were."""
     if member.is_local and not Path(member.model).is_dir():
         raise UserError(f"the blend's member {member.model} is gone; move it back, or {FIT_AGAIN}")
-    if member.digest and not (member.is_local or member.is_registered):
+    if member.digest and member.is_on_hub:
         raise UserError(f"the blend's member {member.model} is a picker of your own; import the module that adds it")
     if member.digest and member.digest != digest_of(member):
         raise UserError(f"the blend's member {member.model} has changed since it was fitted; {FIT_AGAIN}")

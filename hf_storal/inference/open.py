@@ -11,7 +11,7 @@ from hf_storal.inference.identity import identity_of_blends, refuse_changed, ref
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import commit_of, is_cached, is_exported, optional_file
 from hf_storal.inference.pickers.blend import Blend
-from hf_storal.inference.pickers.blend_record import BLEND_FILE, PROBE, BlendRecord, Member
+from hf_storal.inference.pickers.blend_record import BLEND_FILE, PROBE, SERVER, BlendRecord, Member
 from hf_storal.inference.pickers.by_language import ByLanguage
 from hf_storal.inference.pickers.network import Network, share_reading
 from hf_storal.inference.pickers.picker import PICKERS, Options, Picker
@@ -39,8 +39,8 @@ def load_pipeline(
 
     Args:
         model: A folder or Hub id, of a choice checkpoint, blend, plain model or peft adapter, or `MODEL:SCORING`; an
-            exported folder; `small`, `medium`, `qwen` or `overlap`; or a `Picker`. By default SmolLM3-3B (6.2 GB),
-            which is downloaded when the first story needs it.
+            exported folder; `small`, `medium`, `qwen` or `overlap`; a server, as `http://host:8000/v1#NAME`; or a
+            `Picker`. By default SmolLM3-3B (6.2 GB), which is downloaded when the first story needs it.
         scoring: By default the checkpoint's own; else `embedding` for a sentence-transformers model, or `likelihood`.
         max_seq_length: By default the length that the model was trained with.
         device: By default a GPU, if there is one.
@@ -83,6 +83,21 @@ def open_registered(member: Member, options: Options) -> Picker | None:
     return PICKERS[member.model]()
 
 
+def open_server(member: Member, options: Options) -> Picker | None:
+    if not member.is_server:
+        return None
+    from hf_storal.inference.server.chat import Chat
+    from hf_storal.inference.server.picker import ServerPicker
+
+    refuse_length(options)
+    return ServerPicker(Chat(member), options)
+
+
+def refuse_length(options: Options) -> None:
+    if options.max_seq_length is not None and not options.is_for_member:
+        raise ModelError("a server takes no max_seq_length; its own context sets how long a story may be")
+
+
 def open_export(member: Member, options: Options) -> Picker | None:
     if not is_exported(member.model):
         return None
@@ -120,6 +135,7 @@ def open_network(member: Member, options: Options) -> Picker:
 # The first that knows the name opens it.
 OPENERS: list[Callable[[Member, Options], Picker | None]] = [
     open_registered,
+    open_server,
     open_export,
     open_blend,
     open_probe,
@@ -164,7 +180,7 @@ class Members:
 
 def announce(members: list[Member]) -> None:
     """Say what will be downloaded, before any of it is."""
-    on_hub = [member for member in members if not (member.is_local or member.is_registered)]
+    on_hub = [member for member in members if member.is_on_hub]
     if sizes := {m.model: m.megabytes for m in on_hub if not is_cached(m.model, "config.json", m.commit)}:
         names = ", ".join(f"{name} ({size:,} MB)" if size else name for name, size in sizes.items())
         logger.warning("downloading once from the Hugging Face Hub: %s", names)
@@ -178,11 +194,20 @@ def find_blends(model: str) -> dict[str, BlendRecord] | None:
     """By language. A folder comes before a bundled blend of its name."""
     if model in preset_names() and not Path(model).is_dir():
         return bundled_blends(model)
+    if SERVER.match(model):
+        return None
     commit = commit_of(model)
     if commit and is_cached(model, "config.json", commit):  # which no blend has
         return None
     path = optional_file(model, BLEND_FILE, commit)
-    return dict.fromkeys(LANGUAGES, BlendRecord.load(path)) if path else None
+    if not path:
+        return None
+    record = BlendRecord.load(path)
+    for server in (member for member in record.members if member.is_server):
+        from hf_storal.inference.server.consent import refuse_unchosen
+
+        refuse_unchosen(server, model, is_folder=commit is None)
+    return dict.fromkeys(LANGUAGES, record)
 
 
 def bundled_blends(name: str) -> dict[str, BlendRecord]:

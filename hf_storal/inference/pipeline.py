@@ -95,7 +95,12 @@ def ranked(row: GivenRow, scores: Scores) -> Ranking:
     ranking = row.as_given(saying_cut(rank(row.texts, scores.probabilities), scores.was_cut))
     if scores.threshold is not None:
         ranking[0]["unsure"] = bool(ranking[0]["score"] < scores.threshold)
-    return ranking
+    return ranking if scores.has_confidence else without_scores(ranking)
+
+
+def without_scores(ranking: Ranking) -> Ranking:
+    """For a pick that has no confidence. The order of the rest means nothing."""
+    return [item | {"score": None} for item in ranking]
 
 
 def rank_bank(morals: Sequence[str], scores: Scores, top_k: int | None) -> Ranking:

@@ -45,6 +45,17 @@ def lettered_order(row: Row) -> list[int]:
     return sorted(places, key=lambda index: digest_texts(row.candidates[index], *everyone))
 
 
+def lettered(row: Row) -> dict[str, str]:
+    texts = (" ".join(row.candidates[index].split()) for index in lettered_order(row))
+    return dict(zip(ascii_uppercase, texts, strict=False))
+
+
+def chat_question(row: Row, asked: str) -> str:
+    """What a chat model is asked after the story."""
+    options = (f"{letter}. {text}" for letter, text in lettered(row).items())
+    return "\n".join([asked or (CHINESE if row.is_chinese else ENGLISH)[0], *options, BY_LETTER[row.is_chinese]])
+
+
 def after_listing(layouts: Layouts, story: Ids, listing: Row, prompt: Prompt) -> tuple[Example, bool]:
     listed, letters = layouts.encode(listing, layouts.space_before_answer(prompt))
     example, kept = layouts.continuations(story + listed, prompt, letters, independent=False)
@@ -65,18 +76,13 @@ class Options(Scorer):
             cause = f"{len(row.candidates)} candidates, and 'options' has {len(ascii_uppercase)} letters"
             raise ModelError(cause, "too_many_candidates")
         (story, asked), order = row.asked(), lettered_order(row)
-        usual, heading, ending = CHINESE if row.is_chinese else ENGLISH
-        texts = dict(zip(ascii_uppercase, (" ".join(row.candidates[index].split()) for index in order), strict=False))
         letters = [ascii_uppercase[place] for place in np.argsort(order)]
         if layouts.is_chat(row):
-            lines = [
-                asked or usual,
-                *(f"{letter}. {text}" for letter, text in texts.items()),
-                BY_LETTER[row.is_chinese],
-            ]
-            prompt = Prompt("\n".join(lines), "\n".join(lines), row.is_chinese)
+            question = chat_question(row, asked)
+            prompt = Prompt(question, question, row.is_chinese)
             example, _, was_cut = layouts.answers(replace(row, story=story, candidates=letters), prompt)
         else:
+            (usual, heading, ending), texts = CHINESE if row.is_chinese else ENGLISH, lettered(row)
             lines = ["", "", asked or usual, heading, *(f"({letter}) {text}" for letter, text in texts.items()), ""]
             listing = replace(
                 row, story="\n".join(lines), candidates=[f"({each}" for each in letters], story_tokens=None

@@ -42,7 +42,7 @@ def check_models(step: Step, rows: Rows) -> Ancestry | None:
         check_weights(Path(step.stage.model))
     made_later = {str(member.stage.options["output_dir"]) for member in step.members}
     for name in KINDS[step.stage.kind].other_models(step.stage.config):
-        if (member := Member.parse(name)).model not in made_later and not member.is_registered:
+        if (member := Member.parse(name)).model not in made_later and (member.is_local or member.is_on_hub):
             check_model(member.model, step.stage.config.hub_token)
     parent_data = rows.get(step.parent.entry.folder) if step.parent else None
     return Ancestry(step.chain[0].stage, parent_data) if parent_data or not step.parent else None

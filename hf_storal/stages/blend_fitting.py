@@ -111,7 +111,7 @@ class BlendFitter:
 
 
 def cache_label(member: Member) -> str:
-    return f"{Path(member.model).name}-{member.scoring or 'own'}"
+    return "server" if member.is_server else f"{Path(member.model).name}-{member.scoring or 'own'}"
 
 
 def scored(picker: Picker, rows: Dataset, source: str, doing: str) -> list[Scores]:

@@ -69,6 +69,6 @@ def _supplied(name: str) -> str:
 
 def _request_behind(member: Member) -> str:
     if not member.is_local:
-        return member.describe()
+        return member.model if member.is_server else member.describe()
     inputs = StageInputs.load(Path(member.model, INPUTS_FILE))
     return f"{inputs.first_request if inputs else content_digest(member.model)}:{member.scoring}"

@@ -13,7 +13,7 @@ from hf_storal.data.loading import StageData
 from hf_storal.inference.identity import commits_behind
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.open import members_of, pipeline_identity
-from hf_storal.inference.pickers.blend_record import Member
+from hf_storal.inference.pickers.blend_record import Member, served_model
 from hf_storal.inference.writer.tasks import Writing
 from hf_storal.models import SCORERS
 from hf_storal.stages.kind import KINDS
@@ -72,8 +72,12 @@ def stage_warnings(backbone: Backbone, data: StageData, digests: np.ndarray, met
 
 
 def public_name(model: str) -> str:
-    """A record is pushed, so it holds no folder's path. The digest tells apart two folders of one name."""
+    """A record is pushed, so it holds no path or address. The digest tells apart two folders of one name."""
     member = Member.parse(model)
+    if member.is_server:
+        from hf_storal.inference.server.chat import Chat
+
+        return served_model(Chat(member).name)
     return f"{member.describe()} ({pipeline_identity(member.model)[:8]})" if member.is_local else model
 
 

@@ -11,6 +11,7 @@ from hf_storal.data.loading import StageData, load_stage_data
 from hf_storal.errors import UserError
 from hf_storal.evaluation.groups import check_columns
 from hf_storal.hub.pushing import check_destination, push_stage
+from hf_storal.inference.server.kept import keeping_replies
 from hf_storal.stages.folders import StageFolder, locked
 from hf_storal.stages.inputs import inputs_of
 from hf_storal.stages.kind import Ancestry, Prepared
@@ -97,7 +98,8 @@ def run_prepared(prepared: Prepared, patience: float = 0) -> StageRecord:
         else:
             if status != "unscored":
                 logger.info("%s: %s stage on %s (%s)", folder.path, stage.kind, data.provenance.describe(), status)
-            with folder.drafting(inputs, keeps_model=status == "unscored") as draft:
+            replies = keeping_replies(folder.path if processes.is_main_process else None)
+            with replies, folder.drafting(inputs, keeps_model=status == "unscored") as draft:
                 if record := KINDS[stage.kind].run(prepared, draft):
                     draft.write_record(record)
         if processes.is_main_process:

@@ -110,7 +110,7 @@ def check_empty(output: OutputFolder) -> None:
 
 def exportable_backbone(member: Member) -> Backbone:
     model = member.model
-    if member.is_registered:
+    if member.is_registered or member.is_server:
         raise ModelError(f"{model} holds no network to export")
     if member.scoring == PROBE:
         raise ModelError(f"scoring {PROBE!r} can't be exported; export {model} with 'options' or 'likelihood'")

@@ -6,6 +6,7 @@ import re
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -25,12 +26,14 @@ PROBE = "probe"  # a scoring for picking alone
 USUAL_CANDIDATES = 5
 LANGUAGE_SAMPLE = 2000  # characters
 LANGUAGE_MARGIN = 5.0  # in log odds. A name or two can put Dutch this far ahead in a short English row
+SERVER = re.compile("https?://", re.IGNORECASE)
+ON_A_SERVER = " on a server"  # ends such a model's name in records and cards, which hold no address
 KANA = re.compile("[\u3041-\u30fa]")
 
 
 @dataclass(frozen=True)
 class Member:
-    model: str  # a Hub id, a folder, or a name in PICKERS
+    model: str  # a Hub id, a folder, a server's address, or a name in PICKERS
     scoring: str | None = None  # by default the checkpoint's own
     weight: float = 1.0
     is_local: bool = False
@@ -42,6 +45,9 @@ class Member:
     @classmethod
     def parse(cls, text: str, asked: str | None = None) -> "Member":
         """`MODEL`, `MODEL:SCORING`, or the name of a picker such as `overlap`. `asked` is a scoring given apart."""
+        if SERVER.match(text):
+            check_server(text, asked)
+            return cls(text)
         model, colon, scoring = text.rpartition(":")
         if not colon or is_folder(text):
             model, scoring = text, ""
@@ -59,10 +65,51 @@ class Member:
     def is_registered(self) -> bool:
         return self.model in PICKERS and not self.is_local
 
+    @property
+    def is_server(self) -> bool:
+        return bool(SERVER.match(self.model)) and not self.is_local
+
+    @property
+    def is_on_hub(self) -> bool:
+        return not (self.is_local or self.is_registered or self.is_server)
+
+    @property
+    def address(self) -> str:
+        """A server's, without the model's name."""
+        return self.model.partition("#")[0].rstrip("/")
+
+    @property
+    def served_name(self) -> str:
+        return self.model.partition("#")[2]
+
     def describe(self) -> str:
-        """Without a folder's path, since this goes into cards."""
+        """Without a folder's path or a server's address, since this goes into cards."""
+        if self.is_server:
+            return served_model(self.served_name)
         name = Path(self.model).resolve().name if self.is_local else self.model
         return f"{name}:{self.scoring}" if self.scoring else name
+
+
+def served_model(name: str) -> str:
+    """llama.cpp and vLLM call a model by its path."""
+    is_path = name.startswith(("/", ".", "~")) or name.endswith(".gguf") or "\\" in name
+    return ((re.split(r"[/\\]", name.rstrip("/"))[-1] if is_path else name) or "a model") + ON_A_SERVER
+
+
+def check_server(text: str, scoring: str | None) -> None:
+    """No message repeats the address, which may hold a key."""
+    try:
+        parts = urlsplit(text)
+        is_whole = parts.hostname and parts.port != 0 and text.isprintable() and " " not in parts.netloc
+    except ValueError:
+        is_whole = False
+    if not is_whole:
+        raise UserError("a server's address has the form http://host:8000/v1, or http://host:8000/v1#NAME")
+    if "@" in parts.netloc or parts.query:
+        raise UserError("a server's address takes no user, password or query; put its key in HF_STORAL_API_KEY")
+    scoring = scoring or parts.path.partition(":")[2]
+    if scoring and (scoring != "options" or ":" in parts.path):
+        raise UserError("a server always answers by letter, as scoring 'options' does; give it no scoring")
 
 
 def sureness(confidence: Any, candidates: Any) -> Any:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from hf_storal.errors import UserError
@@ -24,9 +25,9 @@ class Cached(Picker):
     """With a `folder`, they are added to a file there as they come, so a kill loses few. Its name begins `label`."""
 
     def __init__(self, picker: Picker, folder: Path | None = None, label: str = "scores") -> None:
-        self.picker = picker
+        self.picker, self.rows_at_once = picker, picker.rows_at_once
         self.path = folder and folder / f"{label}-{picker.identity}.jsonl"
-        self.known: dict[str, list[float]] = {}
+        self.known: dict[str, list[float] | int] = {}  # the logits, or a pick that has no confidence
         self.cut: dict[str, bool] = {}  # which the file does not hold
         for line in self.path.read_bytes().splitlines() if self.path and self.path.exists() else ():
             with contextlib.suppress(ValueError, TypeError):  # a line that a kill cut short
@@ -44,7 +45,10 @@ class Cached(Picker):
         return [found.get(key) or self._recalled(key, question) for key, question in zip(keys, questions, strict=True)]
 
     def _keep(self, found: dict[str, Scores]) -> None:
-        logits = {key: scores.logits.tolist() for key, scores in found.items()}
+        logits = {
+            key: scores.logits.tolist() if scores.has_confidence else int(scores.logits.argmax())
+            for key, scores in found.items()
+        }
         self.known |= logits
         self.cut |= {key: scores.was_cut for key, scores in found.items()}
         if self.path and logits:
@@ -56,4 +60,6 @@ class Cached(Picker):
     def _recalled(self, key: str, question: Question) -> Scores:
         if key not in self.cut:
             self.cut[key] = self.picker.cuts(question)
-        return Scores(self.known[key], self.cut[key])
+        known = self.known[key]
+        scores = Scores.only_pick(known, len(question.candidates)) if isinstance(known, int) else Scores(known)
+        return replace(scores, was_cut=self.cut[key])

@@ -18,6 +18,7 @@ from hf_storal.models.texts import tidy
 PICKERS: dict[str, type["Picker"]] = {}
 # Four passes through a network, at four characters a token. More would report progress less often.
 CHARACTERS_A_TOKEN_OF_A_PASS = 16
+VOTE = 20.0  # how far the logit of a pick that has no confidence stands above the others
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ class Scores:
     was_cut: bool = False  # whether part of the story went unread
     threshold: float | None = None  # the confidence below which a calibrated picker is unsure
     chance_of_fit: float = 1.0  # of a bank: that any of its morals fits
+    has_confidence: bool = True  # if not, the logits only mark the pick, and no share may be shown for them
+
+    @classmethod
+    def only_pick(cls, index: int, candidates: int) -> "Scores":
+        """Of a model that names its answer, and does not say how likely it is."""
+        return cls([0.0 if at == index else -VOTE for at in range(candidates)], has_confidence=False)
 
     def __post_init__(self) -> None:
         logits = torch.as_tensor(self.logits)
@@ -44,7 +51,9 @@ class Scores:
 
     @property
     def probabilities(self) -> list[float]:
-        return list(self.logits.softmax(-1).tolist())
+        """With no confidence, they are 1 for the pick and 0 for the rest."""
+        shares = self.logits.softmax(-1)
+        return list((shares if self.has_confidence else shares.round()).tolist())
 
 
 Result = Scores | UserError
@@ -84,6 +93,7 @@ class Picker:
         identity: A text that changes whenever its answers would. Stages and stopped jobs go by it.
         is_calibrated: Whether its scores have a `threshold`.
         is_quick_on_banks: Whether a story costs about the same against any size of bank.
+        rows_at_once: How many rows it works best on. By default, as many as fill a few passes through a network.
 
     Example:
         ```python
@@ -99,6 +109,7 @@ class Picker:
     identity: str
     is_calibrated: bool = False
     is_quick_on_banks: bool = False
+    rows_at_once: int | None = None
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -147,7 +158,7 @@ def score_each(
     """
     results: list[Any] = list(map(checked, questions))
     sound = {at: each for at, each in enumerate(results) if isinstance(each, Question)}
-    for part in _parts(sound) if on_rows_done else filter(None, [list(sound)]):
+    for part in _parts(sound, picker.rows_at_once) if on_rows_done else filter(None, [list(sound)]):
         for at, result in zip(part, picker.score([results[at] for at in part]), strict=True):
             results[at] = result if isinstance(result, UserError) else _sound(result, len(results[at].candidates))
         if on_rows_done:
@@ -178,8 +189,11 @@ def best_places(morals: Sequence[str], scores: np.ndarray, count: int | None) ->
     return sorted(leaders, key=lambda index: (-scores[index], digest_texts(morals[index])))[:count]
 
 
-def _parts(questions: dict[int, Question]) -> Iterator[list[int]]:
+def _parts(questions: dict[int, Question], rows: int | None) -> Iterator[list[int]]:
     """Rows of like length go together, so that a picker that pads them pads little."""
+    if rows:
+        places = list(questions)
+        return (places[start : start + rows] for start in range(0, len(places), rows))
     sizes = {at: len(each.story) + sum(map(len, each.candidates)) for at, each in questions.items()}
     order = sorted(sizes, key=lambda at: -sizes[at])
     budget = CHARACTERS_A_TOKEN_OF_A_PASS * default_batch_tokens(device_for("auto", None))

@@ -9,8 +9,8 @@ import torch
 from hf_storal.inference.default_writer import DEFAULT_RANKER
 from hf_storal.inference.engine.precision import check_precision, device_for
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.open import DEFAULT, announce, pipeline_identity
-from hf_storal.inference.pickers.blend_record import Member
+from hf_storal.inference.open import DEFAULT, announce, open_picker, pipeline_identity, refuse_length
+from hf_storal.inference.pickers.blend_record import SERVER, Member
 from hf_storal.inference.pickers.picker import Options
 from hf_storal.inference.writer.drafter import Drafter
 from hf_storal.inference.writer.facade import Writer
@@ -33,9 +33,10 @@ def load_writer(
     """A `moral-writing` pipeline, from a chat model or any stage's checkpoint that has a decoder.
 
     Args:
-        model: A folder or Hub id, of a model or a peft adapter. By default the model that `load_pipeline` opens.
-        ranker: What ranks the drafts: any model that `load_pipeline` takes. The default writer ranks its own, and
-            another model's go to `small`.
+        model: A folder or Hub id, of a model or a peft adapter; or a server, as `http://host:8000/v1#NAME`. By default
+            the model that `load_pipeline` opens.
+        ranker: What ranks the drafts: any model that `load_pipeline` takes. The default writer and a server rank
+            their own, and another model's go to `small`.
         task: `st2mo` or `mo2st`. By default the one that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
         max_seq_length: By default the length that the model was trained with.
@@ -57,6 +58,11 @@ def is_default(name: str) -> bool:
     return name == DEFAULT and not Path(name).is_dir()
 
 
+def ranks_itself(model: str | None) -> bool:
+    """As the default and a server do. No stage has trained either."""
+    return is_default(model or DEFAULT) or bool(SERVER.match(str(model)))
+
+
 def open_default(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:
     if not is_default(name):
         return None
@@ -66,12 +72,27 @@ def open_default(name: str, task: str | None, ranker: str | None, options: Optio
     return on_backbone(Backbone(member.model, member.commit), task, ranker or DEFAULT, options)
 
 
+def open_server(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:
+    if not SERVER.match(name):
+        return None
+    from hf_storal.inference.server.chat import Chat
+    from hf_storal.inference.server.generator import ServerGenerator
+    from hf_storal.inference.server.picker import ServerPicker
+
+    refuse_length(options)
+    writing, chat = Writing.of({}, task, prompt=options.prompt), Chat(Member.parse(name))
+    own = ServerPicker(chat, Options())
+    own.load()
+    local = Options(options.device, options.precision)
+    return Writer(ServerGenerator(chat), writing, lambda: open_picker(ranker, options=local) if ranker else own)
+
+
 def open_local(name: str, task: str | None, ranker: str | None, options: Options) -> Writer:
     return on_backbone(writing_backbone(name), task, ranker or DEFAULT_RANKER, options)
 
 
 # The first that knows the name opens it.
-OPENERS: list[Callable[[str, str | None, str | None, Options], Writer | None]] = [open_default, open_local]
+OPENERS: list[Callable[[str, str | None, str | None, Options], Writer | None]] = [open_default, open_server, open_local]
 
 
 def writing_backbone(name: str) -> Backbone:
@@ -94,10 +115,10 @@ def on_backbone(backbone: Backbone, task: str | None, ranker: str, options: Opti
 
 def task_of(model: str | None, task: str | None) -> str:
     """The one that was asked for, or else the model's own. It loads no weights."""
-    return Writing.of({} if is_default(model or DEFAULT) else writing_backbone(str(model)).stored, task).task
+    return Writing.of({} if ranks_itself(model) else writing_backbone(str(model)).stored, task).task
 
 
 def writer_identity(model: str | None, ranker: str | None = None, **settings: object) -> str:
     """Of a writer and its ranker, with nothing opened."""
-    ranker = ranker or (model if is_default(model or DEFAULT) else DEFAULT_RANKER)
+    ranker = ranker or (model if ranks_itself(model) else DEFAULT_RANKER)
     return digest_values([VERSION, pipeline_identity(model), pipeline_identity(ranker), settings])

@@ -16,6 +16,7 @@ from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import is_exported
 from hf_storal.inference.open import find_blends, preset_names
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
+from hf_storal.inference.server.consent import note_as_chosen
 from hf_storal.stages.blend_fitting import CASCADE_LOSS, BlendFitter
 from hf_storal.stages.folders import Draft
 from hf_storal.stages.kind import Ancestry, Prepared, StageKind
@@ -77,10 +78,10 @@ class BlendConfig:
 
 def as_it_is_now(member: Member, commits: dict[str, str]) -> Member:
     """With what tells a later model of the same name from this one."""
-    is_network = not (member.is_registered or is_exported(member.model))
+    is_network = not (member.is_registered or member.is_server or is_exported(member.model))
     if is_network and not member.scoring and Backbone(member.model, commits.get(member.model)).is_generating_embedder:
         member = replace(member, scoring="embedding")
-    if member.is_local or member.is_registered:
+    if not member.is_on_hub:
         return replace(member, digest=digest_of(member))
     return replace(member, commit=commits.get(member.model))
 
@@ -133,6 +134,8 @@ class BlendKind(StageKind):
             found = fitter.evaluate(blend, rows, sources[split], is_test(split))
             metrics = keep_predictions(folder, data, split, found)
             results |= {f"{prefix_of(split)}_{key}": value for key, value in metrics.items()}
+        for server in (member for member in members if member.is_server):
+            note_as_chosen(server)
         blend.save(folder / BLEND_FILE, Path(str(config.output_dir)))
         seen = stored_digests(member.model for member in members if member.is_local)
         precision = settle_precision(config.precision, device_for(config.precision, None))
