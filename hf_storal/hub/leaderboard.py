@@ -1,10 +1,11 @@
 """Rankings of stage folders, run folders and models on the Hub: a table for each set of results that compare."""
 
+import json
 import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from huggingface_hub import HfApi, parse_eval_result_entries
@@ -16,6 +17,7 @@ from hf_storal.hub.markdown import escape, markdown_table
 from hf_storal.hub.public_record import public_record
 from hf_storal.hub.remote import connect, hub_errors
 from hf_storal.parsing import parse_yaml
+from hf_storal.store.digests import digest_scored
 from hf_storal.store.inventory import refuse_damaged
 from hf_storal.store.records import RUN_FILE, STAGE_FILE, RunRecord, StageRecord
 
@@ -26,11 +28,11 @@ logger = logging.getLogger(__name__)
 class Board:
     """Two results may be ranked against each other only if their boards are equal."""
 
-    data: str  # its name, config and origin, as a pushed record gives them
+    data: str  # its name, config and origin, as a pushed record gives them; empty where the rows themselves are known
     split: str
     n: int | None = None  # None when another tool reported the result, and the rows are unknown
-    digest: str = ""
-    title: str = field(default="", compare=False)  # `data` as its own record gives it
+    digest: str = ""  # of the scored rows or else, with `data`, of all its splits
+    sentences: str = ""  # of each story, where an ablation kept only some
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Submission:
     interval: str = ""
     made_by: str = ""
     notes: str = ""
+    title: str = ""  # its data, as its own record gives it
+    scored_digest: str = ""  # an older record on the Hub has none
 
 
 def read_submissions(source: str, token: str | None = None) -> list[Submission]:
@@ -60,15 +64,18 @@ def _from_stage(folder: Path, model: str) -> list[Submission]:
         if splits_with(record, WRITING_HEADLINE):
             logger.warning("%s writes text, and only accuracy is ranked; `hf-storal compare` pairs such stages", model)
         steps = [f"{stage.method} on {stage.data.name}" for stage in record.ancestors]
-        public = public_record(record).data
+        trained = f" on {record.rows['train']:,} rows of {record.data.name}" if "train" in record.rows else ""
+        public, sentences = public_record(record).data, str(record.settings.get("context_sentences") or "")
         return [
             Submission(
-                Board(public.describe(), found.split, found.n, str(public.digest), record.data.describe()),
+                Board(public.describe(), found.split, found.n, str(public.digest), sentences),
                 model,
                 _finite(found.metrics[ACCURACY]),
                 found.interval(ACCURACY),
-                " → ".join([record.base_model, *steps, record.method]),
+                " → ".join([record.base_model, *steps, record.method + trained]),
                 " ".join(record.warnings),
+                record.data.describe(),
+                str(record.scored_digests.get(found.split) or _digest_of_predictions(folder, found.split)),
             )
             for found in splits_with(record, ACCURACY)
         ]
@@ -76,6 +83,14 @@ def _from_stage(folder: Path, model: str) -> list[Submission]:
         raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise UserError(f"{model}: {STAGE_FILE} is not as hf-storal wrote it ({error!r})") from None
+
+
+def _digest_of_predictions(folder: Path, split: str) -> str:
+    path = folder / f"{split}_predictions.jsonl"
+    if not path.is_file():
+        return ""
+    rows = (json.loads(line) for line in path.read_bytes().splitlines() if line.strip())
+    return digest_scored((str(row["id"]), row.get("label")) for row in rows)
 
 
 def _from_hub(api: HfApi, repo_id: str) -> list[Submission]:
@@ -117,30 +132,47 @@ def _finite(value: float) -> float:
 
 
 def leaderboard(sources: Iterable[str], token: str | None = None) -> str:
-    boards: dict[Board, dict[tuple[Path, float], Submission]] = defaultdict(dict)
+    submissions = []
     for source in sources:
-        submissions = read_submissions(source, token)
-        if not submissions:
+        if not (found := read_submissions(source, token)):
             logger.warning("%s has no accuracy to rank", source)
-        for submission in submissions:
-            # A stage that is named twice, alone and within its run, is listed once.
-            boards[submission.board].setdefault((Path(submission.model).resolve(), submission.value), submission)
-    if not boards:
+        submissions += found
+    if not submissions:
         raise UserError(
             "none of these has an accuracy to rank; a stage that picks gets one from labelled validation or test rows"
         )
-    order = sorted(boards, key=lambda board: (board.n is None, board.data, board.split, board.digest))
-    return "\n\n".join(_table(board, list(boards[board].values())) for board in order)
+    boards = _by_board(submissions)
+    order = sorted(boards, key=lambda board: (board.n is None, _title(boards[board]), board.split, board.digest))
+    return "\n\n".join(_table(board, boards[board]) for board in order)
+
+
+def _by_board(submissions: list[Submission]) -> dict[Board, list[Submission]]:
+    """By the scored rows. A record that does not tell them takes those of another with all the same data."""
+    known = {each.board: each.scored_digest for each in submissions if each.scored_digest}
+    boards: dict[Board, dict[tuple[Path, float], Submission]] = defaultdict(dict)
+    for each in submissions:
+        digest = each.scored_digest or known.get(each.board)
+        board = replace(each.board, data="", digest=digest) if digest else each.board
+        # A stage that is named twice, alone and within its run, is listed once.
+        boards[board].setdefault((Path(each.model).resolve(), each.value), each)
+    return {board: list(entries.values()) for board, entries in boards.items()}
+
+
+def _title(submissions: list[Submission]) -> str:
+    """A file's data set goes by its training file, so the same scored rows may have several names."""
+    first, *others = dict.fromkeys(each.title or each.board.data for each in submissions)
+    return f"The rows that {first} shares with {' and '.join(others)}" if others else first
 
 
 def _table(board: Board, submissions: list[Submission]) -> str:
     measured = board.n is not None
     rows = f"{board.n} rows, digest {board.digest[:12]}" if measured else f"rows unknown {board.digest[:12]}"
+    rows += f", sentences {board.sentences}" if board.sentences else ""
     columns = ["accuracy (%)", "95% interval", "made by"] if measured else ["reported value"]
     lines = []
     for entry in sorted(submissions, key=lambda entry: -entry.value):
         rank = 1 + sum(other.value > entry.value for other in submissions)
         figures = [f"{100 * entry.value:.1f}", entry.interval, entry.made_by] if measured else [f"{entry.value:g}"]
         lines.append([rank, entry.model, *figures, entry.notes])
-    title = escape(f"{board.title or board.data}, {board.split}: {rows}")
+    title = escape(f"{_title(submissions)}, {board.split}: {rows}")
     return f"## {title}\n\n{markdown_table(['rank', 'model', *columns, 'notes'], lines)}"

@@ -17,6 +17,7 @@ from hf_storal.stages.inputs import inputs_of
 from hf_storal.stages.kind import Ancestry, Prepared
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
+from hf_storal.stages.scored_rows import with_scored_digests
 from hf_storal.store.records import StageRecord
 
 logger = logging.getLogger(__name__)
@@ -101,7 +102,7 @@ def run_prepared(prepared: Prepared, patience: float = 0) -> StageRecord:
             replies = keeping_replies(folder.path if processes.is_main_process else None)
             with replies, folder.drafting(inputs, keeps_model=status == "unscored") as draft:
                 if record := KINDS[stage.kind].run(prepared, draft):
-                    draft.write_record(record)
+                    draft.write_record(with_scored_digests(record, data))
         if processes.is_main_process:
             folder.tidy(inputs)
             if stage.options.get("push_to_hub"):

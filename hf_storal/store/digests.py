@@ -46,6 +46,11 @@ def digest_splits(splits: Mapping[str, "Dataset"]) -> str:
     )
 
 
+def digest_scored(rows: Iterable[tuple[str, object]]) -> str:
+    """Of each scored row's id and label, in whatever order."""
+    return digest_values(sorted((name, str(label)) for name, label in rows))
+
+
 def digest_wording(texts: Iterable[str]) -> str:
     """Blind to case, spaces and punctuation, so that a re-saved copy of a published corpus is still recognised."""
     return digest_values(_NOT_A_WORD.sub("", text).casefold() for text in texts)

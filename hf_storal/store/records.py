@@ -81,6 +81,8 @@ class StageRecord:
     description: str = ""  # of the stage's kind, for the card
     files: dict[str, list[str]] = field(default_factory=dict)  # their names, by split; a builder's are its "source"
     commits: dict[str, str] = field(default_factory=dict)  # of the Hub models that it depends on, by their ids
+    # Of the validation rows and of the test rows alone, by which a leaderboard knows the results that compare.
+    scored_digests: dict[str, str] = field(default_factory=dict, compare=False)
 
     @property
     def further_tests(self) -> list[str]:

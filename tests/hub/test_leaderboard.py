@@ -2,9 +2,15 @@ import json
 from dataclasses import replace
 
 import pytest
+from datasets import Dataset
 
 from hf_storal.cli import main
+from hf_storal.data.loading import StageData
+from hf_storal.evaluation.predictions import write_predictions
 from hf_storal.hub.pushing import push_stage
+from hf_storal.stages.scored_rows import with_scored_digests
+from hf_storal.store.records import Provenance, StageRecord
+from tests.evaluation.runs import prediction_rows
 from tests.hub.server import Repo
 from tests.hub.stages import OFFICIAL, accuracy, make_run_record, make_stage
 
@@ -80,3 +86,27 @@ def test_a_source_that_cannot_be_ranked_is_named(hub, capsys, source, cause):
     assert main(["leaderboard", source]) == 1
     out, err = capsys.readouterr()
     assert not out and cause in err.splitlines()[-1]
+
+
+def test_models_tested_on_the_same_rows_share_a_table_whatever_they_trained_on(tmp_path, capsys):
+    test = [{"story": f"Story {n}", "candidates": ["Share.", "Hoard."], "label": 0} for n in range(3)]
+
+    def stage(name, value, rows, is_older=False, **changes):
+        data = Provenance(f"{name}.csv", digest=name)
+        folder = make_stage(tmp_path / name, results=accuracy(value), **{"data": data} | changes)
+        write_predictions(folder / "test_predictions.jsonl", prediction_rows(rows, [[0.6, 0.4]] * 3))
+        if not is_older:
+            scored = StageData("choice", {"test": Dataset.from_list(rows)}, data, None, {})
+            with_scored_digests(StageRecord.load(folder), scored).save(folder)
+        return folder
+
+    stage("older", 0.5, test, is_older=True)
+    pushed = push_stage(stage("new", 0.7, test[::-1]), private=True)
+    older_push = push_stage(stage("twin", 0.6, test, is_older=True, data=Provenance("a", digest="older")), private=True)
+    stage("relabelled", 0.9, [row | {"label": 1} for row in test])
+    stage("ablated", 0.9, test, settings={"context_sentences": "4"})
+    assert sorted(tables(capsys, "older", pushed, older_push, "relabelled", "ablated")) == [
+        [["1", "ablated", "90.0"]],
+        [["1", "relabelled", "90.0"]],
+        [["1", "user/new", "70.0"], ["2", "user/twin", "60.0"], ["3", "older", "50.0"]],
+    ]
