@@ -1,3 +1,4 @@
+import json
 import math
 
 import numpy as np
@@ -11,6 +12,7 @@ from hf_storal.evaluation.statistics import bootstrap_interval, mean_difference
 from hf_storal.evaluation.writing import word_scores
 from hf_storal.evaluation.writing.scoring import score_written
 from tests.evaluation.writing.rows import fables, moral_row, story_row, targets
+from tests.shared_data import SHARED, needs_shared
 
 
 def test_bleu_by_hand():
@@ -121,3 +123,13 @@ def test_few_rows_or_seeds_that_disagree_are_within_noise():
     assert not mean_difference([[0.3] * 50] * 2, [[0.2] * 50]).within_noise
     assert mean_difference([[0.1] * 50, [0.5] * 50], [[0.2] * 50]).within_noise
     assert mean_difference([[0.2] * 50] * 2, [[0.2] * 50]).p_value == 1
+
+
+@needs_shared
+def test_bleu_of_ra_t5s_own_morals_is_near_the_published_figures():
+    """STORAL's Table 7 has 14.59 and 2.61."""
+    rows = list(map(json.loads, (SHARED / "storal-en/ra_t5_test.jsonl").read_text("utf-8").splitlines()))
+    metrics, _ = score_written([moral_row("A tale.", row["moral"]) for row in rows], [row["written"] for row in rows])
+    assert (metrics["n"], round(100 * metrics["bleu_1"], 2), round(100 * metrics["bleu_2"], 2)) == (356, 14.51, 2.41)
+    for name, published in (("bleu_1", 0.1459), ("bleu_2", 0.0261)):
+        assert metrics[f"{name}_ci_low"] < published < metrics[f"{name}_ci_high"]
