@@ -15,6 +15,7 @@ from hf_storal.store.records import group_key
 USERS_PREFIX = "input_"  # on a column of the user's that has the name of a key of ours
 MAX_GROUPS = 200
 BLANK = "(blank)"
+_NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _WRITTEN_KEY = re.compile(r"task|source|target|scores|(nearest_|fixed_)?output")
 
 
@@ -69,7 +70,15 @@ def group_places(predictions: Sequence[Prediction], column: str) -> dict[str, li
     for at, value in enumerate(group_values(list(map(own_columns_of, predictions)), column) or []):
         if predictions[at].get("label") is not None:
             groups.setdefault(value, []).append(at)
-    return dict(sorted(groups.items()))
+    return {value: groups[value] for value in sorted(groups, key=reading_order)}
+
+
+def reading_order(value: str) -> tuple[Any, ...]:
+    """Numbers by size, then text with "grade 2" before "grade 10", and the blank last."""
+    if _NUMBER.fullmatch(value):
+        return 0, float(value), value
+    parts = [float(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", value.casefold()))]
+    return 1 + (value == BLANK), parts, value
 
 
 def group_metrics(predictions: Sequence[Prediction], columns: Iterable[str]) -> dict[str, float]:

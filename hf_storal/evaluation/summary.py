@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
 
+from hf_storal.data.tasks.lda import SAME_RULE
 from hf_storal.errors import UserError
 from hf_storal.evaluation.comparison import difference_in, paired
 from hf_storal.evaluation.predictions import predictions_path
@@ -106,6 +107,11 @@ class StageSummary:
     def follows_sample_data(self) -> bool:
         return any(ancestor.data.origin == "sample" for run in self.runs for ancestor in run.record.ancestors)
 
+    @property
+    def follows_papers_rule(self) -> bool:
+        """Whether its rows were rebuilt from the official stories, by the rule that made the official rows."""
+        return _follows_papers_rule(self.record)
+
     def prediction_files(self, split: str | None) -> list[Path]:
         """One file a seed, or none if any is missing."""
         paths = [predictions_path(run.folder, split) for run in self.runs]
@@ -183,9 +189,10 @@ class RunSummary:
     def published(self, stage: StageSummary) -> float | None:
         """The paper's accuracy in percent, only where it can be cited and the whole chain had the paper's data."""
         chain = [step for run in stage.runs for step in (*run.record.ancestors, run.record)]
-        official = all(step.data.origin == "official" and not step.settings.get("max_train_samples") for step in chain)
+        official = all(step.data.origin == "official" or _follows_papers_rule(step) for step in chain)
+        whole_train = not any(step.settings.get("max_train_samples") for step in chain)
         whole_test = stage.split == "test" and not stage.record.settings.get("max_eval_samples")
-        return stage.entry.published if official and whole_test and self.run.citation else None
+        return stage.entry.published if official and whole_train and whole_test and self.run.citation else None
 
 
 def summarize(folder: str | Path) -> RunSummary:
@@ -222,6 +229,10 @@ def difference_between(stage: StageSummary, rival: StageSummary) -> Difference:
     if difference := difference_in(stage.headline, paired_seeds(stage, rival), len(stage.runs)):
         return difference
     raise UserError(f"their predictions do not both have {stage.headline}")
+
+
+def _follows_papers_rule(record: StageRecord) -> bool:
+    return record.data.credit.endswith(SAME_RULE)
 
 
 def _load_run(folder: Path) -> RunRecord:

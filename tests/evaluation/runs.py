@@ -42,9 +42,9 @@ def score_choices(rows, probabilities, no_story=None, thresholds=None):
     return evaluate(picker, rows, with_no_story=bool(no_story))
 
 
-def save_stage(folder, results, kind="choice", origin="sample", method="marker", **fields):
+def save_stage(folder, results, kind="choice", origin="sample", method="marker", credit="Aesop", **fields):
     folder.mkdir(parents=True, exist_ok=True)
-    data = Provenance("fables", origin, config="cpt", credit="Aesop")
+    data = Provenance("fables", origin, config="cpt", credit=credit)
     record = StageRecord(kind, method, "t5", False, "T5", data, {"train": 8}, {"seed": 3}, {}, results, **fields)
     record.save(folder)
     return record

@@ -5,13 +5,15 @@ import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
 from hf_storal.errors import UserError
 from hf_storal.evaluation.report import delete_report, results_table, write_report
 from hf_storal.evaluation.report.cells import difference_cell
-from hf_storal.evaluation.report.formats import escape_latex
+from hf_storal.evaluation.report.formats import as_csv
+from hf_storal.evaluation.report.latex import escape_latex
 from hf_storal.evaluation.statistics import Difference, corrected
 from hf_storal.store.records import StageRecord
 from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run
@@ -130,3 +132,61 @@ def test_tables_are_written_as_text_and_only_our_own_are_replaced(tmp_path):
 def test_a_gap_that_rounds_to_nothing_has_no_minus_but_its_bounds_keep_theirs():
     assert str(difference_cell(Difference(-0.0002, -0.0004, 0.02, 0.9))).startswith("+0.0 (-0.0 to +2.0)")
     assert str(difference_cell(-Difference(0.0, 0.0, 0.0, 1.0))).startswith("+0.0 (+0.0 to +0.0)")
+
+
+def csv_rows(path):
+    with path.open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_stage_that_a_control_beats_is_not_crowned(tmp_path):
+    assert first_lines(tmp_path, {"a": [50]}).startswith('CPT: a does not beat the control "chance", which gets 50.0%.')
+    first_lines(tmp_path, {"a": [45], "b": [20]})
+    table = results_table(tmp_path)
+    assert "No stage beats" in table and "a is ahead of the other stages" in table and "best" not in table
+    assert "a is best" in first_lines(tmp_path, {"a": [51], "b": [20]})
+    kept = results_table(Path(__file__).parents[2] / "results/storal-zh-cpu")
+    assert kept.startswith('CPT: No stage beats the control "TF-IDF", which gets 61.5%.')
+
+
+def test_the_first_lines_say_which_seeds_and_stages_are_missing(tmp_path):
+    assert "may change" not in first_lines(tmp_path, {"a": [80, 81], "b": [60, 61]})
+    entries = [entry(name, seed) for name in "abc" for seed in range(2)]
+    save_run(tmp_path, [*entries, entry("b", 2), entry("other", task="PREF")])
+    for path in write_report(tmp_path):
+        assert "This may change, since b has 2 of its 3 seeds and c is not finished." in path.read_text()
+
+
+def test_the_runner_up_is_not_one_of_those_that_tie(tmp_path):
+    assert "runner-up" not in first_lines(tmp_path, {"a": [70], "b": [70]})
+    answer = first_lines(tmp_path, {"a": [70], "d": [55], "b": [70], "c": [70]})
+    assert "a, b and c tie for best. Each gets 70.0%" in answer and "a against the runner-up, d: +15.0" in answer
+
+
+def test_means_that_differ_only_by_rounding_tie(tmp_path):
+    assert fmean([0.56, 0.58]) != fmean([0.57, 0.57])
+    assert "a and b tie for best" in first_lines(tmp_path, {"a": [57, 57], "b": [56, 58]})
+
+
+@pytest.mark.parametrize("p_value", [2 / 2001, 0.04999996])
+def test_the_csv_never_rounds_a_p_value_across_a_threshold(p_value):
+    _, row = as_csv([{"gain": difference_cell(Difference(0.1, 0, 0.2, p_value))}]).decode().splitlines()
+    assert float(row.split(",")[3]) == p_value
+
+
+def test_groups_are_a_table_for_each_column_in_reading_order(tmp_path):
+    grades = ["10", "-", "grade 10", "", "2", "-1.5", "Grade 9", "9"]
+    rows = [row | {"grade": grades[at % 8], "half": at % 2} for at, row in enumerate(choice_rows(80))]
+    save_choice_stage(tmp_path / "a-0", 80, rows)
+    save_choice_stage(tmp_path / "rows-0", 40, rows)
+    save_run(tmp_path, [entry("a"), entry("rows")])
+    text = write_report(tmp_path, ["grade", "half"])[0].read_text()
+    header, _, *lines = text.split("### CPT, by grade\n\n")[1].split("\n\n")[0].replace("\\", "").splitlines()
+    assert header == "| value | rows | a | stage rows |" and "### CPT, by half" in text
+    order = ["-1.5", "2", "9", "10", "-", "Grade 9", "grade 10", "(blank)"]
+    assert lines == [f"| {value} | 10 | 100.0 (72.2-100.0) | 50.0 (23.7-76.3) |" for value in order]
+    assert [row["value"].lstrip("'") for row in csv_rows(tmp_path / "report-groups.csv")[:8]] == order
+    save_choice_stage(tmp_path / "rows-0", 40, rows[:40])
+    assert (
+        "| 2 | 100.0 (72.2-100.0) n=10 | 100.0 (56.6-100.0) n=5 |" in write_report(tmp_path, ["grade"])[0].read_text()
+    )

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from hf_storal.data.tasks.lda import SAME_RULE
 from hf_storal.evaluation.report import results_table
 from hf_storal.evaluation.report.formats import display_width
+from hf_storal.recipes.recipe import load_recipe
 from tests.evaluation.runs import CITATION, choice_rows, entry, save_choice_stage, save_run, save_stage
 
 
@@ -111,3 +113,16 @@ def test_warnings_stand_under_the_table_once_for_all_seeds(tmp_path):
         save_choice_stage(tmp_path / f"t5-{seed}", 50, warnings=["3 test stories were trained on"])
     save_run(tmp_path, [entry("t5", seed) for seed in range(2)])
     assert results_table(tmp_path).endswith("\n\nWarning, t5: 3 test stories were trained on")
+
+
+def test_a_figure_of_the_same_rule_is_marked_as_not_of_the_same_rows(tmp_path):
+    save_choice_stage(tmp_path / "bert-0", 60, origin="rebuilt", credit=f"STORAL. {SAME_RULE}")
+    save_run(tmp_path, [entry("bert", published=51.97)])
+    table = results_table(tmp_path)
+    assert row(table, "bert")["published"] == "51.97 (same rule, not the same rows)" and "only roughly" in table
+
+
+def test_the_english_recipe_has_storals_rule_and_its_column():
+    scored = [step for step in load_recipe("storal-en-table").steps if step.entry.kind == "choice"]
+    assert [step.entry.published for step in scored[:2]] == [51.97, 54.78]
+    assert len(scored) == 7 and all(step.stage.data.negatives == "lda" and step.entry.published for step in scored)

@@ -10,9 +10,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from hf_storal.evaluation.report.cells import Cell, Table, filled
 from hf_storal.evaluation.report.charts import accuracy_chart, answered_chart, loss_chart
 from hf_storal.evaluation.report.conclusions import conclusions
-from hf_storal.evaluation.report.details import files_table, group_table, settings_tables, stage_table
+from hf_storal.evaluation.report.details import files_table, settings_tables, stage_table
 from hf_storal.evaluation.report.examples import confident_mistakes, drawn_examples
-from hf_storal.evaluation.report.formats import as_csv, as_latex, as_markdown, as_text
+from hf_storal.evaluation.report.formats import as_csv, as_markdown, as_text
+from hf_storal.evaluation.report.group_tables import group_table, side_by_side
+from hf_storal.evaluation.report.latex import as_latex
+from hf_storal.evaluation.report.panels import page_panels, without, wrapping
 from hf_storal.evaluation.report.standings import standings_of
 from hf_storal.evaluation.report.tables import accuracy_table, gain_table, loss_table, notes, writing_table
 from hf_storal.evaluation.summary import summarize
@@ -26,7 +29,6 @@ from hf_storal.text.words import one_line
 logger = logging.getLogger(__name__)
 
 REPORT_FILES = ("report.md", "report.html")
-TABLE_FORMATS = {"csv": as_csv, "tex": as_latex}
 PATIENCE = 60  # in seconds, for another worker that is writing or deleting it
 
 
@@ -54,7 +56,7 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
     summary, folder = summarize(run_dir), Path(run_dir)
     stages, tasks, writers = summary.stages.values(), standings_of(summary), standings_of(summary, writes=True)
     accuracies = {name: accuracy_table([task]) for name, task in tasks.items()}
-    written = {name: [writing_table(task), gain_table(summary, task.stages)] for name, task in writers.items()}
+    written = {name: [writing_table(task), gain_table(task)] for name, task in writers.items()}
     settings = settings_tables(summary)
     tables = {
         "results": accuracy_table(tasks.values()),
@@ -66,9 +68,13 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
         "stages": stage_table(summary),
         "files": files_table(summary),
     }
+    groups = side_by_side(tables["groups"])
     context = {
         "run": summary.run,
         "as_markdown": as_markdown,
+        "panels": page_panels,
+        "wrapping": wrapping,
+        "group_tables": groups,
         "conclusions": conclusions(summary, [*tasks.values(), *writers.values()]),
         "stages": stages,
         "unfinished": summary.unfinished,
@@ -87,12 +93,11 @@ def write_report(run_dir: str | Path, group_by: Sequence[str] = ()) -> list[Path
     }
     paths = [folder / name for name in REPORT_FILES]
     pages = {path: _environment(path).get_template(f"{path.name}.jinja").render(context).encode() for path in paths}
-    table_files = {
-        folder / f"report-{name}.{suffix}": render(table)
-        for name, table in tables.items()
-        for suffix, render in TABLE_FORMATS.items()
-        if table
-    }
+    table_files = {}
+    for name, table in tables.items():
+        if table:
+            table_files[folder / f"report-{name}.csv"] = as_csv(table)
+            table_files[folder / f"report-{name}.tex"] = as_latex(groups if name == "groups" else _by_task(table))
     _write(folder, pages | table_files)
     logger.info("its tables: %s", ", ".join(path.name for path in table_files) or "none")
     return paths
@@ -104,15 +109,23 @@ def results_table(run_dir: str | Path) -> str:
     tasks, writers = standings_of(summary).values(), standings_of(summary, writes=True).values()
     tables = [accuracy_table(tasks)]
     for task in writers:
-        tables += [writing_table(task, intervals=PAIRED_SCORES), gain_table(summary, task.stages)]
+        tables += [writing_table(task, intervals=PAIRED_SCORES), gain_table(task)]
     first = "\n".join(map(one_line, conclusions(summary, [*tasks, *writers])))
-    blocks = [as_text(table) for table in (loss_table(summary), *tables, group_table(summary)) if table]
+    blocks = [as_text(table) for table in (loss_table(summary), *tables) if table]
+    blocks += [f"{one_line(title)}\n{as_text(table)}" for title, table in side_by_side(group_table(summary)).items()]
     warnings = [one_line(f"Warning, {names}: {text}") for names, text in summary.grouped_warnings]
     return "\n\n".join(filter(None, [first, *blocks, "\n".join(notes(summary, tables)), "\n".join(warnings)]))
 
 
 def _joined(tables: list[Table]) -> Table:
     return filled([row for table in tables for row in table])
+
+
+def _by_task(table: Table) -> dict[str, Table]:
+    tasks: dict[str, Table] = {}
+    for row in table:
+        tasks.setdefault(row["task"].text if "task" in row else "", []).append(row)
+    return {task: without(rows, "task") for task, rows in tasks.items()}
 
 
 def _write(folder: Path, files: dict[Path, bytes]) -> None:

@@ -16,6 +16,11 @@ class Cell:
     detail: str = ""
     verdict: str = ""  # better, worse, or within noise; beside a name, its marks
     parts: tuple[tuple[str, str], ...] = ()  # the detail in named pieces, which CSV gives a column each
+    is_missing: bool = False  # its dash stands for no value, and is not a user's text
+
+    @classmethod
+    def missing(cls, reason: str = "") -> "Cell":
+        return cls("-", reason and f"({reason})", is_missing=True)
 
     def __str__(self) -> str:
         return " ".join(filter(None, [self.text, self.detail, self.verdict and f"({self.verdict})"]))
@@ -28,7 +33,7 @@ def filled(rows: Sequence[Mapping[str, Cell | None]]) -> Table:
     """Columns that none of these rows fills are left out."""
     used = {heading for row in rows for heading, cell in row.items() if cell}
     headings = [heading for heading in dict.fromkeys(key for row in rows for key in row) if heading in used]
-    return [{heading: row.get(heading) or Cell("-") for heading in headings} for row in rows]
+    return [{heading: row.get(heading) or Cell.missing() for heading in headings} for row in rows]
 
 
 def percent_cell(share: float | None) -> Cell | None:
@@ -77,7 +82,7 @@ def difference_cell(difference: Difference, against: str = "") -> Cell:
         (
             ("low", f"{100 * difference.ci_low:.1f}"),
             ("high", f"{100 * difference.ci_high:.1f}"),
-            ("p", f"{difference.p_value:.3g}"),
+            ("p", str(float(difference.p_value))),  # whole, since rounding may carry it across a threshold
             *([("stage", against.removeprefix(" vs "))] if against else []),
         ),
     )

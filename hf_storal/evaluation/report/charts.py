@@ -138,7 +138,7 @@ def _draw_accuracy(axes: Axes, position: float, stage: StageSummary, published: 
         if (share := stage.metric(name)) is not None:
             mark(share, marker, colour, CONTROL_LABELS[name], fillstyle="none", mew=1.4, ms=14 if marker == "|" else 6)
     if published is not None:
-        mark(published / 100, "x", INK, "published", zorder=4)
+        mark(published / 100, "x", INK, "published, other rows" if stage.follows_papers_rule else "published", zorder=4)
 
 
 def _mean_curve(stage: StageSummary) -> np.ndarray | None:

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hf_storal.evaluation.report.cells import interval_text, p_text
-from hf_storal.evaluation.report.standings import Standings, ignores_story
+from hf_storal.evaluation.report.standings import Standings, ignores_story, leaders, unbeaten_control
 from hf_storal.evaluation.summary import RunSummary, StageSummary
 from hf_storal.hub.figures import SCORE_LABELS
+
+MOST_LISTED = 6  # in one sentence
 
 
 @dataclass(frozen=True)
@@ -28,42 +30,94 @@ def conclusions(summary: RunSummary, tasks: Iterable[Standings]) -> list[Conclus
 
 
 def _task_conclusion(task: Standings, ranking: list[StageSummary]) -> Conclusion:
-    best, *others = ranking
-    rows = f"{best.metric('n'):,.0f} {'validation' if best.split == 'validation' else 'test'} rows"
-    score = f"{_score(best, best.score)} on {rows}"
-    if best.spread is not None:
-        score += f", as the mean of {len(best.runs)} seeds (sd {100 * best.spread:.1f})"
-    finding, reasons = _lead(task, best, others) if others else (f"{best.name} has no rival on these rows.", [])
+    best, tied = ranking[0], leaders(ranking)
+    control = unbeaten_control(best)
+    findings = [_place(task, ranking, "ahead of the other stages" if control else "best")]
+    if control:
+        name, score = control
+        subject = "No stage beats" if ranking[1:] else f"{best.name} does not beat"
+        lead = findings if ranking[1:] else []
+        findings = [f'{subject} the control "{name}", which gets {_score(best, score)}.', *lead]
     decided = task.summary.winners.values()
     for grid in dict.fromkeys(stage.entry.grid_of for stage in task.stages):
         if grid and grid not in decided:
-            finding += f" That leaves out the grid of {grid}, which has no winner."
-    if ignores_story(best):
-        blind = 100 * (best.metric("no_story_accuracy") or 0)
-        finding += f" Yet the story adds nothing that can be measured: with none, it gets {blind:.1f}%."
-    if others and not _have_seeds(*ranking):
+            findings.append(f"That leaves out the grid of {grid}, which has no winner.")
+    for stage in filter(ignores_story, tied):
+        blind = (
+            f"with none, {stage.name if tied[1:] else 'it'} gets {100 * (stage.metric('no_story_accuracy') or 0):.1f}%"
+        )
+        findings.append(f"{'The' if control else 'Yet the'} story adds nothing that can be measured: {blind}.")
+    if lacking := _lacking(task):
+        findings.append(f"This may change, since {_listed(lacking)}.")
+    reasons = [_own_score(tied, is_named=bool(control)), *_against_runner_up(task, ranking)]
+    if ranking[1:] and not _have_seeds(*ranking):
         reasons.append("With one seed, this leaves out the luck of training.")
-    return Conclusion(best.entry.task, finding, " ".join([f"It gets {score}.", *reasons]))
+    return Conclusion(best.entry.task, " ".join(findings), " ".join(reasons))
 
 
-def _lead(task: Standings, best: StageSummary, others: list[StageSummary]) -> tuple[str, list[str]]:
-    runner_up = others[0]
-    lead = task.difference(best, runner_up)
-    if lead is None:
-        return f"{best.name} is best, but its lead over {runner_up.name} can't be tested without predictions.", []
-    close = [other.name for other in others if (gap := task.difference(best, other)) and gap.within_noise]
-    count = len(task.differences)
-    test = p_text(lead.p_value) + (f" after correcting for {count} comparisons" if count > 1 else "")
-    reason = f"Against the runner-up, {runner_up.name}: {100 * lead.value:+z.1f} points {interval_text(lead)}, {test}."
-    if best.score == runner_up.score:
-        return f"{best.name} and {runner_up.name} tie for best.", [reason]
-    if close:
-        verdict = f"but its lead over {' and '.join(close)} is within noise"
-    elif _have_seeds(best, *others):
+def _place(task: Standings, ranking: list[StageSummary], place: str) -> str:
+    best, tied = ranking[0], leaders(ranking)
+    if not ranking[1:]:
+        return f"{best.name} has no rival on these rows."
+    others = ranking[len(tied) :]
+    close = _listed([other.name for other in others if (gap := task.difference(best, other)) and gap.within_noise])
+    if tied[1:]:
+        tie = f"{_listed([stage.name for stage in tied])} tie{' for best' if place == 'best' else ''}"
+        return f"{tie}, and the lead of {best.name} over {close} is within noise." if close else f"{tie}."
+    if task.difference(best, others[0]) is None:
+        verdict = f"but its lead over {others[0].name} can't be tested without predictions"
+    elif close:
+        verdict = f"but its lead over {close} is within noise"
+    elif _have_seeds(*ranking):
         verdict = "and its lead is real"
     else:
         verdict = "and its lead holds on these rows, but is untested over seeds"
-    return f"{best.name} is best, {verdict}.", [reason]
+    return f"{best.name} is {place}, {verdict}."
+
+
+def _own_score(tied: list[StageSummary], is_named: bool) -> str:
+    best = tied[0]
+    rows = f"{best.metric('n'):,.0f} {'validation' if best.split == 'validation' else 'test'} rows"
+    score = f"{_score(best, best.score)} on {rows}"
+    if tied[1:]:
+        return f"Each gets {score}."
+    if best.spread is not None:
+        score += f", as the mean of {len(best.runs)} seeds (sd {100 * best.spread:.1f})"
+    return f"{best.name if is_named else 'It'} gets {score}."
+
+
+def _against_runner_up(task: Standings, ranking: list[StageSummary]) -> list[str]:
+    """The runner-up is the first that does not tie for best."""
+    best, tied = ranking[0], leaders(ranking)
+    runner_up = next(iter(ranking[len(tied) :]), None)
+    if runner_up is None or (lead := task.difference(best, runner_up)) is None:
+        return []
+    count = len(task.families[best.headline])
+    test = p_text(lead.p_value) + (f" after correcting for {count} comparisons" if count > 1 else "")
+    against = f"{best.name} against" if tied[1:] else "Against"
+    return [
+        f"{against} the runner-up, {runner_up.name}: {100 * lead.value:+z.1f} points {interval_text(lead)}, {test}."
+    ]
+
+
+def _lacking(task: Standings) -> list[str]:
+    """The task's seeds and stages that the recipe has, and that are not finished."""
+    summary, own = task.summary, task.summary.stages[task.stages[0].name].entry.task  # not a further test set's name
+    waiting = (entry.name for entry in summary.run.stages if entry.task == own and entry.name in summary.unfinished)
+    return [
+        *(
+            f"{stage.name} has {len(stage.runs)} of its {stage.planned_seeds} seeds"
+            for stage in task.stages
+            if len(stage.runs) < stage.planned_seeds
+        ),
+        *(f"{name} is not finished" for name in dict.fromkeys(waiting)),
+    ]
+
+
+def _listed(parts: list[str]) -> str:
+    if len(parts) > MOST_LISTED:
+        parts = [*parts[: MOST_LISTED - 1], f"{len(parts) - MOST_LISTED + 1} more"]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
 def _have_seeds(*stages: StageSummary) -> bool:

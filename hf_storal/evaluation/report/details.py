@@ -1,12 +1,9 @@
-"""The tables that say what was run: stages, settings, data files, and accuracy by the user's columns."""
+"""The tables that say what was run: stages, settings and data files."""
 
 from collections.abc import Sequence
-from statistics import fmean
 
-from hf_storal.errors import UserError
-from hf_storal.evaluation.report.cells import Cell, Table, accuracy_cell, filled
+from hf_storal.evaluation.report.cells import Cell, Table, filled
 from hf_storal.evaluation.summary import RunSummary, StageSummary
-from hf_storal.hub.figures import ACCURACY
 from hf_storal.store.records import StageRecord, prefix_of
 
 FILES_NAMED = 12  # of one data set; 4+5 has over a thousand
@@ -107,19 +104,3 @@ def files_table(summary: RunSummary) -> Table:
 
 def _everyone_or(names: list[str], summary: RunSummary) -> str:
     return "every stage" if len(names) == len(summary.stages) > 1 else ", ".join(names)
-
-
-def group_table(summary: RunSummary, columns: Sequence[str] = ()) -> Table:
-    """Accuracy by these columns, and by those that each stage was run with, as means over seeds."""
-    table: Table = []
-    for stage in (stage for stages in summary.by_task().values() for stage in stages):
-        for column in dict.fromkeys([*columns, *stage.record.settings.get("group_by", [])]) if stage.results else ():
-            seeds = [result.by_group(column) for result in stage.results]
-            for value, group in seeds[0].items():
-                accuracy = fmean(right for seed in seeds if value in seed for right in seed[value].values[ACCURACY])
-                heads = {"stage": stage.name, "task": stage.entry.task, "column": column, "value": value}
-                figures = {"accuracy": accuracy_cell(accuracy, len(group.ids)), "rows": Cell(str(len(group.ids)))}
-                table += filled([{heading: Cell(text) for heading, text in heads.items()} | figures])
-    for column in set(columns) - {row["column"].text for row in table}:
-        raise UserError(f"--group_by {column}: no stage's labelled predictions have this column")
-    return table

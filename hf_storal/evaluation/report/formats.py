@@ -1,31 +1,15 @@
-"""A report's tables for the terminal, and as Markdown, CSV and LaTeX. Users' text stays text in each."""
+"""A report's tables for the terminal, and as Markdown and CSV. Users' text stays text in each."""
 
 import csv
 import io
-import re
 import unicodedata
 
-from tabulate import DataRow, Line, TableFormat, tabulate
+from tabulate import tabulate
 
 from hf_storal.data.files.writers import as_csv_cell
 from hf_storal.evaluation.report.cells import Cell, Table
 from hf_storal.hub.markdown import Verbatim, markdown_table
 from hf_storal.text.words import one_line
-
-LATEX_NOTE = r"% Written by hf-storal report. It needs \usepackage{booktabs}; for Chinese, also xeCJK or ctex."
-# A bracket or star would be read as an option of the line break before it.
-_LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
-    character: f"{{{character}}}" for character in "[]*"
-}
-_LATEX |= {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "`": r"\textasciigrave{}",
-}
 
 
 def display_width(text: str) -> int:
@@ -65,26 +49,4 @@ def as_csv(table: Table) -> bytes:
 def _fields(heading: str, cell: Cell) -> dict[str, str]:
     parts = dict(cell.parts) or {"note": cell.detail}
     extras = {f"{heading} {name}": value for name, value in (parts | {"verdict": cell.verdict}).items() if value}
-    return {heading: "" if cell.text == "-" else cell.text} | extras
-
-
-def escape_latex(text: object) -> str:
-    return re.sub("-(?=-)", "-{}", one_line(text).translate(str.maketrans(_LATEX)))
-
-
-def as_latex(table: Table) -> bytes:
-    def shown(cell: Cell) -> str:
-        rest = escape_latex(" ".join(filter(None, [cell.detail, cell.verdict and f"({cell.verdict})"])))
-        text = escape_latex(cell.text)
-        return (rf"\textbf{{{text}}}" if cell.verdict.startswith("best") else text) + (
-            rest and rf" {{\scriptsize {rest}}}"
-        )
-
-    # tabulate's own booktabs format would escape our commands, and leaves a user's brackets and bars as they are.
-    top = "\n".join([LATEX_NOTE, rf"\begin{{tabular}}{{{'l' * len(table[0])}}}", r"\toprule"])
-    above, middle, below = (Line(text, "", "", "") for text in (top, r"\midrule", "\\bottomrule\n\\end{tabular}"))
-    cells = DataRow("", " & ", r" \\")
-    booktabs = TableFormat(above, middle, None, below, cells, cells, 0, None)
-    rows, headings = [list(map(shown, row.values())) for row in table], list(map(escape_latex, table[0]))
-    text = tabulate(rows, headings, booktabs, stralign=None, disable_numparse=True)
-    return f"{text}\n".encode("utf-8", "backslashreplace")
+    return {heading: "" if cell.is_missing else cell.text} | extras

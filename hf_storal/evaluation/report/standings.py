@@ -2,16 +2,21 @@
 
 import contextlib
 import logging
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from hf_storal.errors import UserError
+from hf_storal.evaluation.comparison import difference_in, measured_apart, paired, shared_values
 from hf_storal.evaluation.results import NO_STORY, known
-from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, corrected, mcnemar_p_value
-from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between
-from hf_storal.hub.figures import ACCURACY
+from hf_storal.evaluation.statistics import SIGNIFICANCE, Difference, corrected, mcnemar_p_value, mean_difference
+from hf_storal.evaluation.summary import RunSummary, StageSummary, difference_between, paired_seeds
+from hf_storal.hub.figures import ACCURACY, PAIRED_SCORES, WRITING_CONTROLS, WRITING_HEADLINE, gain_key, score_key
+from hf_storal.store.records import CONTROL_LABELS
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +43,32 @@ def ignores_story(stage: StageSummary) -> bool:
     return helped < hurt or mcnemar_p_value(helped, hurt) >= SIGNIFICANCE
 
 
+def level(score: float) -> float:
+    """Two means over seeds may be equal but for rounding."""
+    return round(score, 9)
+
+
+def writing_controls(stage: StageSummary) -> list[str]:
+    return [control for control in WRITING_CONTROLS if stage.metric(score_key(WRITING_HEADLINE, control)) is not None]
+
+
+def unbeaten_control(stage: StageSummary) -> tuple[str, float] | None:
+    """The name and score of the best of its controls, if that does at least as well as the stage."""
+    keys = {score_key(WRITING_HEADLINE, name): name for name in WRITING_CONTROLS} if stage.writes else CONTROL_LABELS
+    scores = [(name, score) for key, name in keys.items() if (score := stage.metric(key)) is not None]
+    return max((each for each in scores if level(each[1]) >= level(stage.score)), key=itemgetter(1), default=None)
+
+
+@dataclass(frozen=True)
+class Control:
+    """As a rival, which no stage's name can be taken for."""
+
+    name: str
+
+
+Family = dict[tuple[str, str | Control], Difference]  # by a stage's name and its rival
+
+
 @dataclass(frozen=True)
 class Standings:
     summary: RunSummary
@@ -50,33 +81,72 @@ class Standings:
         for stage in self.stages:
             if not stage.entry.grid_of or stage.name in self.summary.winners:
                 alike.setdefault(rows_of(stage), []).append(stage)
-        return [sorted(stages, key=lambda stage: stage.score, reverse=True) for stages in alike.values()]
+        return [sorted(stages, key=lambda stage: level(stage.score), reverse=True) for stages in alike.values()]
 
     @cached_property
-    def differences(self) -> dict[tuple[str, str], Difference]:
-        """The best against each of the others, and each stage against its baseline. A pair counts once."""
-        found: dict[tuple[str, str], Difference] = {}
+    def families(self) -> dict[str, Family]:
+        """For each score, every test that the report shows, corrected together. A pair counts once.
+
+        The best meets each of the others, each stage its baseline, and a writer its controls.
+        """
+        found: dict[str, Family] = defaultdict(dict)
         for best, *others in self.rankings:
             for other in others:
                 with contextlib.suppress(UserError):  # they left no predictions, and the report says so
-                    found[best.name, other.name] = difference_between(best, other)
+                    found[best.headline][best.name, other.name] = difference_between(best, other)
         for stage in self.stages:
-            baseline = None if stage.writes else self.summary.baseline_of(stage)  # a writer's are in its own table
-            if baseline and not found.keys() & {(stage.name, baseline.name), (baseline.name, stage.name)}:
+            baseline = self.summary.baseline_of(stage)
+            rivals: list[StageSummary | Control] = [*filter(None, [baseline]), *map(Control, writing_controls(stage))]
+            for rival in rivals:
+                key = rival if isinstance(rival, Control) else rival.name
                 try:
-                    found[stage.name, baseline.name] = difference_between(stage, baseline)
+                    for score, difference in _gains(stage, rival).items():
+                        if (key, stage.name) not in found[score]:
+                            found[score].setdefault((stage.name, key), difference)
                 except UserError as error:
-                    logger.warning("%s is not compared with %s: %s", stage.name, baseline.name, error)
-        return corrected(found)
+                    logger.warning("%s is not compared with %s: %s", stage.name, rival.name, error)
+        return {score: corrected(family) for score, family in found.items()}
 
-    def difference(self, stage: StageSummary, rival: StageSummary) -> Difference | None:
-        if (rival.name, stage.name) in self.differences:
-            return -self.differences[rival.name, stage.name]
-        return self.differences.get((stage.name, rival.name))
+    def difference(self, stage: StageSummary, rival: StageSummary | Control, score: str = "") -> Difference | None:
+        """By default in the stage's headline score."""
+        family = self.families.get(score or stage.headline, {})
+        if isinstance(rival, Control):
+            return family.get((stage.name, rival))
+        if (rival.name, stage.name) in family:
+            return -family[rival.name, stage.name]
+        return family.get((stage.name, rival.name))
 
     def marks(self, stage: StageSummary) -> str:
-        is_best = any(ranking[1:] and stage.score == ranking[0].score and stage in ranking for ranking in self.rankings)
+        leads = any(ranking[1:] and stage in leaders(ranking) for ranking in self.rankings)
+        is_best = leads and not unbeaten_control(stage)
         return ", ".join(["best"] * is_best + ["grid winner"] * (stage.name in self.summary.winners))
+
+
+def leaders(ranking: list[StageSummary]) -> list[StageSummary]:
+    return [stage for stage in ranking if level(stage.score) == level(ranking[0].score)]
+
+
+def _gains(stage: StageSummary, rival: StageSummary | Control) -> dict[str, Difference]:
+    """By score. One that two stages got from different judges has none."""
+    names = [name for name in PAIRED_SCORES if stage.metric(name) is not None]
+    if isinstance(rival, Control):
+        return _over_control(stage, rival.name, names)
+    if not stage.writes:
+        return {ACCURACY: difference_between(stage, rival)}
+    seeds, apart = paired_seeds(stage, rival), measured_apart(stage.record, rival.record)
+    return {name: gain for name in names if name not in apart and (gain := difference_in(name, seeds, len(stage.runs)))}
+
+
+def _over_control(stage: StageSummary, control: str, names: Sequence[str]) -> dict[str, Difference]:
+    if len(stage.runs) == 1:  # from the record, since a stage from the Hub has no predictions
+        parts = ("", "_ci_low", "_ci_high", "_p_value")
+        stored = {name: [stage.metric(gain_key(name, control) + part) or 0.0 for part in parts] for name in names}
+        return {name: Difference(*figures) for name, figures in stored.items()}
+    if not stage.results:
+        raise UserError(f"it has no {stage.split} predictions")
+    seeds = paired(stage.results)
+    sides = {name: (shared_values(seeds, name), shared_values(seeds, score_key(name, control))) for name in names}
+    return {name: mean_difference(a, b) for name, (a, b) in sides.items() if a.size and b.size}
 
 
 def standings_of(summary: RunSummary, writes: bool = False) -> dict[str, Standings]:

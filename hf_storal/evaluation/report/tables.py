@@ -1,12 +1,9 @@
 """The tables of a run's results, beside its controls and baselines, and the notes on how to read them."""
 
-import logging
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
-from hf_storal.errors import UserError
-from hf_storal.evaluation.comparison import difference_in, measured_apart, paired, shared_values
+from hf_storal.evaluation.comparison import measured_apart
 from hf_storal.evaluation.report.cells import (
     Cell,
     Table,
@@ -21,16 +18,14 @@ from hf_storal.evaluation.report.cells import (
     seeds_cell,
     validation_cell,
 )
-from hf_storal.evaluation.report.standings import Standings, ignores_story
-from hf_storal.evaluation.statistics import Difference, corrected, mean_difference
-from hf_storal.evaluation.summary import RunSummary, StageSummary, paired_seeds
+from hf_storal.evaluation.report.standings import Control, Standings, ignores_story, writing_controls
+from hf_storal.evaluation.summary import RunSummary, StageSummary
 from hf_storal.hub.figures import (
     MEASURED_BY,
     PAIRED_SCORES,
     SCORE_LABELS,
     WRITING_CONTROLS,
     WRITING_HEADLINE,
-    gain_key,
     interval_keys,
     measuring_model,
     score_key,
@@ -38,12 +33,11 @@ from hf_storal.hub.figures import (
 )
 from hf_storal.store.records import CONTROL_LABELS
 
-logger = logging.getLogger(__name__)
-
 WRITING_COLUMNS = (
     *("bleu_1", "bleu_2", "bleu_4", "bert_score", "matching", "coverage", "order"),
     *("copied", "repetition_4", "distinct_4", "length"),
 )
+SAME_RULE_MARK = "(same rule, not the same rows)"
 STORYLESS = "ahead, but not shown to use the story"
 COLUMN_NOTES = {
     "accuracy": "Accuracy is in percent, with its 95% interval over the rows.",
@@ -66,8 +60,6 @@ COLUMN_NOTES = {
     ),
 }
 
-Gains = dict[str, Difference | Cell]  # by score; a cell says why there is no difference
-
 
 def accuracy_table(tasks: Iterable[Standings]) -> Table:
     return filled([_accuracy_row(task, stage) for task in tasks for stage in task.stages])
@@ -83,10 +75,7 @@ def writing_table(task: Standings, intervals: Collection[str] = WRITING_COLUMNS)
             "task": Cell(stage.entry.task),
             **{SCORE_LABELS[name]: _score(stage, name, control, name in intervals) for name in WRITING_COLUMNS},
             "matching by chance": percent_cell(stage.metric("matching_chance")),
-            **{
-                setting: Cell(measuring_model(stage.record, setting) or "-") if len(models) > 1 else None
-                for setting, models in judges.items()
-            },
+            **{setting: _model_cell(stage, setting) if len(models) > 1 else None for setting, models in judges.items()},
             "seeds": None if control else seeds_cell(stage),
             "validation": None if control else validation_cell(stage),
             "rows": rows_cell(stage, with_cut=not control),
@@ -97,7 +86,7 @@ def writing_table(task: Standings, intervals: Collection[str] = WRITING_COLUMNS)
     for control in WRITING_CONTROLS:
         beside: dict[tuple[tuple[str, Cell | None], ...], list[str]] = {}
         for stage in stages:
-            if control in _controls(stage):
+            if control in writing_controls(stage):
                 beside.setdefault(tuple(row(stage, control).items()), []).append(stage.name)
         for cells, models in beside.items():
             detail = "(control)" if len(models) == len(stages) else f"(control for {', '.join(models)})"
@@ -105,28 +94,19 @@ def writing_table(task: Standings, intervals: Collection[str] = WRITING_COLUMNS)
     return filled(rows)
 
 
-def gain_table(summary: RunSummary, stages: Sequence[StageSummary]) -> Table:
-    """Each stage minus its baseline, and minus each control. The tests of one score are corrected together."""
-    rows: list[dict[str, Any]] = []
-    for stage in stages:
-        names = [name for name in PAIRED_SCORES if stage.metric(name) is not None]
-        rivals = [(Cell(control, "(control)"), control) for control in _controls(stage)]
-        found = summary.baseline_of(stage)
-        baseline = (
-            [(Cell(found.name if found else stage.entry.baseline, "(baseline)"), "")] if stage.entry.baseline else []
-        )
-        for against, control in baseline + rivals:
-            try:
-                gains = _over_control(stage, control, names) if control else _over_baseline(stage, found, names)
-            except UserError as error:
-                logger.warning("%s is not compared with %s: %s", stage.name, against.text, error)
-                gains = {WRITING_HEADLINE: Cell("-", "(rows don't pair)")}
+def gain_table(task: Standings) -> Table:
+    """Each writer minus its baseline, and minus each control."""
+    rows = []
+    for stage in task.stages:
+        rivals: dict[Cell, StageSummary | Control | None] = {}
+        if stage.entry.baseline:
+            baseline = task.summary.baseline_of(stage)
+            rivals[Cell(baseline.name if baseline else stage.entry.baseline, "(baseline)")] = baseline
+        rivals |= {Cell(control, "(control)"): Control(control) for control in writing_controls(stage)}
+        for against, rival in rivals.items():
+            gains = _gain_cells(task, stage, rival)
             heads = {"stage": Cell(stage.name), "task": Cell(stage.entry.task), "against": against}
             rows.append({**heads, **{f"{SCORE_LABELS[name]} gain": gains.get(name) for name in PAIRED_SCORES}})
-    for heading in (f"{SCORE_LABELS[name]} gain" for name in PAIRED_SCORES):
-        tested = {at: row[heading] for at, row in enumerate(rows) if isinstance(row[heading], Difference)}
-        for at, difference in corrected(tested).items():
-            rows[at][heading] = difference_cell(difference)
     return filled(rows)
 
 
@@ -158,6 +138,11 @@ def notes(summary: RunSummary, tables: Sequence[Table]) -> list[str]:
         lines.append("A row that is cut was longer than max_seq_length, so the model read only part of it.")
     if "published" in headings:
         lines.append(f"Published figures are quoted, not measured here. Source: {summary.run.citation}")
+    if any(row["published"].detail for table in tables for row in table if "published" in row):
+        lines.append(
+            "With the same rule but not the same rows, the stories are the paper's and the wrong candidates were drawn "
+            "anew by its rule, so the figures compare only roughly."
+        )
     unscored = [name for name, stage in summary.stages.items() if not (stage.split or stage.measured_by_loss)]
     if unscored:
         lines.append(f"Finished, with no labelled rows to score: {', '.join(unscored)}.")
@@ -179,7 +164,7 @@ def _accuracy_row(task: Standings, stage: StageSummary) -> dict[str, Cell | None
         **{label: percent_cell(stage.metric(name)) for name, label in CONTROL_LABELS.items()},
         "calibration error": percent_cell(stage.metric("calibration_error")),
         "answered accuracy": _answered(stage),
-        "published": None if published is None else Cell(f"{published:g}"),
+        "published": None if published is None else Cell(f"{published:g}", SAME_RULE_MARK * stage.follows_papers_rule),
         "rows": rows_cell(stage),
         "data": origin_cell(stage),
     }
@@ -189,29 +174,30 @@ def _answered(stage: StageSummary) -> Cell | None:
     share = stage.metric("answered")
     if share is None:
         return None
-    accuracy = accuracy_cell(stage.metric("answered_accuracy"), stage.metric("answered_n")) or Cell("-")
+    accuracy = accuracy_cell(stage.metric("answered_accuracy"), stage.metric("answered_n")) or Cell.missing()
     parts = (*accuracy.parts, ("share", f"{100 * share:.1f}"))
-    return Cell(accuracy.text, f"{accuracy.detail} on {100 * share:.1f}% of rows".lstrip(), parts=parts)
+    return replace(accuracy, detail=f"{accuracy.detail} on {100 * share:.1f}% of rows".lstrip(), parts=parts)
 
 
 def _against_baseline(task: Standings, stage: StageSummary) -> Cell | None:
     if stage.entry.baseline is None:
         return None
     if (baseline := task.summary.baseline_of(stage)) is None:
-        is_chosen = not any(name == stage.entry.baseline for name, _ in task.summary.grids)
-        return Cell("-", f"({stage.entry.baseline} {'is not finished' if is_chosen else 'has no winner'})")
+        lack = _lack_of_baseline(task, stage)
+        return Cell.missing(f"{stage.entry.baseline} {'has' if lack == 'no winner' else 'is'} {lack}")
     if (difference := task.difference(stage, baseline)) is None:
-        return Cell("-", f"(rows don't pair with {baseline.name})")
+        return Cell.missing(f"rows don't pair with {baseline.name}")
     cell = difference_cell(difference, f" vs {baseline.name}")
     return replace(cell, verdict=STORYLESS) if cell.verdict == "better" and ignores_story(stage) else cell
 
 
 def _loss(loss: float | None) -> Cell:
-    return Cell("-" if loss is None else f"{loss:.3f}")
+    return Cell.missing() if loss is None else Cell(f"{loss:.3f}")
 
 
-def _controls(stage: StageSummary) -> list[str]:
-    return [control for control in WRITING_CONTROLS if stage.metric(score_key(WRITING_HEADLINE, control)) is not None]
+def _model_cell(stage: StageSummary, setting: str) -> Cell:
+    model = measuring_model(stage.record, setting)
+    return Cell(model) if model else Cell.missing()
 
 
 def _score(stage: StageSummary, name: str, control: str, with_interval: bool) -> Cell | None:
@@ -221,24 +207,16 @@ def _score(stage: StageSummary, name: str, control: str, with_interval: bool) ->
     return interval_cell(name, *figures) if with_interval else Cell(shown(name, figures[0]))
 
 
-def _over_control(stage: StageSummary, control: str, names: Sequence[str]) -> Gains:
-    if len(stage.runs) == 1:  # from the record, since a stage from the Hub has no predictions
-        parts = ("", "_ci_low", "_ci_high", "_p_value")
-        stored = {name: [stage.metric(gain_key(name, control) + part) or 0.0 for part in parts] for name in names}
-        return {name: Difference(*figures) for name, figures in stored.items()}
-    if not stage.results:
-        raise UserError(f"it has no {stage.split} predictions")
-    seeds = paired(stage.results)
-    sides = {name: (shared_values(seeds, name), shared_values(seeds, score_key(name, control))) for name in names}
-    return {name: mean_difference(a, b) for name, (a, b) in sides.items() if a.size and b.size}
+def _gain_cells(task: Standings, stage: StageSummary, rival: StageSummary | Control | None) -> dict[str, Cell]:
+    """By score. A cell with no figure says why."""
+    if rival is None:
+        return {WRITING_HEADLINE: Cell.missing(_lack_of_baseline(task, stage))}
+    gains = {name: difference_cell(gain) for name in PAIRED_SCORES if (gain := task.difference(stage, rival, name))}
+    if not gains:
+        return {WRITING_HEADLINE: Cell.missing("rows don't pair")}
+    apart = {} if isinstance(rival, Control) else measured_apart(stage.record, rival.record)
+    return gains | {name: Cell.missing(f"another {MEASURED_BY[name]}") for name in apart if name in PAIRED_SCORES}
 
 
-def _over_baseline(stage: StageSummary, baseline: StageSummary | None, names: Sequence[str]) -> Gains:
-    if baseline is None:
-        return {WRITING_HEADLINE: Cell("-", "(not finished)")}
-    seeds, apart = paired_seeds(stage, baseline), measured_apart(stage.record, baseline.record)
-    return {
-        name: Cell("-", f"(another {MEASURED_BY[name]})") if name in apart else difference
-        for name in names
-        if (difference := difference_in(name, seeds, len(stage.runs)))
-    }
+def _lack_of_baseline(task: Standings, stage: StageSummary) -> str:
+    return "no winner" if any(name == stage.entry.baseline for name, _ in task.summary.grids) else "not finished"

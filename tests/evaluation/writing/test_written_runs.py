@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from functools import cache
+from pathlib import Path
 
 import pytest
 from huggingface_hub import ModelCard
@@ -166,3 +167,19 @@ def test_the_leaderboard_says_that_it_leaves_writers_out(run, cli, cli_error):
     assert "picker-0" in board and "tuned-0" not in board
     assert "tuned-0 writes text, and only accuracy is ranked" in cli.stderr
     assert "a stage that picks gets one" in cli_error("leaderboard", run / "tuned-0")
+
+
+def test_a_comparison_has_one_p_value_in_the_first_lines_and_in_the_table(tmp_path):
+    save_writer(tmp_path / "base-0", 5)
+    save_writer(tmp_path / "tuned-0", 11)
+    save_run(tmp_path, [entry("base", kind="generation"), entry("tuned", kind="generation", baseline="base")])
+    text = results_table(tmp_path)
+    first = re.search(r"runner-up, base: .*?, (p = [\d.]+) after correcting for 5 comparisons", text)
+    assert re.search(rf"tuned +CPT +base \(baseline\) +\+30.0 \(.*?\), {first[1]} \(within noise\)", text)
+    assert "its lead over base is within noise" in text
+
+
+def test_a_writer_that_copying_beats_is_not_crowned():
+    first = results_table(Path(__file__).parents[3] / "results/writing").split("\n\n")[0]
+    assert 'ST2MO, 100 rows: No stage beats the control "nearest", which gets BLEU-2 7.3.' in first
+    assert "is best" not in first
