@@ -135,7 +135,8 @@ def test_a_grids_run_is_still_finished_and_reports_the_same_figures(copied, cli,
     Path("run/report-results.csv").unlink()
     cli("report", "run")
     assert_holds(read_table("run/report-results.csv"), read_table(unpacked / "run/report-results.csv"))
-    assert not Path("run/set-aside").exists()  # the old report is known as ours
+    # The old tables are known as ours. The two pages have no fingerprint, and so may have been edited.
+    assert sorted(path.name for path in Path("run/set-aside").rglob("*.*")) == ["report.html", "report.md"]
 
 
 def test_a_built_data_set_opens_whole(copied, cli):
