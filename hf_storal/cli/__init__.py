@@ -47,6 +47,7 @@ COMMANDS: dict[str, Command | Group] = {
     ),
     "push": Command("upload a finished stage, run or data set", parsers.parse_push, "publish:push"),
     "leaderboard": Command("rank runs and Hub models", parsers.parse_leaderboard, "results:rank"),
+    "examples": Command("write the manual's example files to ./examples", Parser.parse_args, "examples:copy"),
     "app": Command("try a model in the browser", parsers.parse_app, "app:app"),
 }
 # The summaries in KINDS, which can't be imported without torch.
