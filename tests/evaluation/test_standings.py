@@ -154,7 +154,7 @@ def test_the_first_lines_say_which_seeds_and_stages_are_missing(tmp_path):
     entries = [entry(name, seed) for name in "abc" for seed in range(2)]
     save_run(tmp_path, [*entries, entry("b", 2), entry("other", task="PREF")])
     for path in write_report(tmp_path):
-        assert "This may change, since b has 2 of its 3 seeds and c is not finished." in path.read_text()
+        assert "This may change, since b has 2 of its 3 seeds, and c is not finished." in path.read_text()
 
 
 def test_the_runner_up_is_not_one_of_those_that_tie(tmp_path):

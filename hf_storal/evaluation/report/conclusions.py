@@ -48,7 +48,7 @@ def _task_conclusion(task: Standings, ranking: list[StageSummary]) -> Conclusion
         )
         findings.append(f"{'The' if control else 'Yet the'} story adds nothing that can be measured: {blind}.")
     if lacking := _lacking(task):
-        findings.append(f"This may change, since {_listed(lacking)}.")
+        findings.append(f"This may change, since {lacking}.")
     reasons = [_own_score(tied, is_named=bool(control)), *_against_runner_up(task, ranking)]
     if ranking[1:] and not _have_seeds(*ranking):
         reasons.append("With one seed, this leaves out the luck of training.")
@@ -100,18 +100,15 @@ def _against_runner_up(task: Standings, ranking: list[StageSummary]) -> list[str
     ]
 
 
-def _lacking(task: Standings) -> list[str]:
+def _lacking(task: Standings) -> str:
     """The task's seeds and stages that the recipe has, and that are not finished."""
     summary, own = task.summary, task.summary.stages[task.stages[0].name].entry.task  # not a further test set's name
-    waiting = (entry.name for entry in summary.run.stages if entry.task == own and entry.name in summary.unfinished)
-    return [
-        *(
-            f"{stage.name} has {len(stage.runs)} of its {stage.planned_seeds} seeds"
-            for stage in task.stages
-            if len(stage.runs) < stage.planned_seeds
-        ),
-        *(f"{name} is not finished" for name in dict.fromkeys(waiting)),
-    ]
+    entries = (entry for entry in summary.run.stages if entry.task == own and entry.name in summary.unfinished)
+    waiting = list(dict.fromkeys(entry.name for entry in entries))
+    short = [stage for stage in task.stages if len(stage.runs) < stage.planned_seeds]
+    seeds = [f"{stage.name} has {len(stage.runs)} of its {stage.planned_seeds} seeds" for stage in short]
+    stages = f"{_listed(waiting)} {'are' if waiting[1:] else 'is'} not finished" if waiting else ""
+    return ", and ".join(filter(None, [_listed(seeds), stages]))
 
 
 def _listed(parts: list[str]) -> str:
