@@ -84,7 +84,7 @@ OTHERS_FLAGS = {
 # How the lines begin that are not run. The routes' test starts the server.
 SKIPPED = ("pip ", "make ", "curl ", "torchrun ", "hf download ", "hf-storal app")
 # A recipe that is given one of these folders of outside data gets only a dry run.
-OUTSIDE_DATA = re.compile(r"=(ATOMIC|ATOMIC_ZH|CLOZE|MNLI)\b")
+OUTSIDE_DATA = re.compile(r"=(ATOMIC|ATOMIC_ZH|CLOZE|MNLI|STORAL)\b")
 # A Python example that begins so is run inside that folder.
 RUN_INSIDE = {"from moral_choice import": "minilm-onnx"}
 STAND_INS = {
