@@ -6,7 +6,9 @@ python -m benchmarks.server_agreement DATA/epic/test.jsonl
 import argparse
 import json
 import tempfile
+from collections import Counter
 from pathlib import Path
+from string import ascii_uppercase
 
 import numpy as np
 import torch
@@ -15,12 +17,19 @@ from benchmarks.llama_cpp import serving, write_gguf
 from hf_storal import Question, Scores, read_choices
 from hf_storal.inference.open import open_picker
 from hf_storal.inference.pickers.picker import score_each
+from hf_storal.models.layouts import Row
+from hf_storal.models.scorer_options import lettered_order
+
+
+def letter_of(question, scores):
+    order = lettered_order(Row(question.story, question.candidates))
+    return ascii_uppercase[order.index(int(scores.logits.argmax()))]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("file")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--pre_tokenizer", default="smollm")
     parser.add_argument("--rows", type=int, default=50)
     args = parser.parse_args()
@@ -38,6 +47,7 @@ def main():
         "model": args.model,
         "rows": len(rows),
         "same_picks": len(same),
+        "letters_picked": Counter(map(letter_of, questions, local)),
         "with_confidence": sum(each.has_confidence for each in answered.values()),
         "median_gap_in_probability": float(np.median(gaps)) if gaps else None,
         "largest_gap_in_probability": float(max(gaps)) if gaps else None,

@@ -55,6 +55,7 @@ BUNDLED_KINDS = {
     "blend": "weigh and calibrate several models on validation rows",
     "choice": "train and evaluate on a choice task",
     "continual": "continue pre-training on unlabelled text",
+    "distill": "train a small model on a large one's answers, with no labels",
     "generation": "train and evaluate a writer of morals or stories",
     "transfer": "train on one or several supervised transfer tasks",
 }

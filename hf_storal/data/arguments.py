@@ -7,7 +7,7 @@ from typing import Any, Literal
 from hf_storal.data.files.read_options import ReadOptions, flag
 from hf_storal.errors import UserError
 
-DataStage = Literal["continual", "transfer", "choice", "generation"]
+DataStage = Literal["continual", "transfer", "choice", "generation", "distill"]
 CHOICE_TASKS = ("cpt", "pref")
 GENERATION_TASKS = ("st2mo", "mo2st")
 TASKS = CHOICE_TASKS + GENERATION_TASKS

@@ -8,10 +8,11 @@ from hf_storal.data.arguments import CHOICE_TASKS, GENERATION_TASKS, TASKS, Data
 from hf_storal.data.corpus import Corpus
 from hf_storal.data.files import kinds
 from hf_storal.data.files.choice_layout import candidate_keys
-from hf_storal.data.files.kinds import RowKind, kind_of
+from hf_storal.data.files.kinds import Asked, RowKind, Rows, kind_of
 from hf_storal.data.files.table import Table
 from hf_storal.data.mixtures import Part
 from hf_storal.data.shaping import as_choices, as_generation, as_texts, unsuited, without_later_tests
+from hf_storal.data.unlabelled import as_unlabelled, without_labels
 from hf_storal.errors import UserError
 
 
@@ -46,6 +47,14 @@ class StageRows:
             return kind
         return kinds.PAIR if args.task else self.given_kinds[0]  # so that the message names the missing column
 
+    def read(self, kind: RowKind, table: Table, asked: Asked, split: str) -> Rows:
+        """With `needs_every_label`, a test file may still have no labels at all, but a gap among them is a mistake."""
+        if not self.needs_every_label:
+            return kind.read(table, asked)
+        if split == "test" and not (rows := kind.read(table, asked)).without_unlabelled().dropped:
+            return rows
+        return kind.read(table, replace(asked, labelled=True))
+
     def config(self, configs: Sequence[str], args: DataArguments) -> str:
         """Which of a data set's configs to read."""
         given = args.dataset_config_name
@@ -77,12 +86,34 @@ class StageRows:
 
 
 class Choice(StageRows):
-    name, needs_every_label, has_groups = "choice", True, True
+    name: ClassVar[DataStage] = "choice"
+    needs_every_label, has_groups = True, True
 
     def kind_in(self, table: Table, args: DataArguments, is_alone: bool) -> RowKind:
         kind = super().kind_in(table, args, is_alone)
         has_distractors = kind is kinds.PAIR and not args.task and candidate_keys(table.first, args)
         return kinds.CHOICE if has_distractors else kind
+
+
+class Distill(Choice):
+    """Its training rows need no labels, nor even candidates. The others are a choice stage's."""
+
+    name, ignores_tasks = "distill", True
+
+    def kind_in(self, table: Table, args: DataArguments, is_alone: bool) -> RowKind:
+        return kind_of(table) if kind_of(table).has_stories else kinds.TEXT
+
+    def read(self, kind: RowKind, table: Table, asked: Asked, split: str) -> Rows:
+        if split == "train":
+            return Rows(without_labels(table))
+        is_pair = kind_of(table) is kinds.PAIR and not candidate_keys(table.first, table.options)
+        return super().read(kinds.PAIR if is_pair else kinds.CHOICE, table, asked, split)
+
+    def uses_seed(self, built: Corpus, config: str, args: DataArguments) -> bool:
+        return "candidates" not in built.columns
+
+    def derive(self, corpus: Corpus, args: DataArguments, may_split: bool) -> Corpus:
+        return as_unlabelled(corpus, args)
 
 
 class Transfer(StageRows):
@@ -152,7 +183,9 @@ class Continual(StageRows):
         return "text"
 
 
-STAGE_ROWS = {stage.name: stage for stage in (Continual(), Transfer(), Choice(), Generation())}
+STAGE_ROWS: dict[str, StageRows] = {
+    stage.name: stage for stage in (Continual(), Transfer(), Choice(), Generation(), Distill())
+}
 
 
 def _refuse_disagreement(args: DataArguments, tasks: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from hf_storal.data.arguments import DataArguments
 from hf_storal.data.builders.downloading import load_hub_splits
 from hf_storal.data.builders.split_files import data_files, files_by_split, split_of
 from hf_storal.data.corpus import SPLITS, Corpus
-from hf_storal.data.files.kinds import CHOICE, Asked, RowKind, Rows
+from hf_storal.data.files.kinds import CHOICE, Asked, Rows
 from hf_storal.data.files.table import Table
 from hf_storal.data.mixtures import Part
 from hf_storal.data.stage_rows import StageRows
@@ -49,17 +49,10 @@ def read_files(
     for split, table in tables.items():
         # Only the rows that are scored need the user's columns, but training pairs may yet be split.
         asked = Asked(classes=classes, own_columns=split != "train" or kind is not CHOICE)
-        splits[split] = _with_labels(kind, table, asked, split) if stage.needs_every_label else kind.read(table, asked)
+        splits[split] = stage.read(kind, table, asked, split)
         classes = _classes(splits[split].dataset)
     corpus = _corpus(splits, Provenance(name, "user"))
     return Part(replace(corpus, files={split: [path] for split, path in files.items()}), tables)
-
-
-def _with_labels(kind: RowKind, table: Table, asked: Asked, split: str) -> Rows:
-    """A test file may have no labels at all, but a gap among them is a mistake."""
-    if split == "test" and not (rows := kind.read(table, asked)).without_unlabelled().dropped:
-        return rows
-    return kind.read(table, replace(asked, labelled=True))
 
 
 def folder_files(folder: Path, config: str | None) -> dict[str, str] | None:

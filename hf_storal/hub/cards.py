@@ -93,7 +93,11 @@ def _metadata(chain: list[StageRecord], title: str, task: str) -> ModelCardData:
         base_model=None if record.base_model_is_local else record.base_model,
         language=sorted({stage.data.language for stage in chain if stage.data.language}) or None,
         datasets=sorted({hub_id for stage in chain if (hub_id := benchmark_id(stage.data))}) or None,
-        tags=["hf-storal", task],
+        tags=[
+            "hf-storal",
+            task,
+            *(["model-labelled"] if any(stage.settings.get("teacher") for stage in chain) else []),
+        ],
         model_name=title if results else None,
         eval_results=results or None,
     )

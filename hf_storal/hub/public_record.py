@@ -21,7 +21,7 @@ JOINER = " + "  # between a mixture's files, a stage's tasks, and a blend's memb
 MIXTURE = "A mixture of files"  # how its credit begins
 HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 GROUP_KEY = re.compile(r"(?P<metric>[^\[]*)\[(?P<column>.*?)=(?P<value>.*)\]", re.DOTALL)
-MODEL_SETTING = re.compile(r"judge|ranker|bert_score|retriever|member_\d+")
+MODEL_SETTING = re.compile(r"judge|ranker|bert_score|retriever|teacher|teacher_writer|member_\d+")
 # A folder's digest or a member's weight may follow the model and its scoring.
 MODEL_TEXT = re.compile(
     rf"(?P<name>.*?)(?P<scoring>:(?:{'|'.join([*SCORERS, PROBE])}))?(?P<mark> \([0-9a-f]{{8}}\)| × \S+)?", re.DOTALL
@@ -33,6 +33,7 @@ TEXT_SETTINGS = (
     "objective",
     "prompt",
     "precision",
+    "teacher_precision",
     "context_sentences",
     "nli_classes",
     "negatives",
@@ -139,7 +140,8 @@ def _public_settings(settings: dict[str, Any]) -> dict[str, Any]:
         if key in TEXT_SETTINGS or all(isinstance(item, int | float | None) for item in items):
             public[key] = value
         elif MODEL_SETTING.fullmatch(key):
-            public[key] = _public_model(key, value)
+            names = value.split(JOINER) if key.startswith("teacher") else [value]
+            public[key] = JOINER.join(_public_model(key, name) for name in names)
     return public
 
 
@@ -161,4 +163,5 @@ def _public_base(record: StageRecord, settings: dict[str, Any]) -> str:
     if record.architecture == "Blend":
         members = (_model_parts(text)[0] for key, text in settings.items() if key.startswith("member_"))
         return JOINER.join(dict.fromkeys(member.rpartition("/")[2] for member in members))
-    return UNNAMED_MODEL if record.base_model_is_local else record.base_model
+    is_private = record.base_model_is_local and not record.base_model.endswith(ON_A_SERVER)
+    return UNNAMED_MODEL if is_private else record.base_model

@@ -121,6 +121,12 @@ USAGES = {
         BLEND,
         is_network=False,
     ),
+    ("Server",): Usage(
+        "multiple-choice",
+        "This folder names a model behind a server, which picks a story's moral or ending, and holds its scores.",
+        BLEND,
+        is_network=False,
+    ),
     ("ForTransfer",): Usage(
         "text-classification",
         "This classifier is a middle stage: a later stage keeps its backbone and drops its head.",

@@ -108,6 +108,8 @@ def open_export(member: Member, options: Options) -> Picker | None:
 
 def open_blend(member: Member, options: Options) -> Picker | None:
     records = None if options.is_for_member else find_blends(member.model)
+    if records and (lone := records["en"].lone_server):
+        return open_member(lone, options)  # as it is, since a blend's sum would pass for a confidence
     return blended(member, options, records) if records else None
 
 

@@ -37,7 +37,7 @@ def check_models(step: Step, rows: Rows) -> Ancestry | None:
     if step.entry.name in rows.checked or is_current(step, rows):  # seeds differ in nothing that this looks at
         return None
     rows.checked.add(step.entry.name)
-    if step.stage.model and not step.parent:
+    if step.stage.model and not (step.parent or Member(step.stage.model).is_server):
         open_backbone(step.stage.model, step.stage.config)
         check_weights(Path(step.stage.model))
     made_later = {str(member.stage.options["output_dir"]) for member in step.members}

@@ -3,12 +3,16 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
 from hf_storal.errors import UserError
 from hf_storal.store.digests import digest_values
+
+TEACHER_KEYS = ("teacher", "teacher_writer")
 
 Settings = dict[str, Any]
 
@@ -73,8 +77,21 @@ def _plain(text: str, limit: int) -> str:
 
 
 def member_names(settings: Settings) -> list[str]:
-    members = settings.get("members")
-    return [str(member).partition(":")[0] for member in members] if isinstance(members, list) else []
+    """The models that a stage is made from, beside its parent. Each may be a stage's name."""
+    members = settings["members"] if isinstance(settings.get("members"), list) else []
+    named = [*members, *(settings[key] for key in TEACHER_KEYS if settings.get(key))]
+    return [str(member).partition(":")[0] for member in named]
+
+
+def with_members(settings: Settings, renamed: Callable[[str], str]) -> Settings:
+    """The settings that name those models, with each name changed and its scoring kept."""
+
+    def change(member: Any) -> str:
+        name, colon, scoring = str(member).partition(":")
+        return renamed(name) + colon + scoring
+
+    members = {"members": list(map(change, settings["members"]))} if isinstance(settings.get("members"), list) else {}
+    return members | {key: change(settings[key]) for key in TEACHER_KEYS if settings.get(key)}
 
 
 def whole_grids(stages: dict[str, Settings]) -> dict[str, Grid]:
@@ -107,9 +124,7 @@ def expand(stages: dict[str, Settings]) -> dict[str, Settings]:
             own = settings | {
                 link: form_of(settings[link], cell) for link in ("parent", "baseline") if link in settings
             }
-            if names := member_names(settings):
-                given = zip(names, map(str, settings["members"]), strict=True)
-                own["members"] = [form_of(other, cell) + member.removeprefix(other) for other, member in given]
+            own |= with_members(settings, partial(form_of, cell=cell))
             own |= {axis.key: cell[axis].used for axis in settings["grid"]}
             labelled = {axis.label(settings["grid"]): value.text for axis, value in cell.items()}
             own["grid"] = (name, labelled) if cell else None

@@ -75,6 +75,6 @@ def read_examples(examples: Any, stages: dict[str, dict[str, Any]]) -> list[dict
         if not isinstance(example, dict) or example.keys() != {"stage", "story", "candidates"}:
             raise UserError("examples is a list, and each has a stage, a story and candidates")
         settings = stages.get(str(example["stage"]))
-        if not (settings and KINDS[settings["kind"]].reads == "choice"):
+        if not (settings and KINDS[settings["kind"]].reads in ("choice", "distill")):
             raise UserError(f"examples: {example['stage']!r} is not a choice stage")
     return list(examples)

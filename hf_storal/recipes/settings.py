@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from hf_storal.data.builders.transfer import TRANSFER_TASKS
 from hf_storal.errors import UserError
 from hf_storal.models import ModelError
 from hf_storal.parsing import refuse_unknown
-from hf_storal.recipes.grid import Axis, Grid, Settings, Value, read_grid
+from hf_storal.recipes.grid import Axis, Grid, Settings, Value, read_grid, with_members
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import INPUT_PATHS, defaults_of
 
@@ -76,14 +77,9 @@ def read_stages(content: dict[str, Any], home: Path | None, overrides: Overrides
             if own.get("parent") and own.get("model_name_or_path"):
                 raise UserError("it has both a parent and a model_name_or_path")
             settings = layered(applicable(defaults, kind), by_kind[kind], own)
-            settings = {key: located(home, key, value) for key, value in settings.items()}
+            members = with_members(settings, partial(stage_or_path, home, content["stages"]))
+            settings = {key: located(home, key, value) for key, value in settings.items()} | members
             settings["grid"] = grid_of(name, own, shared_grid, by_kind[kind], home)
-            if home and isinstance(settings.get("members"), list):
-                parts = (str(member).partition(":") for member in settings["members"])
-                settings["members"] = [
-                    "".join([model if model in content["stages"] else beside(home, model), *rest])
-                    for model, *rest in parts
-                ]
             stages[name] = settings
     if idle := [axis.key for axis in shared_grid if not any(axis in each["grid"] for each in stages.values())]:
         raise UserError(f"grid: no stage takes its {idle[0]}, since each has its own or no such setting")
@@ -134,6 +130,10 @@ def overrule(settings: dict[str, Any], changes: dict[str, Any]) -> None:
         raise UserError("a grid is written in the recipe, not on the command line")
     grid: dict[Axis, Any] = settings["grid"]
     settings.update(changes, grid={axis: values for axis, values in grid.items() if axis.key not in changes})
+
+
+def stage_or_path(home: Path | None, stages: dict[str, Any], model: str) -> str:
+    return str(beside(home, model)) if home and model not in stages else model
 
 
 def located(home: Path | None, key: str, value: Any) -> Any:

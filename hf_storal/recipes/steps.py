@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.recipes.grid import Settings, cell_count, expand, member_names
+from hf_storal.recipes.grid import Settings, cell_count, expand, member_names, with_members
 from hf_storal.recipes.settings import TREE_KEYS, naming_errors
 from hf_storal.stages.kinds import KINDS
 from hf_storal.stages.options import Stage
@@ -21,7 +21,7 @@ class Step:
     entry: RunEntry
     stage: Stage
     parent: "Step | None"
-    members: tuple["Step", ...] = ()  # the stages that a blend is made of
+    members: tuple["Step", ...] = ()  # the stages that a blend is made of, or that teach a student
 
     @property
     def needs(self) -> list["Step"]:
@@ -88,15 +88,10 @@ def make_steps(stages: dict[str, Settings], seeds: Any, folder: Path, chosen: fr
 def with_member_folders(
     settings: dict[str, Any], stages: dict[str, Any], earlier: dict[str, Step]
 ) -> tuple[dict[str, Any], tuple[Step, ...]]:
-    """A blend's member may be a stage's name."""
-    if not isinstance(settings.get("members"), list):
-        return settings, ()
-    members, steps = [], []
-    for member in map(str, settings["members"]):
-        name, colon, scoring = member.partition(":")
-        steps += [earlier[name]] if name in stages else []
-        members.append(f"{earlier[name].stage.options['output_dir']}{colon}{scoring}" if name in stages else member)
-    return settings | {"members": members}, tuple(steps)
+    """A blend's member, or a teacher, may be a stage's name."""
+    steps = {name: earlier[name] for name in member_names(settings) if name in stages and name in earlier}
+    folders = {name: str(step.stage.options["output_dir"]) for name, step in steps.items()}
+    return settings | with_members(settings, lambda name: folders.get(name, name)), tuple(steps.values())
 
 
 def make_step(name: str, settings: dict[str, Any], seed: int | None, parent: Step | None, folder: Path) -> Step:

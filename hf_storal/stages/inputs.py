@@ -14,7 +14,7 @@ from hf_storal.store.records import FURTHER_TEST
 from hf_storal.store.stage_inputs import INPUTS_FILE, StageInputs
 
 SCORING_FLAGS = ("test_file", "group_by")
-MODEL_FLAGS = ("model_name_or_path", "members", "retriever")
+MODEL_FLAGS = ("model_name_or_path", "members", "retriever", "teacher", "teacher_writer")
 FILE_FLAGS = ("train_file", "validation_file", "antonyms", "transfer_tasks", "dataset_name", "data_dir")
 
 

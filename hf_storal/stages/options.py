@@ -35,12 +35,14 @@ INPUT_PATHS = (
     "transfer_tasks",
     "antonyms",
     "retriever",
+    "teacher",
+    "teacher_writer",
 )
 # Options that change neither the weights nor the results, so changing one redoes nothing.
 INCIDENTAL_PREFIXES = ("hub_", "logging_", "log_", "save_", "dataloader_", "ddp_", "trackio_", "do_")
 INCIDENTAL = {"output_dir", "push_to_hub", "disable_tqdm", "report_to", "run_name", "project", "local_rank", "use_cpu"}
 INCIDENTAL |= {"max_batch_tokens", "per_device_eval_batch_size", "model_name_or_path", "members", "scores_dir"}
-INCIDENTAL |= {"push_index"}
+INCIDENTAL |= {"push_index", "teacher", "teacher_writer", "teacher_cache"}
 
 
 @cache

@@ -11,6 +11,7 @@ import numpy as np
 
 from hf_storal.data.builders.atomic import AtomicEn, AtomicZh
 from hf_storal.data.loading import StageData
+from hf_storal.errors import UserError
 from hf_storal.inference.identity import model_digest
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.stages.folders import Draft
@@ -54,6 +55,9 @@ class TrainingKind(StageKind):
 
     def prepare(self, stage: "Stage", data: StageData, ancestry: Ancestry | None = None) -> Prepared:
         """A lone stage has no `ancestry`: its trainer is about to tokenise the rows, and finds the same mistakes."""
+        if Member(stage.model).is_server:
+            Member.parse(stage.model)  # which refuses an address that holds a key
+            raise UserError("a server can't be trained; a choice stage scores it, and a distill stage learns from it")
         if ancestry:
             backbone = open_backbone(ancestry.root.model, ancestry.root.config)
             if ancestry.parent_data:  # what the parent's checkpoint will say of its head

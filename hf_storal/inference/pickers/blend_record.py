@@ -205,6 +205,12 @@ class BlendRecord:
             return record
 
     @property
+    def lone_server(self) -> Member | None:
+        """The one that a choice stage scored, which fits nothing."""
+        first, *others = self.members
+        return first if first.is_server and not others and self.threshold is None else None
+
+    @property
     def predates_questions(self) -> bool:
         """Whether it was fitted when a plain model was asked as a trained one is. Such a blend pins no member."""
         return self.threshold is not None and not any(member.commit or member.digest for member in self.members)

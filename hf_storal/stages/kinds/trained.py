@@ -4,11 +4,16 @@ from typing import TYPE_CHECKING
 
 from hf_storal.data.loading import StageData
 from hf_storal.evaluation.writing.scoring import score_written
+from hf_storal.inference.identity import identity_of
 from hf_storal.inference.open import load_pipeline
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.writer.tasks import TASKS
 from hf_storal.models.texts import is_chinese
+from hf_storal.stages.folders import Draft
 from hf_storal.stages.kind import Ancestry, Prepared
+from hf_storal.stages.served_choice import score_server
 from hf_storal.stages.training_kind import TrainingKind
+from hf_storal.store.records import StageRecord
 from hf_storal.training.choice_trainer import ChoiceConfig, ChoiceTrainer
 from hf_storal.training.continual_trainer import ContinualConfig, ContinualTrainer
 from hf_storal.training.generation_trainer import GenerationTrainer, WritingConfig, open_judge, task_of
@@ -19,6 +24,24 @@ if TYPE_CHECKING:
     from hf_storal.stages.options import Stage
 
 DRAFT_LENGTH = 30  # in characters, which any ranker has room for
+
+
+class ChoiceKind(TrainingKind):
+    """With no training rows, its model may also be a server."""
+
+    def identity(self, stage: "Stage") -> str:
+        return identity_of(Member(stage.model)) if Member(stage.model).is_server else super().identity(stage)
+
+    def prepare(self, stage: "Stage", data: StageData, ancestry: Ancestry | None = None) -> Prepared:
+        if not Member(stage.model).is_server or "train" in data.splits:
+            return super().prepare(stage, data, ancestry)
+        Member.parse(stage.model, stage.config.scoring)  # which checks both
+        return Prepared(stage, data)
+
+    def run(self, prepared: Prepared, folder: Draft) -> StageRecord | None:
+        if not Member(prepared.stage.model).is_server:
+            return super().run(prepared, folder)
+        return score_server(prepared, folder.scratch) if folder.scratch else None
 
 
 class GenerationKind(TrainingKind):
@@ -39,7 +62,7 @@ class GenerationKind(TrainingKind):
             load_pipeline(config.ranker).logits(stories, drafts, f"ranker {config.ranker}")
 
 
-CHOICE = TrainingKind(
+CHOICE = ChoiceKind(
     name="choice",
     summary="train and evaluate on a choice task",
     config=ChoiceConfig,
