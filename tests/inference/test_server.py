@@ -10,6 +10,7 @@ from hf_storal import Question, UserError, load_pipeline, load_writer
 from hf_storal.inference.open import open_picker, pipeline_identity
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
 from hf_storal.inference.pickers.cached import Cached
+from hf_storal.inference.pickers.network_bank import SHORTLISTERS
 from hf_storal.inference.server.chat import TRIAL_MESSAGE, ServerError
 from tests.chat_server import by_length, completion, failure, message_of
 from tests.rows import read_jsonl, write_jsonl
@@ -202,6 +203,19 @@ def test_a_name_chooses_among_several_models_and_tells_them_apart(server, cli_er
     assert "2 models (llama3:8b, other); name one" in cli_error("pick", STORY, "a", "b", "--model", server.address)
     open_picker(f"{server.address}#llama3:8b").score([QUESTION])
     assert server.requests[-1]["model"] == "llama3:8b"
+
+
+def test_it_ranks_a_small_bank_whole_and_the_likeliest_of_a_large_one(server, tiny_bert, monkeypatch):
+    monkeypatch.setitem(SHORTLISTERS, "en", Member(str(tiny_bert), "embedding", is_local=True))
+    choose, bank = load_pipeline(server.address), [f"Be {'so ' * size}kind." for size in range(40)]
+    assert [item["index"] for item in choose.suggest(STORY, CANDIDATES)] == [2, 1, 0]
+    best = choose.suggest(STORY, [*bank, "A fox ran."], None)
+    asked = [line[3:] for line in message_of(server.requests[1]).splitlines()[3:-1]]
+    assert [item["candidate"] for item in best[:20]] == sorted(asked, key=len, reverse=True) and "A fox ran." in asked
+    assert sum(item["score"] for item in best[20:]) < best[19]["score"]
+    server.answer = lambda request: by_length(request, with_rivals=False)
+    with pytest.raises(UserError, match="no log-probabilities"):
+        choose.suggest(STORY, CANDIDATES)
 
 
 def test_it_writes_seeded_drafts_and_ranks_them_itself(server):

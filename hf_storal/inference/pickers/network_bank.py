@@ -68,7 +68,7 @@ class NetworkBank:
     def __init__(self, picker: Tokenizing, morals: list[str], rewrite: Callable[[str], str] = str) -> None:
         self.picker, self.morals, self.rewrite = picker, morals, rewrite
         self.advantages: dict[tuple[str, ...], Tensor] = {}
-        self.shortlisters: dict[Member, NetworkBank] = {}
+        self.likeness = Likeness(morals, picker.options.device, "--exhaustive scores it whole")
 
     def __call__(self, story: str) -> Scores:
         sample = self._sample
@@ -124,7 +124,7 @@ class NetworkBank:
         return Scores(torch.cat(logits), was_cut)
 
     def _shortlisted(self, story: str) -> Scores:
-        rough = self._likeness(story)
+        rough = self.likeness(story)
         short = best_places(self.morals, rough.numpy(), SHORTLIST)
         # With no reference stories, which would cost eight more readings of each shortlist.
         read = self._read(story, [self.morals[at] for at in short])
@@ -132,17 +132,21 @@ class NetworkBank:
         logits[short] = read.logits
         return Scores(logits, read.was_cut)
 
-    @cached_property
-    def _shared_words(self) -> Callable[[str], Scores]:
-        return SharedWords().for_bank(self.morals)
 
-    def _likeness(self, story: str) -> Tensor:
-        """The sum of a small `embedding` model's logits and those of shared words."""
-        member = SHORTLISTERS["zh" if any(map(is_chinese, [story, *self._sample])) else "en"]
+class Likeness:
+    """What shortlists a bank: the sum of a small `embedding` model's logits and those of shared words."""
+
+    def __init__(self, morals: list[str], device: str | torch.device | None, remark: str) -> None:
+        self.morals, self.device, self.remark = morals, device, remark
+        self.shared_words = SharedWords().for_bank(morals)
+        self.shortlisters: dict[Member, NetworkBank] = {}
+
+    def __call__(self, story: str) -> Tensor:
+        member = SHORTLISTERS["zh" if any(map(is_chinese, [story, *self.morals[:BANK_SAMPLE]])) else "en"]
         if member not in self.shortlisters:
-            logger.warning("this bank is large, so %s shortlists it; --exhaustive scores it whole", member.model)
-            self.shortlisters[member] = NetworkBank(Network(member, Options(self.picker.options.device)), self.morals)
-        words = self._shared_words(story).logits
+            logger.warning("this bank is large, so %s shortlists it; %s", member.model, self.remark)
+            self.shortlisters[member] = NetworkBank(Network(member, Options(self.device)), self.morals)
+        words = self.shared_words(story).logits
         try:
             return words + self.shortlisters[member](story).logits
         except (RowError, BankError) as error:  # a language or a length that only the user's own model reads

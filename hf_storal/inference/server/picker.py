@@ -7,7 +7,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from hf_storal.errors import UserError
-from hf_storal.inference.pickers.picker import Options, Picker, Question, Result, RowError, Scores, checked
+from hf_storal.inference.pickers.picker import BankScorer, Options, Picker, Question, Result, RowError, Scores, checked
+from hf_storal.inference.server.bank import ServerBank
 from hf_storal.inference.server.chat import Ask, Chat
 from hf_storal.inference.server.kept import Unanswered
 from hf_storal.inference.server.letters import LEADING, letter_in, letter_logits, spelled, token_at
@@ -25,7 +26,7 @@ TURNS_AT_ONCE = 4  # so that few requests wait for the slowest
 
 class ServerPicker(Picker):
     def __init__(self, chat: Chat, options: Options) -> None:
-        self.chat, self.prompt, self.has_warned = chat, options.prompt or "", False
+        self.chat, self.options, self.prompt, self.has_warned = chat, options, options.prompt or "", False
         self.rows_at_once = TURNS_AT_ONCE * chat.in_flight
 
     @property
@@ -38,6 +39,10 @@ class ServerPicker(Picker):
     def cuts(self, question: Question) -> bool:
         """A story that does not fit is an error."""
         return False
+
+    def for_bank(self, morals: list[str]) -> BankScorer | None:
+        """In a blend, it reads the blend's own shortlist."""
+        return None if self.options.is_for_member else ServerBank(self, morals, self.options)
 
     def score(self, questions: Sequence[Question]) -> list[Result]:
         results: list[Any] = list(map(self._row, questions))
