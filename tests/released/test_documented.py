@@ -83,6 +83,7 @@ OTHERS_FLAGS = {
 }
 # How the lines begin that are not run. The routes' test starts the server.
 SKIPPED = ("pip ", "make ", "curl ", "torchrun ", "hf download ", "hf-storal app")
+SKIPPED += ("hf-storal distill --teacher http",)  # the stage's own tests start a server
 # A recipe that is given one of these folders of outside data gets only a dry run.
 OUTSIDE_DATA = re.compile(r"=(ATOMIC|ATOMIC_ZH|CLOZE|MNLI|STORAL)\b")
 # A Python example that begins so is run inside that folder.
