@@ -1,11 +1,12 @@
 """A model's answer for every row of a file: in flat memory, past bad rows, across processes and after a kill."""
 
 import contextlib
+import heapq
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,7 +31,8 @@ Answer = Row | UserError
 Stored = Row | str  # in a journal, where a refused row has only its cause
 Batch = list[InputRow]
 
-ON_ERROR = ("stop", "skip")
+ON_ERROR = ("keep", "stop", "skip")
+ERROR = "error"  # the key that says why a row has no answer
 ERRORS_KEPT = 100
 
 
@@ -60,16 +62,20 @@ class FileJob:
         self, table: Table, output: str | Path | None, reader: RowReader, keep: Sequence[str], on_error: str
     ) -> None:
         if on_error not in ON_ERROR:
-            raise UserError(f"on_error is {' or '.join(ON_ERROR)}, not {on_error!r}")
+            raise UserError(f"on_error is {', '.join(ON_ERROR[:-1])} or {ON_ERROR[-1]}, not {on_error!r}")
         self.path, self.output, self.on_error = table.name, checked_output(output, [table.name]), on_error
         self.outcome = Outcome()
+        self.unread_rows: list[tuple[InputRow, Answer]] = []  # the bad ones, if they are to be kept
         asked = list(dict.fromkeys([keep] if isinstance(keep, str) else keep))
-        self.rows = CheckedRows(table, reader, asked, self._on_bad_row)
+        self.rows = CheckedRows(table, reader, asked, self._on_unread_row)
         self.keep = list(self.rows.kept)
         self._require(len(self.rows))
 
     def answer(self, pipeline: Any, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
-        """For each row, JSON values that include `cut`, or why it has none."""
+        """For each row, JSON values that include `cut`, or why it has none.
+
+        `{ERROR: cause, "cut": ...}` is for a row that has none by no mistake of the user's, and never stops the job.
+        """
         raise NotImplementedError
 
     def forget_rows(self, pipeline: Any) -> None:
@@ -85,6 +91,20 @@ class FileJob:
 
     def for_table(self, row: InputRow, answer: Row) -> Row:
         return answer
+
+    def output_columns(self, pipeline: Any) -> list[str]:
+        own = [*self.columns(pipeline), *([ERROR] if self.on_error == "keep" else [])]
+        return list(dict.fromkeys([*self.keep, *map(self._own_name, own)]))
+
+    def output_row(self, row: InputRow, answer: Answer, as_table: bool) -> Row:
+        if isinstance(answer, UserError):
+            own = {"row": row.number, ERROR: answer.cause}
+        else:
+            own = self.for_table(row, answer) if as_table else answer
+        return dict.fromkeys(self.keep) | row.kept | {self._own_name(key): value for key, value in own.items()}
+
+    def write(self, rows: Iterable[Row], columns: list[str]) -> None:
+        write_rows(self.output, rows, columns)
 
     def settings(self) -> list[Any]:
         """What the answers depend on, beside the rows and the model."""
@@ -106,12 +126,12 @@ class FileJob:
         self.pipeline, self.on_progress = pipeline, on_progress or (lambda done, total: None)
         self.rank: int = processes.process_index if processes else 0
         self.world: int = processes.num_processes if processes else 1
-        columns = [*self.keep, *map(self._own_name, self.columns(pipeline))]
+        columns = self.output_columns(pipeline)
         check_size(self.output, len(self.rows), len(columns))
         with contextlib.closing(self.rows), self._journal(model_id) as journal:
             rows = self._output_rows(journal)
             if self.rank == 0:
-                write_rows(self.output, rows, columns)
+                self.write(rows, columns)
             else:
                 for _ in rows:
                     pass
@@ -120,9 +140,34 @@ class FileJob:
             logger.warning("%s: skipped %d of %d rows", self.path, self.outcome.skipped, total)
         return self.outcome
 
+    def one_by_one(self, answer: Callable[[InputRow], Answer]) -> Iterator[tuple[InputRow, Answer]]:
+        """In place of `run`, for a caller that shares the model and writes the output."""
+        with contextlib.closing(self.rows):
+            yield from self._with_unread((row, self._settled(row, answer(row))) for row in self.rows)
+
+    def _with_unread(self, answered: Iterable[tuple[InputRow, Answer]]) -> Iterator[tuple[InputRow, Answer]]:
+        return heapq.merge(self.unread_rows, answered, key=lambda pair: pair[0].number)
+
+    def _settled(self, row: InputRow, answer: Answer) -> Answer:
+        if isinstance(answer, UserError):
+            self._on_bad_row(error := row.place.error(answer.cause, answer.code))
+        elif ERROR in answer:
+            self._skip(error := row.place.error(answer[ERROR], "nothing_written"))
+        else:
+            return answer
+        return error
+
+    def _on_unread_row(self, error: UserError, row: InputRow) -> None:
+        self._on_bad_row(error)
+        if self.on_error == "keep":
+            self.unread_rows.append((row, error))
+
     def _on_bad_row(self, error: UserError) -> None:
         if self.on_error == "stop":
             raise error
+        self._skip(error)
+
+    def _skip(self, error: UserError) -> None:
         logger.warning("skipped %s", error)
         self.outcome.skipped += 1
         if len(self.outcome.faults) < ERRORS_KEPT:
@@ -161,16 +206,15 @@ class FileJob:
 
     def _output_rows(self, journal: Journal | None) -> Iterator[Row]:
         as_table, cut = is_table(self.output), 0
-        for batch, answers in self._answered(journal):
-            for row, answer in zip(batch, answers, strict=True):
-                if isinstance(answer, UserError):
-                    self._on_bad_row(row.place.error(answer.cause, answer.code))
-            for row, answer in zip(batch, answers, strict=True):
-                if not isinstance(answer, UserError):
-                    own = self.for_table(row, answer) if as_table else answer
-                    kept = dict.fromkeys(self.keep) | row.kept
-                    yield kept | {self._own_name(key): value for key, value in own.items()}
-                    self.outcome.written, cut = self.outcome.written + 1, cut + answer["cut"]
+        batches = (
+            [(row, self._settled(row, answer)) for row, answer in zip(batch, answers, strict=True)]
+            for batch, answers in self._answered(journal)
+        )
+        for row, answer in self._with_unread(chain.from_iterable(batches)):
+            if not isinstance(answer, UserError):
+                self.outcome.written, cut = self.outcome.written + 1, cut + answer["cut"]
+            if self.on_error == "keep" or not isinstance(answer, UserError):
+                yield self.output_row(row, answer, as_table)
         self._require(self.outcome.written)
         if self.rank == 0:
             report_cut(self.path, cut, self.outcome.written)

@@ -11,7 +11,7 @@ from hf_storal.data.files.literals import cell_value, plain
 from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.data.files.row_record import Record, is_blank, shorten
 from hf_storal.errors import UserError
-from hf_storal.models.lists import all_items, bare_texts
+from hf_storal.models.lists import all_items, bare_texts, without_markup
 from hf_storal.store.digests import digest_values
 from hf_storal.text.words import fold, normalize
 
@@ -216,7 +216,8 @@ def _own_letter(label: str, offered: Candidates) -> int | None:
     letter = _LETTER.fullmatch(fold(label))
     if not letter:
         return None
-    markers = [own[: max(own.rfind(text), 0)] for own, text in zip(offered.written, offered.texts, strict=True)]
+    written = map(without_markup, offered.written)  # or <b> would be a letter
+    markers = [own[: max(own.rfind(text), 0)] for own, text in zip(written, offered.texts, strict=True)]
     letters = [found[1] if (found := _LEADING_LETTER.match(fold(marker))) else "" for marker in markers]
     return letters.index(letter[1]) if letter[1] in letters else None
 

@@ -62,15 +62,16 @@ class InputRow(NamedTuple):
     kept: dict[str, Any]  # the user's own cells, and a document's file and title
 
 
+BadRowHandler = Callable[[UserError, InputRow], None]  # the row has no `fields`, and the cells that could be read
+
+
 class CheckedRows:
     """The good rows, in a temporary file: memory stays flat, and later changes to the user's file don't reach them.
 
     `on_bad_row` gets each bad row's error, and may raise it.
     """
 
-    def __init__(
-        self, table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
-    ) -> None:
+    def __init__(self, table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: BadRowHandler) -> None:
         self.count = 0
         self.fields: set[str] = set()  # those that some row has a value for
         self.kept: dict[str, None] = {}  # the columns that some row keeps, in order
@@ -102,12 +103,16 @@ class CheckedRows:
         self._file.close()
 
 
-def _good_rows(
-    table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: Callable[[UserError], None]
-) -> Iterator[InputRow]:
+def _good_rows(table: Table, reader: RowReader, keep: Sequence[str], on_bad_row: BadRowHandler) -> Iterator[InputRow]:
     number, missing, kept_keys = 0, dict.fromkeys(keep), set(map(column_key, keep))
     name, last_good = table.name, None
     whole = cast(Record, None)  # the record that the latest part came from
+
+    def report(error: UserError, *records: Record) -> None:
+        place = getattr(error, "place", None) or Place(name, error.row or number)
+        cells = or_error(kept_cells, keep, *records)
+        names = records[0].names if records else {}
+        on_bad_row(error, InputRow(place, number, {}, names | (cells if isinstance(cells, dict) else {})))
 
     def parts() -> Iterator[Record]:
         nonlocal number, whole
@@ -115,7 +120,7 @@ def _good_rows(
             found = record if isinstance(record, UserError) else or_error(reader.split, record)
             if isinstance(found, UserError):
                 number += 1
-                on_bad_row(found)
+                report(found, *([record] if isinstance(record, Record) else []))
             elif isinstance(record, Record):
                 whole = record
                 yield from found
@@ -126,7 +131,7 @@ def _good_rows(
             kept = kept_cells(keep, whole, part)
             fields = reader.read(part)
         except UserError as error:
-            on_bad_row(error)
+            report(error, whole, part)
             continue
         missing, last_good = {column: None for column in missing if column not in kept}, whole
         yield InputRow(part.place, number, fields, whole.names | {column: kept.get(column) for column in keep})

@@ -7,9 +7,10 @@ import json
 import logging
 import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -28,12 +29,21 @@ EXCEL = ".xlsx"
 EXCEL_ROWS = 1_048_575  # below the header
 EXCEL_CHARACTERS = 32_767
 EXCEL_WHOLE_NUMBERS = 10**15  # from here on it drops digits
+NARROWEST, WIDEST = 8, 60  # a column, in characters. A longer text wraps
+ROWS_MEASURED = 50
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _NOT_WRITTEN = (".xls", ".ods", ".parquet")  # JSON Lines under such a name would pass for a damaged file
 _NUMBER = re.compile(r"[+-]?[0-9]+(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?")
 # What XML can't hold is written as _xHHHH_, and so is an underscore that would be taken for the start of that.
 _NOT_XML = re.compile("[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+class Percentage(float):
+    """A probability for people, which a table shows as a whole percentage."""
+
+    def __str__(self) -> str:
+        return f"{self:.0%}"
 
 
 def is_table(output: OutputFile | None) -> bool:
@@ -76,8 +86,14 @@ def under_own_names(row: Mapping[str, Any]) -> dict[str, Any]:
 
 def as_csv_cell(value: Any) -> Any:
     """CSV has no types, so only an apostrophe stops a spreadsheet from running a text as a formula."""
+    value = str(value) if isinstance(value, Percentage) else value
     is_formula = isinstance(value, str) and value.startswith(FORMULA_STARTS) and not _NUMBER.fullmatch(value)
     return f"'{value}" if is_formula else value
+
+
+def as_before_csv(text: str) -> str:
+    """Without the apostrophe that `as_csv_cell` gave it."""
+    return text[1:] if text[1:] and as_csv_cell(text[1:]) == text else text
 
 
 def check_size(output: OutputFile | None, rows: int, columns: int) -> None:
@@ -109,8 +125,24 @@ def _flat(value: Any) -> Any:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
 
 
-def _write_workbook(file: BinaryIO, table: Iterable[Sequence[Any]], name: str) -> None:
+def _cell_text(value: str, name: str, number: int) -> str:
+    text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+    if len(units := text.encode("utf-16-le")) > 2 * EXCEL_CHARACTERS:  # Excel counts an emoji twice
+        logger.warning("%s, row %d: a text was cut to the %d characters of a cell", name, number, EXCEL_CHARACTERS)
+        return units[: 2 * EXCEL_CHARACTERS].decode("utf-16-le", "ignore")
+    return text
+
+
+def _width(value: Any) -> int:
+    """A Chinese character is as wide as two letters. A narrow column rounds a long decimal, and keeps its value."""
+    text = "" if value is None or isinstance(value, float) else str(value)[: WIDEST + 1]
+    return sum(1 + (unicodedata.east_asian_width(character) in "WF") for character in text)
+
+
+def _write_workbook(file: BinaryIO, table: Iterator[Sequence[Any]], name: str) -> None:
     import openpyxl
+    from openpyxl.styles import Alignment, Font
+    from openpyxl.utils import get_column_letter
     from openpyxl.writer.excel import ExcelWriter
 
     book = openpyxl.Workbook(write_only=True)
@@ -118,20 +150,30 @@ def _write_workbook(file: BinaryIO, table: Iterable[Sequence[Any]], name: str) -
     sheet = book.create_sheet("results")
     sheet.freeze_panes = "A2"
 
+    bold, wrapped = Font(bold=True), Alignment(wrap_text=True)
+
     def cell(value: Any, number: int) -> Any:
-        if not (isinstance(value, str) or (isinstance(value, int) and abs(value) >= EXCEL_WHOLE_NUMBERS)):
+        is_text = isinstance(value, str) or (isinstance(value, int) and abs(value) >= EXCEL_WHOLE_NUMBERS)
+        if not (is_text or isinstance(value, Percentage)):
             return value
-        text = _NOT_XML.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
-        if len(units := text.encode("utf-16-le")) > 2 * EXCEL_CHARACTERS:  # Excel counts an emoji twice
-            logger.warning("%s, row %d: a text was cut to the %d characters of a cell", name, number, EXCEL_CHARACTERS)
-            text = units[: 2 * EXCEL_CHARACTERS].decode("utf-16-le", "ignore")
-        made = openpyxl.cell.WriteOnlyCell(sheet, text)
-        made.data_type = "s"  # openpyxl takes "=1" for a formula, and "#N/A" for an error
-        made.quotePrefix = text.startswith(FORMULA_STARTS)  # so would Excel, once the cell is edited
+        made = openpyxl.cell.WriteOnlyCell(sheet, _cell_text(str(value), name, number) if is_text else round(value, 2))
+        if is_text:
+            made.data_type = "s"  # openpyxl takes "=1" for a formula, and "#N/A" for an error
+            made.quotePrefix = str(value).startswith(FORMULA_STARTS)  # so would Excel, once the cell is edited
+        else:
+            made.number_format = "0%"
+        if number == 1:
+            made.font = bold
+        if _width(value) > NARROWEST:
+            made.alignment = wrapped
         return made
 
     try:
-        for number, values in enumerate(table, 1):
+        top = list(islice(table, ROWS_MEASURED))
+        for place, column in enumerate(zip(*top, strict=True), 1):
+            width = min(max(NARROWEST, *map(_width, column)), WIDEST)
+            sheet.column_dimensions[get_column_letter(place)].width = width + 2
+        for number, values in enumerate(chain(top, table), 1):
             sheet.append([cell(value, number) for value in values])
         # book.save would leave the archive open after a failure, to complain when it is collected.
         with ZipFile(file, "w", ZIP_DEFLATED) as archive:

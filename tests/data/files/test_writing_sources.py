@@ -14,7 +14,7 @@ SOURCES = ["Be kind. # A fox ran. # red hen # barn", "Wait."]
 
 
 def read_writing_sources(path, task, options=None):
-    def stop(error):
+    def stop(error, row):
         raise error
 
     with closing(
