@@ -35,6 +35,8 @@ _LAZY = {
     "Question": "inference.pickers.picker",
     "Scores": "inference.pickers.picker",
     "predict_file": "evaluation.predicting",
+    "load_tagger": "inference.teaching.tagger",
+    "load_quizzer": "inference.teaching.quizzer",
     "load_writer": "inference.writer",
     "MoralWritingPipeline": "inference.writer",
     "read_choices": "data.files.reading",

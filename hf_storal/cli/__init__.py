@@ -36,6 +36,8 @@ COMMANDS: dict[str, Command | Group] = {
     "run": Command("run a recipe: a tree of stages", parsers.parse_run, "train:run"),
     "predict": Command("pick a candidate for each story", parsers.parse_predict, "predict:predict"),
     "write": Command("write each story's moral, or each moral's story", parsers.parse_write, "predict:write"),
+    "tag": Command("say which themes or lessons each story teaches", parsers.parse_tag, "teaching:tag"),
+    "quiz": Command("make a multiple-choice quiz of stories", parsers.parse_quiz, "teaching:quiz"),
     "evaluate": Command("measure accuracy on a labelled file", parsers.parse_evaluate, "evaluate:evaluate"),
     "compare": Command(
         "test two stages or prediction files against each other", parsers.parse_compare, "results:compare"

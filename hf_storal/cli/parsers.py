@@ -74,12 +74,14 @@ def add_bank_options(parser: Parser) -> None:
     parser.add_argument("--top_k", type=int, help="How many of the best to list. For a bank, 5 by default.")
 
 
-def add_job_options(parser: Parser) -> None:
-    parser.add_argument(
-        "--output", help="A .jsonl, .csv, .tsv or .xlsx file, instead of stdout. A stopped job resumes."
-    )
+def add_job_options(parser: Parser, formats: str = ".jsonl, .csv, .tsv or .xlsx") -> None:
+    parser.add_argument("--output", help=f"A {formats} file, instead of stdout. A stopped job resumes.")
     parser.add_argument("--keep", nargs="+", metavar="COLUMN", help="The file's columns to copy into the output.")
-    parser.add_argument("--on_error", default="stop", help="At a bad row: stop, or skip to name it and go on.")
+    parser.add_argument(
+        "--on_error",
+        default="stop",
+        help="At a bad row: stop; skip, to name it and go on; or keep, to give it a row with its `error` too.",
+    )
 
 
 def add_group_by(parser: Parser) -> None:
@@ -122,6 +124,30 @@ def parse_write(parser: Parser, argv: list[str]) -> Namespace:
     parser.add_argument("--precision", help=f"{PRECISION_HELP} By default float32, but auto for the default.")
     parser.add_argument("--max_seq_length", type=int, help=LENGTH_HELP)
     add_job_options(parser)
+    return parser.parse_intermixed_args(argv)
+
+
+def parse_tag(parser: Parser, argv: list[str]) -> Namespace:
+    parser.description = "Give each story a probability for each theme or lesson. Several may apply, or none."
+    add_model_and_file(parser)
+    given = parser.add_mutually_exclusive_group(required=True)
+    given.add_argument("--tags", nargs="+", metavar="TAG", help="Themes, such as honesty, or lessons as sentences.")
+    given.add_argument("--tags_file", metavar="FILE", help="A file with a tag a line, or with a `tag` column.")
+    parser.add_argument("--threshold", type=float, default=0.5, help="The score from which a tag applies.")
+    add_job_options(parser)
+    return parser.parse_intermixed_args(argv)
+
+
+def parse_quiz(parser: Parser, argv: list[str]) -> Namespace:
+    parser.description = "Give each story its moral and three wrong answers. A row that has its options is copied."
+    parser.add_argument("model", nargs="?", help="A chat model's folder or Hub id, or a server. By default SmolLM3-3B.")
+    parser.add_argument("file", help="Stories, with their morals if you have them; or a quiz to convert. - is stdin.")
+    add_read_options(parser)
+    parser.add_argument("--seed", type=int, default=0, help="The same seed and file give the same quiz.")
+    parser.add_argument("--ranker", help="The model that checks the wrong answers. By default as for `write`.")
+    parser.add_argument("--precision", help=f"{PRECISION_HELP} By default float32, but auto for the default.")
+    parser.add_argument("--max_seq_length", type=int, help=LENGTH_HELP)
+    add_job_options(parser, ".xlsx, .csv, .tsv, .jsonl, .gift (for Moodle) or .html (to print)")
     return parser.parse_intermixed_args(argv)
 
 
@@ -237,11 +263,11 @@ def parse_push(parser: Parser, argv: list[str]) -> Namespace:
 
 
 def parse_app(parser: Parser, argv: list[str]) -> Namespace:
-    parser.description = "Serve a page and JSON routes that pick or write a moral."
+    parser.description = "Serve a page and JSON routes that write or choose a moral, tag a story and make a quiz."
     parser.add_argument("model", metavar="MODEL", nargs="?", help=MODEL_HELP)
     add_model_options(parser)
     parser.add_argument("--morals", metavar="FILE", help="the bank to suggest from, in place of the bundled one")
-    parser.add_argument("--writer", metavar="MODEL", help="the model that writes morals; by default an English one")
+    parser.add_argument("--writer", metavar="MODEL", help="the model that writes morals and quizzes")
     parser.add_argument(
         "--host",
         default="127.0.0.1",

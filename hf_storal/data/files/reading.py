@@ -7,7 +7,7 @@ from datasets import Dataset, Features, Value
 
 from hf_storal.data.files.choice_layout import is_choice
 from hf_storal.data.files.choices import ChoiceReader
-from hf_storal.data.files.columns import TITLES, find_column, first_of, is_answer
+from hf_storal.data.files.columns import NAMES, TITLES, find_column, first_of, is_answer
 from hf_storal.data.files.kinds import CHOICE, Asked
 from hf_storal.data.files.mapped import mapped_dataset
 from hf_storal.data.files.read_options import ReadOptions
@@ -17,6 +17,7 @@ from hf_storal.data.files.story import lone_text, read_moral, read_story
 from hf_storal.data.files.table import Table
 
 _ROWS_SEARCHED_FOR_CANDIDATES = 30
+_TAG_COLUMNS = ("tag", "tags", "theme", "themes", "标签", "主题", *NAMES["moral"])
 _STORY_COLUMNS = ("story", "title", "file")
 
 
@@ -120,6 +121,19 @@ def read_morals(path: str | Path, **options: Any) -> list[str]:
     table = Table.open(path, ReadOptions(**options).splitting("line"))
     morals = (read_moral(row, lone_text(row) or row.column("moral", table.options)) for row in table.records())
     return list(dict.fromkeys(morals))
+
+
+def read_tags(path: str | Path, **options: Any) -> list[str]:
+    """The distinct texts of a document with one a line, or of a column of tags, themes or morals."""
+    table = Table.open(path, ReadOptions(**options).splitting("line"))
+
+    def tag(row: Record) -> str:
+        key = lone_text(row) or first_of(_TAG_COLUMNS, row.cells)
+        if not key:
+            raise row.error(f"no 'tag' column (found: {row.listed_headers()}); add that header, or save it as .txt")
+        return read_moral(row, key)
+
+    return list(dict.fromkeys(map(tag, table.records())))
 
 
 def story_reader(table: Table) -> RowReader:

@@ -93,6 +93,7 @@ class Picker:
         identity: A text that changes whenever its answers would. Stages and stopped jobs go by it.
         is_calibrated: Whether its scores have a `threshold`.
         is_quick_on_banks: Whether a story costs about the same against any size of bank.
+        only_answers_questions: Whether it can't score a candidate by itself, so that a tag is asked as yes or no.
         rows_at_once: How many rows it works best on. By default, as many as fill a few passes through a network.
 
     Example:
@@ -109,6 +110,7 @@ class Picker:
     identity: str
     is_calibrated: bool = False
     is_quick_on_banks: bool = False
+    only_answers_questions: bool = False
     rows_at_once: int | None = None
 
     def __init_subclass__(cls) -> None:

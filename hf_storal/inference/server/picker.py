@@ -25,6 +25,8 @@ TURNS_AT_ONCE = 4  # so that few requests wait for the slowest
 
 
 class ServerPicker(Picker):
+    only_answers_questions = True
+
     def __init__(self, chat: Chat, options: Options) -> None:
         self.chat, self.options, self.prompt, self.has_warned = chat, options, options.prompt or "", False
         self.rows_at_once = TURNS_AT_ONCE * chat.in_flight

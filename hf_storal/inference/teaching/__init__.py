@@ -1,0 +1,1 @@
+"""Jobs for a class: tagging stories, and making a quiz of them."""
