@@ -8,12 +8,17 @@ import secrets
 import socket
 import sys
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 
 from hf_storal.cli.opening import open_pipeline, own_bank
 from hf_storal.cli.parsers import TOKEN_VARIABLE
 from hf_storal.errors import UserError
+from hf_storal.inference.open import DEFAULT
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.pipeline import bank_scorings
-from hf_storal.inference.writer import load_writer
+from hf_storal.inference.writer.facade import Writer
+from hf_storal.inference.writer.open import load_writer, ranks_itself
 from hf_storal.serving.server import serve
 from hf_storal.serving.service import Service
 
@@ -28,14 +33,19 @@ def app(args: Namespace) -> None:
     pipe = open_pipeline(args)
     if morals and not pipe.can_suggest:
         raise UserError(f"{args.model} can't suggest from --morals: that needs scoring {bank_scorings()}")
-    # One that is named loads now, so that a mistake in its name shows here and not on the page.
-    writer = load_writer(args.writer, task="st2mo") if args.writer else None
-
-    service = Service(pipe, morals, (lambda: writer) if writer else None)
-    name, token = args.model or "the default model 默认模型", own_token or new_token
+    service = Service(pipe, morals, _writer_opener(args))
+    name, token = Member.parse(args.model or DEFAULT).describe(), own_token or new_token
     serve(service, name, args.host, args.port, token, lambda address: _announce(address, own_token, new_token))
     if service.turns.is_busy:
         os._exit(0)  # a model's call can't be interrupted, and Python would wait for it
+
+
+def _writer_opener(args: Namespace) -> Callable[[], Writer]:
+    if args.writer:  # it loads now, so that a mistake in its name shows here and not on the page
+        writer = load_writer(args.writer, task="st2mo")
+        return lambda: writer
+    # A server writes for itself. So does the default, which another precision would load a second time.
+    return partial(load_writer, args.model, precision=args.precision) if ranks_itself(args.model) else load_writer
 
 
 def _announce(address: str, own_token: str | None, new_token: str | None) -> None:

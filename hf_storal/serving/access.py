@@ -34,7 +34,8 @@ class RequireToken:
         if _is_open(request) or self._has_token(request):
             return self.app
         if is_page and "text/html" in request.headers.get("Accept", ""):
-            form = browser.token_form(was_wrong="token" in request.query_params)
+            language = request.query_params.get("lang") or request.headers.get("Accept-Language", "")[:2]
+            form = browser.token_form("token" in request.query_params, language)
             return HTMLResponse(form, HTTPStatus.UNAUTHORIZED, CHALLENGE)
         cause = "the token is missing or wrong; send the header Authorization: Bearer TOKEN"
         return problem(HTTPStatus.UNAUTHORIZED, cause, CHALLENGE)

@@ -5,7 +5,8 @@ from functools import cache
 
 from hf_storal.data.bundled import sample_pairs
 
-FABLES = 4  # the first of the bundled sample, in each language
+# By their places in the bundled sample: those that children read first in each language, however a model does on them.
+FABLES = {"en": (0, 1, 3, 4), "zh": (0, 2, 5, 8)}
 
 
 @dataclass(frozen=True)
@@ -17,9 +18,10 @@ class Example:
 
 
 @cache
+def examples_in(language: str) -> list[Example]:
+    sample = [sample_pairs(language)[at] for at in FABLES[language]]
+    return [Example(**fable, candidates=sorted(each["moral"] for each in sample)) for fable in sample]
+
+
 def examples() -> list[Example]:
-    found = []
-    for language in ("en", "zh"):
-        sample = sample_pairs(language)[:FABLES]
-        found += [Example(**fable, candidates=sorted(each["moral"] for each in sample)) for fable in sample]
-    return found
+    return [example for language in FABLES for example in examples_in(language)]

@@ -5,13 +5,16 @@ from collections.abc import Iterator
 
 import gradio as gr
 from starlette.middleware import Middleware
+from starlette.routing import Route
 
 from hf_storal.serving import browser
 from hf_storal.serving.access import RequireToken
-from hf_storal.serving.limits import MAX_REQUESTS, MAX_UPLOAD_BYTES
-from hf_storal.serving.page import build_page
+from hf_storal.serving.limits import MAX_REQUESTS
+from hf_storal.serving.page import Page
+from hf_storal.serving.presses import Presses
 from hf_storal.serving.receiving import limit_page_bodies, upload_routes
 from hf_storal.serving.routes import build_routes
+from hf_storal.serving.samples import SAMPLE_ROUTE
 from hf_storal.serving.service import Service
 from hf_storal.serving.visitor_files import VisitorFiles, environment
 
@@ -21,10 +24,12 @@ def running(
     service: Service, model_name: str, files: VisitorFiles, host: str, port: int | None, token: str | None
 ) -> Iterator[gr.Blocks]:
     """Within it, the page and the routes are served in the background."""
-    page = build_page(service, model_name, files)
+    presses = Presses()
+    page = Page(service, model_name, files, presses).blocks
     try:
         with environment(GRADIO_DEBUG="0"):  # or `launch` would never return
-            _launch(page, service, files, host, port, token)
+            routes = [*build_routes(service), *upload_routes(files), presses.route(), SAMPLE_ROUTE]
+            _launch(page, routes, host, port, token)
         yield page
     finally:
         service.turns.close()
@@ -34,9 +39,7 @@ def running(
             page.server.close()
 
 
-def _launch(
-    page: gr.Blocks, service: Service, files: VisitorFiles, host: str, port: int | None, token: str | None
-) -> None:
+def _launch(page: gr.Blocks, routes: list[Route], host: str, port: int | None, token: str | None) -> None:
     theme = gr.themes.Default(primary_hue="blue", font=["system-ui", "sans-serif"], font_mono=["monospace"])
     guards = [Middleware(RequireToken, token)] if token else []
     page.launch(
@@ -52,11 +55,11 @@ def _launch(
         footer_links=[],
         theme=theme.set(body_text_color_subdued="*neutral_500"),
         css=browser.CSS,
+        head=browser.HEAD,
         quiet=True,
         prevent_thread_lock=True,
-        max_file_size=MAX_UPLOAD_BYTES,
         app_kwargs={
-            "routes": [*build_routes(service), *upload_routes(files)],
+            "routes": routes,
             "middleware": [*guards, Middleware(limit_page_bodies)],
             "openapi_url": None,
         },

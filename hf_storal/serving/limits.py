@@ -2,13 +2,14 @@
 
 MAX_CHARACTERS = 50_000  # of a story and its candidates or bank, together
 MAX_BANK = 1_000  # morals sent with a request
+MAX_TAGS = 100
 MAX_BODY_BYTES = 1_000_000  # room for MAX_CHARACTERS, even if JSON escapes each in twelve bytes
 MAX_FILE_BYTES = 5_000_000
 MAX_FILE_ROWS = 1_000
 MAX_REQUESTS = 32  # waiting or at work; fewer than the server's 40 threads, so that one is free to refuse the next
 
-# Gradio refuses in English only. Up to these sizes, the page says why in its own words.
-MAX_UPLOAD_BYTES = 4 * MAX_FILE_BYTES
+MAX_UPLOAD_BYTES = MAX_FILE_BYTES + 10_000  # with room for the form around the file
+# Gradio refuses in English only. Up to this size, the page says why in its own words.
 MAX_PAGE_BODY_BYTES = 4 * MAX_BODY_BYTES
 
 # Uploads and their results. Past any of these, the oldest go.

@@ -10,7 +10,7 @@ import gradio as gr
 from gradio.context import LocalContext
 
 # A page asks, and then connects for the reply. If it is closed in between, Gradio never learns of it.
-CONNECTING_SECONDS = 5
+CONNECTING_SECONDS = 20  # which a slow phone or a busy server may need
 
 
 def is_awaited(page: gr.Blocks) -> Callable[[], bool]:

@@ -11,8 +11,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from hf_storal.serving.limits import MAX_BODY_BYTES, MAX_PAGE_BODY_BYTES, MAX_UPLOAD_BYTES
-from hf_storal.serving.refusals import HUNG_UP
+from hf_storal.serving.limits import MAX_PAGE_BODY_BYTES, MAX_UPLOAD_BYTES
+from hf_storal.serving.refusals import FILE_TOO_LARGE, HUNG_UP
 from hf_storal.serving.routes import limit_body, problem
 from hf_storal.serving.visitor_files import VisitorFiles
 
@@ -49,7 +49,7 @@ def upload_routes(files: VisitorFiles) -> list[Route]:
 
 
 def limit_page_bodies(app: ASGIApp) -> ASGIApp:
-    for_upload = limit_body(app, MAX_UPLOAD_BYTES + MAX_BODY_BYTES)  # with room for the form around the file
+    for_upload = limit_body(app, MAX_UPLOAD_BYTES, FILE_TOO_LARGE.english)
     for_others = limit_body(app, MAX_PAGE_BODY_BYTES)
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:

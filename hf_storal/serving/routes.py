@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncIterator
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -15,21 +15,24 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hf_storal.data.files.row_record import shorten
+from hf_storal.inference.teaching.tagger import THRESHOLD
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.ranking import Ranking
-from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS
+from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS, MAX_TAGS
 from hf_storal.serving.refusals import BUSY, TOO_LARGE, Refusal
 from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Service
 from hf_storal.serving.turns import only_while
 
 CUT_HEADER = "X-Story-Cut"
 DESCRIPTION = (
-    f"Picks, suggests or writes a story's moral. A request may hold {MAX_BODY_BYTES:,} bytes, and {MAX_CHARACTERS:,} "
+    f"Picks, suggests or writes a story's moral, tags the story, or makes a quiz item of it. "
+    f"A request may hold {MAX_BODY_BYTES:,} bytes, and {MAX_CHARACTERS:,} "
     f"characters of text in all. They are answered one at a time, and {MAX_REQUESTS} may be under way."
 )
 
 Text = Annotated[str, StringConstraints(pattern=r"\S")]
-Cut = Annotated[bool | None, Field(description="On the best: whether the model read only part of the story.")]
+Cut = Annotated[bool | None, Field(description="On the first: whether the model read only part of the story.")]
+Seed = Annotated[int, Field(ge=0, lt=2**32, description="The same seed gives the same text.")]
 TopK = Annotated[int, Field(ge=1, le=MAX_BANK, description="How many to give, at most.")]
 
 
@@ -53,8 +56,20 @@ class Suggest(Question):
 
 
 class Write(Question):
-    seed: int = Field(0, ge=0, lt=2**32, description="The same seed gives the same morals.")
+    seed: Seed = 0
     top_k: TopK = WRITTEN
+
+
+class Tag(Question):
+    tags: list[Text] = Field(
+        min_length=1, description=f"Up to {MAX_TAGS} themes or sentences.", examples=[["perseverance", "honesty"]]
+    )
+    threshold: float = Field(THRESHOLD, ge=0, le=1, description="The score from which a tag applies.")
+
+
+class Quiz(Question):
+    moral: Text | None = Field(None, description="The right answer. By default the model writes one.")
+    seed: Seed = 0
 
 
 class Choice(BaseModel):
@@ -71,6 +86,23 @@ class Written(BaseModel):
     score: float = Field(description="Its share among the drafts that were kept.")
     warning: str | None = Field(None, description="Its fault, where every draft had one.")
     cut: Cut = None
+
+
+class Tagged(BaseModel):
+    tag: str
+    score: float = Field(description="The probability that the story teaches it, whatever the other tags.")
+    applies: bool
+    cut: Cut = None
+
+
+class Item(BaseModel):
+    story: str = Field(description="Without any moral that it ended with.")
+    candidates: list[str]
+    label: int = Field(description="The right one's place, from 0.")
+    moral_source: Literal["given", "written"]
+    kinds: list[str] = Field(description="Of each candidate: moral, plot, opposite or other.")
+    warning: str = Field(description="What to look at before using it, if anything.")
+    cut: bool
 
 
 class Problem(BaseModel):
@@ -123,6 +155,16 @@ def build_routes(service: Service) -> list[Route]:
         """Write morals, best first, and perhaps none. For a language that the writer lacks, use /v1/suggest."""
         return sent(service.write(asked.story, asked.seed, asked.top_k), response)
 
+    @api.post("/v1/tag", operation_id="tag", response_model=list[Tagged], **common)
+    def tag(asked: Tag, response: Response) -> Any:
+        """Say which themes or lessons a story teaches, in the order given. Several may apply, or none."""
+        return sent(service.tag(asked.story, asked.tags, asked.threshold), response)
+
+    @api.post("/v1/quiz", operation_id="quiz", response_model=Item, **common)
+    def quiz(asked: Quiz, response: Response) -> Any:
+        """Make a multiple-choice item: the story's moral, among wrong answers that tempt."""
+        return sent([service.quiz(asked.story, asked.moral, asked.seed)], response)[0]
+
     @api.get("/healthz", operation_id="health")
     async def health() -> dict[str, str]:
         """The server is up. This never waits for the model."""
@@ -173,7 +215,7 @@ def describe(fault: dict[str, Any]) -> str:
     return f"{shorten(str(name))}{''.join(f'[{place}]' for place in places)}: {cause}"
 
 
-def limit_body(app: ASGIApp, limit: int) -> ASGIApp:
+def limit_body(app: ASGIApp, limit: int, cause: str = "") -> ASGIApp:
     """Starlette's own limit answers in plain text, and does not say what the limit is."""
 
     async def limited(scope: Scope, receive: Receive, send: Send) -> None:
@@ -184,7 +226,7 @@ def limit_body(app: ASGIApp, limit: int) -> ASGIApp:
             message = await receive()
             size += len(message.get("body", b""))
             if size > limit:
-                raise HTTPException(TOO_LARGE, f"the body is over the limit of {limit:,} bytes")
+                raise HTTPException(TOO_LARGE, cause or f"the body is over the limit of {limit:,} bytes")
             return message
 
         await app(scope, counting, send)

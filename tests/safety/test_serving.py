@@ -57,15 +57,16 @@ class Visitor(httpx.Client):
     def upload(self, name, text):
         return self.post("/gradio_api/upload", files={"files": (name, text)}).raise_for_status().json()[0]
 
-    def press(self, name, data, session):
+    def press(self, session, story="", file=None):
         """As the page's script does."""
         events = self.get("/config").json()["dependencies"]
-        index = next(event["id"] for event in events if event["api_name"] == name)
+        index = next(event["id"] for event in events if event["api_name"] == "answer")
+        data = [str(next(_numbers)), file, "en", "choose", story, "Keep going.\nShare.", "", ""]
         body = {"data": data, "fn_index": index, "session_hash": session}
         self.post("/gradio_api/queue/join", json=body).raise_for_status()
 
     def send_file(self, name, text, session):
-        self.press("rank_file", [{"path": self.upload(name, text), "meta": {"_type": "gradio.FileData"}}], session)
+        self.press(session, file={"path": self.upload(name, text), "meta": {"_type": "gradio.FileData"}})
 
     @contextlib.contextmanager
     def replies(self, session):
@@ -78,6 +79,9 @@ class Visitor(httpx.Client):
         self.send_file(name, text, session)
         with self.replies(session) as replies:
             return next(replies)
+
+    def result_address(self, name, text):
+        return "/" + re.search(r'href="([^"]*\.csv)"', self.answer_file(name, text)[0])[1]
 
     def has_room(self):
         """A file with no stories needs a place, but not the model."""
@@ -223,9 +227,9 @@ def test_guessing_a_files_content_does_not_find_it(serve):
         uploads = [visitor.upload(name, TALES) for name in ("tales.csv", "guess.csv")]
         guessed = Path(uploads[1]).with_name("tales.csv")
         assert visitor.get(f"/gradio_api/file={guessed}").status_code == 403
-        first, second = (visitor.answer_file("tales.csv", TALES)[1]["value"] for _ in range(2))
-        assert first["path"] != second["path"]
-        assert SECRET in visitor.get(first["url"]).text
+        first, second = (visitor.result_address("tales.csv", TALES) for _ in range(2))
+        assert first != second
+        assert SECRET in visitor.get(first).text
 
     serve(visit)
 
@@ -236,11 +240,19 @@ def test_beyond_loopback_everything_but_health_needs_the_printed_token(serve, ca
         token = re.fullmatch(r"http://localhost:\d+/\?token=([\w-]{32})", stranger.printed)[1]
         with Visitor(stranger.printed, headers={"Authorization": f"Bearer {token}"}) as program:
             assert program.post("/v1/pick", json=PICK).status_code == 200
-            result = program.answer_file("tales.csv", TALES)[1]["value"]["url"]
+            result = program.result_address("tales.csv", TALES)
             assert SECRET in program.get(result).text
             described = program.get("/openapi.json").json()
-        gradio = ["upload", "queue/join", "queue/data", "call/rank", "cancel", "heartbeat/a", "startup-events"]
-        paths = ["/", "/?token=x", "/config", "/v1/write", result, *(f"/gradio_api/{name}" for name in gradio)]
+        gradio = ["upload", "queue/join", "queue/data", "call/answer", "cancel", "heartbeat/a", "startup-events"]
+        paths = [
+            "/",
+            "/?token=x",
+            "/config",
+            "/v1/write",
+            "/presses/1",
+            result,
+            *(f"/gradio_api/{name}" for name in gradio),
+        ]
         for path, method in itertools.product(paths, ("GET", "POST")):
             refusal = stranger.request(method, path)
             assert (refusal.status_code, refusal.headers["WWW-Authenticate"]) == (401, "Bearer"), path
@@ -285,7 +297,7 @@ def test_a_closed_pages_presses_are_dropped(serve, model):
     def visit(visitor):
         with model.held():
             for _ in range(PLACES + 1):
-                visitor.press("rank", [long_story(), "Keep going.\nShare."], "tab")
+                visitor.press("tab", long_story())
             with visitor.replies("tab") as replies:
                 assert "already waiting" in next(replies)[0]
                 assert model.at_work.wait(PATIENCE)
@@ -344,7 +356,7 @@ def test_sigterm_answers_everyone_and_exits_though_the_model_never_finishes(tiny
         try:
             visitor = Visitor(server.stdout.readline().strip())
             visitor.answer_file("tales.csv", TALES)
-            visitor.press("rank", [long_story(), "Keep going.\nShare."], "tab")
+            visitor.press("tab", long_story())
             with visitor.replies("tab") as replies:
                 assert server.stdout.readline() == "at work\n"
                 connections = visitor.fill_queue(PLACES - 1)
@@ -352,7 +364,7 @@ def test_sigterm_answers_everyone_and_exits_though_the_model_never_finishes(tiny
                 for response in [connection.getresponse() for connection in connections]:
                     assert response.status == 503 and "stopping" in json.load(response)["detail"]
                 server.terminate()  # as an impatient user would
-                assert "服务器正在关闭" in next(replies)[0]
+                assert "is stopping" in next(replies)[0]
             assert server.wait(PATIENCE) == 0
         finally:
             server.kill()

@@ -6,20 +6,9 @@ import pytest
 
 from hf_storal import load_pipeline
 from hf_storal.inference.pickers.blend_record import BlendRecord, Member
-from hf_storal.inference.writer import CannotWrite
-from hf_storal.models.texts import is_chinese
 from hf_storal.serving.service import Service
 from hf_storal.serving.visitor_files import visitor_files
-
-
-def writer(story, seed, top_k):
-    """A tiny model writes no sentence, so this stands in for one that writes English."""
-    if is_chinese(story):
-        raise CannotWrite("it does not write Chinese", "cannot_write", "input", 1)
-    if "retold" in story:
-        return [{"moral": story, "score": 1.0, "warning": "it only retells the story", "cut": False}]
-    drafts = [{"moral": f"<b>Moral</b> {seed + at}.", "score": 0.5**at} for at in (1, 2)]
-    return [drafts[0] | {"cut": len(story) > 10_000}, drafts[1]][:top_k]
+from tests.scripted import scripted_writer
 
 
 @pytest.fixture(scope="session")
@@ -33,7 +22,7 @@ def pipe(tiny_bert, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def service(pipe):
-    return Service(pipe, open_writer=lambda: writer)
+    return Service(pipe, open_writer=scripted_writer)
 
 
 @pytest.fixture(scope="module")

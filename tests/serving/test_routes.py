@@ -8,8 +8,10 @@ import pytest
 
 from hf_storal import load_pipeline
 from hf_storal.data.bundled import bundled_morals, sample_pairs
+from hf_storal.inference.teaching.tagger import Tagger
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_PAGE_BODY_BYTES, MAX_REQUESTS
 from hf_storal.serving.service import Service
+from tests.scripted import NO_STORY
 from tests.toy_picker import LetterPairs
 
 httpx = pytest.importorskip("httpx")
@@ -29,7 +31,7 @@ def post(client, route, body):
     return client.post(route, content=body if isinstance(body, bytes) else json.dumps(body))
 
 
-def test_the_routes_give_the_pipelines_lists(client, pipe):
+def test_the_routes_give_the_pipelines_lists(client, pipe, service):
     pasted = {"story": STORY, "candidates": ["____", *(f"- {moral}" for moral in MORALS), "- Share."]}
     assert post(client, "/v1/pick", PICK).json() == pipe(PICK)
     assert post(client, "/v1/pick", pasted | {"top_k": 2}).json() == pipe(pasted)[:2]
@@ -37,20 +39,24 @@ def test_the_routes_give_the_pipelines_lists(client, pipe):
     own = {"story": STORY, "morals": MORALS, "top_k": 2}
     assert post(client, "/v1/suggest", own).json() == pipe.suggest(STORY, MORALS, 2)
     written = post(client, "/v1/write", {"story": STORY, "seed": 6, "top_k": 1})
-    assert written.json() == [{"moral": "<b>Moral</b> 7.", "score": 0.5, "cut": False}]
-    assert "retells" in post(client, "/v1/write", {"story": "A tale retold."}).json()[0]["warning"]
+    assert written.json() == service.writer()(STORY, seed=6, top_k=1) != service.writer()(STORY, top_k=1)
+    assert post(client, "/v1/write", {"story": NO_STORY}).json() == []
+    tagged = post(client, "/v1/tag", {"story": STORY, "tags": ["sleep", *MORALS], "threshold": 0}).json()
+    assert tagged == Tagger(pipe.picker)(STORY, ["sleep", *MORALS], threshold=0)
+    item = post(client, "/v1/quiz", {"story": STORY, "moral": "Keep going.", "seed": 2}).json()
+    assert item == service.quizzer()(STORY, "Keep going.", seed=2)
 
 
 def test_an_answer_and_its_header_say_whether_the_story_was_cut(client):
     for story, was_cut in ((STORY, False), ("a " * 20_000, True)):
-        for route, body in (("pick", PICK), ("suggest", {}), ("write", {})):
+        for route, body in (("pick", PICK), ("suggest", {}), ("write", {}), ("tag", {"tags": MORALS})):
             reply = post(client, f"/v1/{route}", body | {"story": story})
             assert (reply.json()[0]["cut"], reply.headers["X-Story-Cut"]) == (was_cut, str(was_cut).lower())
 
 
 def test_the_description_has_our_routes_alone_and_its_examples_work(client):
     described = client.get("/openapi.json").json()
-    assert set(described["paths"]) == {"/v1/pick", "/v1/suggest", "/v1/write", "/healthz"}
+    assert set(described["paths"]) == {"/v1/pick", "/v1/suggest", "/v1/write", "/v1/tag", "/v1/quiz", "/healthz"}
     assert {"413", "422", "429"} < set(described["paths"]["/v1/pick"]["post"]["responses"])
     fields = described["components"]["schemas"]["Pick"]["properties"]
     assert post(client, "/v1/pick", {name: fields[name]["examples"][0] for name in PICK}).status_code == 200
@@ -77,6 +83,12 @@ MISTAKES = [
     ("suggest", {"story": STORY, "morals": ["a"] * (MAX_BANK + 1)}, 413, "the limit is 1,000"),
     ("write", {"story": "龟兔赛跑"}, 422, "^it does not write Chinese.*/v1/suggest"),
     ("write", {"story": STORY, "seed": "1"}, 422, "seed: .*integer"),
+    ("tag", {"story": STORY, "tags": []}, 422, "tags: .*at least 1"),
+    ("tag", {"story": STORY, "tags": ["a", "--"]}, 422, "tag 2 has no words"),
+    ("tag", {"story": STORY, "tags": ["a"] * 101}, 413, "101 tags, and the limit is 100"),
+    ("tag", {"story": STORY, "tags": ["a"], "threshold": 2}, 422, "threshold: "),
+    ("quiz", {"story": NO_STORY}, 422, "wrote no moral"),
+    ("quiz", {"story": STORY, "moral": " "}, 422, "moral: is empty"),
     ("other", PICK, 404, "Not Found"),
 ]
 
@@ -96,7 +108,7 @@ def test_a_body_sent_as_a_form_is_told_the_header(client):
 
 
 def test_the_page_takes_no_endless_body(client):
-    assert post(client, "/gradio_api/call/rank", {"data": ["a" * MAX_PAGE_BODY_BYTES, ""]}).status_code == 413
+    assert press(client, "a" * MAX_PAGE_BODY_BYTES, []).status_code == 413
 
 
 def test_an_upload_is_one_file_and_stays_in_its_folder(page, files):
@@ -108,6 +120,8 @@ def test_an_upload_is_one_file_and_stays_in_its_folder(page, files):
         kept = Path(upload(name).json()[0])
         assert (kept.resolve().parent.parent, kept.read_text()) == (files.served, "A fox.")
     assert [upload().status_code, upload("a.txt", "b.txt").status_code] == [400, 400]
+    large = httpx.post(f"{page.local_url}gradio_api/upload", files={"files": ("a", b"a" * 6_000_000)}, trust_env=False)
+    assert large.status_code == 413 and "5 MB" in large.text
 
 
 def test_a_full_queue_refuses_while_the_model_is_still_at_work(client, pipe, model_held):
@@ -133,13 +147,18 @@ def test_a_press_whose_page_never_connects_for_the_reply_is_dropped(client, serv
     monkeypatch.setattr("hf_storal.serving.presence.CONNECTING_SECONDS", 0.1)
     monkeypatch.setattr(service, "pick", pick)
     with model_held():
-        post(client, "/gradio_api/call/rank", {"data": [STORY, "\n".join(MORALS)]})
+        press(client, STORY, MORALS)
         assert ended.wait(30)
 
 
+def press(client, story, candidates):
+    data = ["1", None, "zh", "choose", story, "\n".join(candidates), "", ""]
+    return post(client, "/gradio_api/call/answer", {"data": data})
+
+
 def on_the_page(client, story, candidates):
-    event = post(client, "/gradio_api/call/rank", {"data": [story, "\n".join(candidates)]}).json()["event_id"]
-    return json.loads(client.get(f"/gradio_api/call/rank/{event}").text.rpartition("data: ")[2])[0]
+    event = press(client, story, candidates).json()["event_id"]
+    return json.loads(client.get(f"/gradio_api/call/answer/{event}").text.rpartition("data: ")[2])[0]
 
 
 def test_eight_clients_get_the_answers_that_one_does(client):
@@ -155,7 +174,7 @@ def test_eight_clients_get_the_answers_that_one_does(client):
     with ThreadPoolExecutor(8) as clients:
         together = list(clients.map(ask, range(8)))
     assert together == list(map(ask, range(8)))
-    assert all(shown == [f"{item['score']:.1%}" for item in picked] for picked, _, shown in together)
+    assert all(shown == [f"{item['score']:.0%}" for item in picked] for picked, _, shown in together)
 
 
 def test_a_picker_from_outside_answers_and_its_errors_keep_their_status(client, service, monkeypatch):
