@@ -8,7 +8,7 @@ from collections import defaultdict
 import numpy as np
 from scipy.special import softmax
 
-from benchmarks.default.scoring import stored
+from benchmarks.default.scoring import stored, unrounded
 from benchmarks.default.sets import QUOTED
 from benchmarks.inference.measuring import heading, line
 from hf_storal.evaluation.statistics import wilson_interval
@@ -131,7 +131,7 @@ def table():
         "sure of (%)",
         "right when sure",
     )
-    rows, lines = stored("default", "float32", "test"), [heading(*names)]
+    rows, lines = unrounded("default", "test"), [heading(*names)]
     for name, own in (by_group(rows) | {"all": rows}).items():
         cells = [
             cell

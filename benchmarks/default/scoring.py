@@ -30,6 +30,11 @@ def stored(model, precision, split):
     return lines_of(path) if path.exists() else []
 
 
+def unrounded(model, split):
+    """In either precision that `auto` stands for. A row that has one is not scored again in the other."""
+    return [row for precision in ("float32", "bfloat16") for row in stored(model, precision, split)]
+
+
 def rounded(values):
     return [round(float(value), 3) for value in values]
 
@@ -74,7 +79,7 @@ def main():
         (args.model, args.precision, args.split),
     )
     done, score = (
-        {row["id"] for row in stored(*run)},
+        {row["id"] for row in (stored(*run) if args.precision == "int8" else unrounded(args.model, args.split))},
         partial(of_default, args.split) if args.model == "default" else of_other,
     )
     FOLDER.mkdir(exist_ok=True)
