@@ -79,7 +79,8 @@ def on_bank(args: Namespace) -> tuple[dict[str, float], list[Prediction]]:
     pipeline, rows = open_pipeline(args), []
     seen = seen_in_training(args, [story for story, _ in pairs])
     with progress_bar("scoring", len(pairs)) as bar:
-        for number, (story, moral) in enumerate(pairs, 1):
+        stories = pipeline.in_turn([story for story, _ in pairs], len(bank))
+        for number, (story, (_, moral)) in enumerate(zip(stories, pairs, strict=True), 1):
             try:
                 ranking = pipeline.suggest(story, bank, None)
             except RowError as error:

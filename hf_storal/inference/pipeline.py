@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from torch import Tensor
@@ -17,6 +17,7 @@ from hf_storal.models.texts import as_list
 logger = logging.getLogger(__name__)
 
 SUGGESTIONS = 5
+STORIES_AHEAD = 16
 
 
 class ChoicePipeline:
@@ -56,7 +57,7 @@ class ChoicePipeline:
         return self.picker.for_bank([]) is not None
 
     def suggest(self, story: Any, morals: Iterable[str], top_k: int | None = SUGGESTIONS) -> Any:
-        """The best morals of a bank, for one story or for each of many. Scores are shares of the whole bank.
+        """The best morals of a bank, for one story or for each of many. A score is the chance that it is the one.
 
         Of a bank in two languages, a story gets the morals in its own. Each `index` is still a place in the bank.
         """
@@ -68,7 +69,7 @@ class ChoicePipeline:
         for number, text in enumerate(stories, 1):
             check_story(text, number)
         rankings = []
-        for number, text in enumerate(stories, 1):
+        for number, text in enumerate(self.in_turn(stories, len(bank)), 1):
             items, texts = to_rank(bank, least=1, for_story=text)
             score, given = self.bank_scorer(texts), GivenRow("", texts, items)
             try:
@@ -76,6 +77,13 @@ class ChoicePipeline:
             except RowError as error:
                 raise error.at(INPUT, None if many is None else number) from None
         return rankings[0] if many is None else rankings
+
+    def in_turn(self, stories: Sequence[str], bank_size: int) -> Iterator[str]:
+        """For a caller that suggests for each as it comes. The picker is told of several beforehand."""
+        for start in range(0, len(stories), STORIES_AHEAD):
+            part = stories[start : start + STORIES_AHEAD]
+            self.picker.expect([story for story in part if story.strip()], bank_size)
+            yield from part
 
     def bank_scorer(self, morals: list[str]) -> BankScorer:
         """What is worked out for a bank is kept for the next story."""
@@ -104,15 +112,15 @@ def without_scores(ranking: Ranking) -> Ranking:
 
 
 def rank_bank(morals: Sequence[str], scores: Scores, top_k: int | None) -> Ranking:
-    """Each score is a share of the whole bank."""
+    """Each score is a share of the whole bank, times the chance that any of it fits."""
     shares = scores.logits.softmax(-1).numpy()
     best = [
-        {"candidate": morals[at], "index": at, "score": float(shares[at])} for at in best_places(morals, shares, top_k)
+        {"candidate": morals[at], "index": at, "score": float(shares[at]) * scores.chance_of_fit}
+        for at in best_places(morals, shares, top_k)
     ]
     ranking = saying_cut(best, scores.was_cut)
     if scores.threshold is not None:
-        confidence = ranking[0]["score"] * scores.chance_of_fit
-        ranking[0] |= {"confidence": confidence, "unsure": bool(confidence < scores.threshold)}
+        ranking[0]["unsure"] = bool(ranking[0]["score"] < scores.threshold)
     return ranking
 
 

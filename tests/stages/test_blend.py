@@ -15,7 +15,7 @@ from hf_storal.errors import UserError
 from hf_storal.inference import open as loading
 from hf_storal.inference.engine import precision
 from hf_storal.inference.pickers import network
-from hf_storal.inference.pickers.blend import chance_that_one_fits
+from hf_storal.inference.pickers.blend_bank import chance_that_one_fits
 from hf_storal.inference.pickers.blend_record import BlendRecord, Cascade, Member, sureness
 from hf_storal.stages.blend_fitting import BlendFitter, blended, fit_gate, fit_threshold, fit_weights
 from hf_storal.store.records import StageRecord

@@ -1,16 +1,13 @@
 """Several pickers as one: their logits added up, each times its weight."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from string import ascii_uppercase
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from torch import Tensor
 
-from hf_storal.data.bundled import fable_morals
 from hf_storal.errors import UserError
 from hf_storal.inference.identity import identity_of_blends
 from hf_storal.inference.pickers.blend_record import Bank, BlendRecord, Member, is_plainly_chinese
@@ -22,17 +19,14 @@ from hf_storal.inference.pickers.picker import (
     Question,
     Result,
     Scores,
-    best_places,
     checked,
-    raise_first,
 )
-from hf_storal.models import SCORERS, ModelError
-from hf_storal.models.rows import INPUT
+from hf_storal.models import SCORERS
 from hf_storal.models.scorer_options import speak_of_each_other
 from hf_storal.models.texts import language_of
 
-LEAD = 1e-6  # of the shortlist's share is spread evenly, so that even its last is above the rest
-NEAREST_RIVALS = 2
+if TYPE_CHECKING:
+    from hf_storal.inference.pickers.blend_bank import Drafting
 
 Steps = tuple[tuple[float, ...], ...]  # the members' weights, and those for the rows that the first leave open
 
@@ -90,7 +84,7 @@ class Blend(Picker):
     def _weighed(self, weights: Sequence[float]) -> list[tuple[Member, float]]:
         return [(member, weight) for member, weight in zip(self.record.members, weights, strict=True) if weight]
 
-    def _simplified(self, text: str) -> str:
+    def simplified(self, text: str) -> str:
         if not (self.record.simplifies and is_plainly_chinese(text)):
             return text
         from hf_storal.text.scripts import simplified  # which English does without
@@ -98,10 +92,10 @@ class Blend(Picker):
         return simplified(text)
 
     def _as_read(self, row: Question) -> Question:
-        candidates = list(map(self._simplified, row.candidates))
+        candidates = list(map(self.simplified, row.candidates))
         if len(set(candidates)) < len(set(row.candidates)):  # a question about the characters themselves
             return row
-        story = self._simplified(row.story)
+        story = self.simplified(row.story)
         is_at_the_end = row.question and row.story.endswith(row.question)
         return Question(story, candidates, story[-len(row.question) :] if is_at_the_end else row.question)
 
@@ -135,62 +129,29 @@ class Blend(Picker):
         return not self.cascade.settles(max(result.probabilities), len(result.logits))
 
     def for_bank(self, morals: list[str]) -> BankScorer | None:
-        if not any(map(self._compares, self.in_banks)):
+        if not any(map(self.compares, self.in_banks)):
             return None
-        in_language = cache(lambda language: self._bank(morals, language))
-        return lambda story: in_language(language_of(story))(self._simplified(story))
+        from hf_storal.inference.pickers.blend_bank import BlendBank  # which picking does without
 
-    def _compares(self, member: Member) -> bool:
+        in_language = cache(lambda language: BlendBank(self, morals, language))
+        return lambda story: in_language(language_of(story))(self.simplified(story))
+
+    def compares(self, member: Member) -> bool:
         if member.scoring:
             return member.scoring not in SCORERS or SCORERS[member.scoring].compares_across_rows
         return self.pickers([member])[0].for_bank([]) is not None
 
-    def _bank(self, morals: list[str], language: str) -> BankScorer:
-        """The quick members score the whole bank, and the others add their scores on a shortlist."""
-        if not all(isinstance(moral, str) and moral.strip() for moral in morals):
-            raise ModelError("the bank must be a list of texts, none of them empty", "empty_candidate")
-        morals, length, weights = list(map(self._simplified, morals)), self.bank.shortlist, self.in_banks
-        own, fables = set(morals), fable_morals(language)
-        scored = morals + [moral for moral in fables if moral not in own]
-        places = {moral: at for at, moral in enumerate(scored)}
-        background = torch.tensor([places[moral] for moral in fables])
-        quick = self._quick_members()
-        slow = [member for member in weights if member not in quick]
-        banks: list[Any] = [picker.for_bank(scored) for picker in self.pickers(quick)]
+    def expect(self, stories: Sequence[str], bank_size: int) -> None:
+        if drafting := self.drafting(bank_size):
+            drafting.morals(list(map(self.simplified, stories)))
 
-        def score(story: str) -> Scores:
-            read = [bank(story) for bank in banks]
-            weighed = [weights[member] * each.logits for member, each in zip(quick, read, strict=True)]
-            logits = torch.stack(weighed).sum(0)
-            shares = logits[: len(morals)].double().softmax(-1)
-            order = best_places(morals, shares.numpy(), length + 1)
-            short, floor = order[:length], shares[order[length]] if len(order) > length else 0.0
-            totals, others = logits[short].double(), slow if len(short) > 1 else []
-            found: list[Any] = score_together(self.pickers(others), [Question(story, [morals[at] for at in short])])
-            for member, results in zip(others, found, strict=True):
-                raise_first(results, INPUT)
-                totals, read = totals + weights[member] * results[0].logits, read + results
-            # They share only what they have above the best of the rest, and so stay ahead of it.
-            above = (shares[short] - floor).sum()
-            shares[short] = floor + above * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
-            fit = chance_that_one_fits(logits[: len(morals)], logits[background])
-            threshold, doubts = self.record.threshold, self.record.doubts
-            if threshold is not None and doubts and doubts.is_foreign(f"{story} {morals[short[0]]}"):
-                threshold = math.inf
-            return Scores(shares.log(), any(each.was_cut for each in read), threshold, fit)
+    def drafting(self, bank_size: int) -> "Drafting | None":
+        """A bank that is shortlisted whole needs none."""
+        return self._drafting if self.bank.writer is not None and bank_size > self.bank.shortlist else None
 
-        return score
+    @cached_property
+    def _drafting(self) -> "Drafting":
+        from hf_storal.inference.pickers.blend_bank import Drafting
 
-    def _quick_members(self) -> list[Member]:
-        """Or, where no network would be among them, all whose scores suit a bank."""
         self.pickers(list(self.in_banks))  # so that their downloads are announced together
-        members = list(filter(self._compares, self.in_banks))
-        quick = [member for member in members if self.opened[member].is_quick_on_banks]
-        return quick if any(not member.is_registered for member in quick) else members
-
-
-def chance_that_one_fits(bank: Tensor, background: Tensor) -> float:
-    """At even odds beforehand, the bank against the fables' morals, less the nearest, which may be right."""
-    unrelated = background.sort().values[:-NEAREST_RIVALS]
-    own, other = (logits.logsumexp(0) - math.log(len(logits)) for logits in (bank, unrelated))
-    return float((own - other).sigmoid())
+        return Drafting(self.record.members[self.bank.writer or 0], self.options)

@@ -166,6 +166,7 @@ def likely_languages(text: str) -> set[str]:
 class Bank:
     weights: list[float]  # one for each member, when it suggests from a bank
     shortlist: int = 8  # the morals that the slow members read
+    writer: int | None = None  # the place of the member whose own moral helps to choose them
 
 
 @dataclass(frozen=True)

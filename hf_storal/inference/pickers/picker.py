@@ -132,6 +132,9 @@ class Picker:
         """
         return None
 
+    def expect(self, stories: Sequence[str], bank_size: int) -> None:
+        """These are about to meet a bank, one by one. Do now what is quicker for all of them together."""
+
     def cuts(self, question: Question) -> bool:
         """Whether part of the story would go unread."""
         (result,) = self.score([question])

@@ -1,10 +1,15 @@
 """Several drafts of a moral to the best few: repeats and retellings go, and a choice model ranks the rest."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from hf_storal.errors import UserError
+from hf_storal.inference.pickers.blend_record import likely_languages
 from hf_storal.inference.pickers.picker import Picker, Question, Result, RowError, Scores, score_each
+from hf_storal.inference.writer.characters import names_character, props_in
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
 from hf_storal.text.words import content_words, normalize, words
@@ -12,6 +17,9 @@ from hf_storal.text.words import content_words, normalize, words
 REPEAT_SHARE = 0.8  # of two drafts' words
 COPIED_SHARE = 0.5  # of a draft's runs of three words
 BORROWED_SHARE, BORROWED_WORDS = 0.75, 4  # of its content words, where it has that many
+PROP_COST = 1.0  # in logits, for each word of the story that morals seldom use, since rankers reward those
+FINAL_STOP = re.compile(r"""[.!?。！？…।؟]["'”’」»\s]*$""")
+LATIN_WORD = re.compile("[A-Za-z]+")
 
 
 class NothingWritten(RowError):
@@ -48,8 +56,19 @@ def fault_of(draft: str, story: str) -> str | None:
     return "it only retells the story" if retells(draft, story) else None
 
 
-def shortlist(drafts: Sequence[str], story: str) -> list[str] | UserError:
-    faults = {draft: fault_of(draft, story) for draft in without_repeats(drafts)}
+def strict_fault_of(draft: str, story: str) -> str | None:
+    """More is asked of a chat model. One that was trained writes morals as its rows had them."""
+    if not FINAL_STOP.search(draft):
+        return "it breaks off"
+    if is_chinese(story) and not set(LATIN_WORD.findall(draft)) <= set(LATIN_WORD.findall(story)):
+        return "it is not in the story's language"
+    if likely_languages(story).isdisjoint(likely_languages(draft)):
+        return "it is not in the story's language"
+    return fault_of(draft, story) or ("it names a character" if names_character(draft, story) else None)
+
+
+def shortlist(drafts: Sequence[str], story: str, is_strict: bool) -> list[str] | UserError:
+    faults = {draft: (strict_fault_of if is_strict else fault_of)(draft, story) for draft in without_repeats(drafts)}
     cause = next(iter(faults.values()), "it is empty")
     sound = [draft for draft, fault in faults.items() if not fault]
     return sound or NothingWritten(f"no draft of a moral was sound: {cause}", "nothing_written")
@@ -64,12 +83,16 @@ def ranked(morals: list[str], result: Result) -> list[dict[str, Any]]:
 
 
 def best_morals(
-    stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Callable[[], Picker]
+    stories: Sequence[str], drafts: Sequence[Sequence[str]], ranker: Callable[[], Picker], is_strict: bool = False
 ) -> list[list[dict[str, Any]] | UserError]:
     """The ranker is not opened until there is a choice."""
-    lists = [shortlist(*row) for row in zip(drafts, stories, strict=True)]
+    lists = [shortlist(*row, is_strict) for row in zip(drafts, stories, strict=True)]
     asked = {row: Question(stories[row], own) for row, own in enumerate(lists) if isinstance(own, list) and own[1:]}
     found = dict(zip(asked, score_each(ranker(), list(asked.values())) if asked else [], strict=True))
+    for row, result in found.items():
+        if is_strict and isinstance(result, Scores) and result.has_confidence:
+            props = [props_in(moral, stories[row]) for moral in asked[row].candidates]
+            found[row] = Scores(result.logits - PROP_COST * torch.tensor(props))
     return [
         own if isinstance(own, UserError) else ranked(own, found.get(row, Scores([0]))) for row, own in enumerate(lists)
     ]

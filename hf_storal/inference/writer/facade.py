@@ -1,6 +1,7 @@
 """Rows in any shape in, and written morals or stories out, from any generator."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -79,13 +80,38 @@ class Writer:
     ) -> list[Written | UserError]:
         """For texts that are already checked. One with no sound draft gets `NothingWritten`."""
         task = self.writing_task.asked_of(self.generator, self.writing)
-        briefs = [task.brief(source, self.writing) for source in self.with_hints(sources)]
-        sampling = task.sampling.but(temperature=temperature)
-        found: list[Any] = self.generator.generate(briefs, num_samples or task.drafts, seed, sampling, on_rows_done)
-        rows = [row for row, own in enumerate(found) if isinstance(own, Drafts)]
-        drafts = [[task.cleaned(text, briefs[row]) for text in found[row].texts] for row in rows]
-        for row, written in zip(rows, task.finish([sources[row] for row in rows], drafts, self.ranker), strict=True):
+        found: list[Any] = task.refusals(self.generator, sources)
+        rows, sampling = [row for row, own in enumerate(found) if not own], task.sampling.but(temperature=temperature)
+        if on_rows_done and len(rows) < len(sources):
+            on_rows_done(len(sources) - len(rows))
+        drafted = self._drafts([sources[row] for row in rows], num_samples or task.drafts, seed, sampling, on_rows_done)
+        for row, drafts in zip(rows, drafted, strict=True):
+            found[row] = drafts
+        rows = [row for row in rows if isinstance(found[row], Drafts)]
+        finished = task.finish([sources[row] for row in rows], [found[row].texts for row in rows], self.ranker)
+        for row, written in zip(rows, finished, strict=True):
             if isinstance(written, NothingWritten):
                 written.was_cut = found[row].was_cut
             found[row] = written if isinstance(written, UserError) else saying_cut(written[:top_k], found[row].was_cut)
         return found
+
+    def first_drafts(self, sources: Sequence[str]) -> list[str | UserError]:
+        """The likeliest text for each, neither checked nor ranked."""
+        drafted = self._drafts(sources, 1, 0, Sampling(temperature=0))
+        return [own.texts[0] if isinstance(own, Drafts) else own for own in drafted]
+
+    def _drafts(
+        self,
+        sources: Sequence[str],
+        count: int,
+        seed: int,
+        sampling: Sampling,
+        on_rows_done: Callable[[int], object] | None = None,
+    ) -> list[Drafts | UserError]:
+        task = self.writing_task.asked_of(self.generator, self.writing)
+        briefs = [task.brief(source, self.writing) for source in self.with_hints(sources)]
+        found = self.generator.generate(briefs, count, seed, sampling, on_rows_done)
+        return [
+            replace(own, texts=[task.cleaned(text, brief) for text in own.texts]) if isinstance(own, Drafts) else own
+            for own, brief in zip(found, briefs, strict=True)
+        ]

@@ -97,8 +97,9 @@ class WritingJob(FileJob):
         return saying_cut([{"moral": item["candidate"], "score": item["score"]} for item in best], best[0]["cut"])
 
     def columns(self, pipeline: Any) -> list[str]:
+        """A draft's score is only its share among the drafts, which in a table would look like confidence."""
         drafts = [f"draft_{place}" for place in range(1, self.listed + 1)]
-        return ["row", "source", self.task.writes, "score", "warning", "cut", "from_bank", *drafts]
+        return ["row", "source", self.task.writes, "warning", "cut", "from_bank", *drafts]
 
     def for_table(self, row: InputRow, answer: Row) -> Row:
         drafts = enumerate(answer.get("drafts", ()), 1)

@@ -66,10 +66,14 @@ def ranks_itself(model: str | None) -> bool:
 def open_default(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:
     if not is_default(name):
         return None
-    announce([member := default_member()])
-    length = options.max_seq_length or member.max_length
-    options = replace(options, precision=options.precision or "auto", max_seq_length=length)
-    return on_backbone(Backbone(member.model, member.commit), task, ranker or DEFAULT, options)
+    announce([default_member()])
+    return writer_of(default_member(), replace(options, precision=options.precision or "auto"), task, ranker or DEFAULT)
+
+
+def writer_of(member: Member, options: Options, task: str | None = None, ranker: str = DEFAULT_RANKER) -> Writer:
+    """On the same weights as a blend's member."""
+    options = replace(options, max_seq_length=options.max_seq_length or member.max_length)
+    return on_backbone(Backbone(member.model, member.commit), task, ranker, options)
 
 
 def open_server(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:

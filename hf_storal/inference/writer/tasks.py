@@ -9,13 +9,17 @@ from hf_storal.data.files.row_record import is_blank
 from hf_storal.data.tasks.st2mo_and_mo2st import split_source, story_source
 from hf_storal.errors import UserError
 from hf_storal.inference.engine.sampling import Sampling
-from hf_storal.inference.writer.choosing import best_morals
+from hf_storal.inference.pickers.blend_record import is_plainly_chinese
+from hf_storal.inference.writer.asking import kind_brief, kind_named, moral_brief
+from hf_storal.inference.writer.choosing import NothingWritten, best_morals
 from hf_storal.inference.writer.cleaning import clean
 from hf_storal.inference.writer.generator import Brief, Generator
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import Prompt
 from hf_storal.models.scorer_likelihood import CHINESE, ENGLISH
 from hf_storal.models.texts import as_list, is_chinese
+from hf_storal.text.scripts import is_traditional, simplified, traditional
+from hf_storal.text.sentences import first_sentence
 
 CONFIG_KEY = "moral_writing"
 VERSION = 2  # of how drafts are asked for and chosen, so that a stopped job does not mix two ways
@@ -38,7 +42,12 @@ class StoryToMoral:
     is_one_line = True
 
     def asked_of(self, generator: Generator, writing: "Writing") -> "StoryToMoral":
-        return self
+        """A chat model gets examples, unless the user has a prompt of their own."""
+        return AskedMoral() if generator.is_assistant and self.is_one_line and not writing.prompt else self
+
+    def refusals(self, generator: Generator, sources: Sequence[str]) -> list[UserError | None]:
+        """For each source, why nothing is to be written for it."""
+        return [None] * len(sources)
 
     def brief(self, source: str, writing: "Writing") -> Brief:
         prompt = self.chinese if is_chinese(source) else self.english
@@ -71,6 +80,36 @@ class StoryToMoral:
         self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]
     ) -> list[Written | UserError]:
         return best_morals(sources, drafts, ranker)
+
+
+class AskedMoral(StoryToMoral):
+    sampling = Sampling(temperature=0.7, top_k=40, top_p=0.9)
+
+    def refusals(self, generator: Generator, sources: Sequence[str]) -> list[UserError | None]:
+        """Asked for a recipe's moral, a model gives one."""
+        answers = generator.generate(list(map(kind_brief, sources)), 1, 0, Sampling(temperature=0))
+        kinds = [None if isinstance(answer, UserError) else kind_named(answer.texts[0]) for answer in answers]
+        return [NothingWritten(f"this is no story: it reads as {kind}", "no_story") if kind else None for kind in kinds]
+
+    def brief(self, source: str, writing: "Writing") -> Brief:
+        brief = moral_brief(source)
+        return replace(brief, max_tokens=writing.max_target_length or brief.max_tokens)
+
+    def cleaned(self, draft: str, brief: Brief) -> str:
+        return first_sentence(super().cleaned(draft, brief))[0]
+
+    def finish(
+        self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]
+    ) -> list[Written | UserError]:
+        found = best_morals(list(map(simplified_if_chinese, sources)), drafts, ranker, is_strict=True)
+        for story, written in zip(sources, found, strict=True):
+            if isinstance(written, list) and is_plainly_chinese(story) and is_traditional(story):
+                written[:] = [each | {"moral": traditional(each["moral"])} for each in written]
+        return found
+
+
+def simplified_if_chinese(story: str) -> str:
+    return simplified(story) if is_plainly_chinese(story) else story
 
 
 class MoralToStory(StoryToMoral):
