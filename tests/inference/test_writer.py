@@ -1,4 +1,6 @@
+import json
 import re
+import shutil
 from dataclasses import replace
 
 import pandas as pd
@@ -6,20 +8,27 @@ import pytest
 import torch
 import transformers as tf
 
-from hf_storal import ModelError, load_writer
+from hf_storal import ModelError, load_pipeline, load_writer
 from hf_storal.data.bundled import sample_pairs
+from hf_storal.data.files.read_options import ReadOptions
 from hf_storal.inference.engine.sampling import Sampling, draw
-from hf_storal.inference.open import open_picker
-from hf_storal.inference.writer import CannotWrite
+from hf_storal.inference.open import blended, open_picker
+from hf_storal.inference.pickers.blend_record import Bank, BlendRecord, Member
+from hf_storal.inference.pickers.picker import Options, Picker, Scores
+from hf_storal.inference.writer import CannotWrite, asking
 from hf_storal.inference.writer.choosing import best_morals
 from hf_storal.inference.writer.cleaning import clean
-from hf_storal.inference.writer.generator import Brief
-from hf_storal.inference.writer.tasks import TASKS
+from hf_storal.inference.writer.facade import Writer
+from hf_storal.inference.writer.generator import Brief, Drafts
+from hf_storal.inference.writer.job import WritingJob
+from hf_storal.inference.writer.tasks import TASKS, Writing
 from hf_storal.models.layouts import Prompt
 from tests import tiny_models
 from tests.models.test_architectures import DECODERS, make
+from tests.rows import write_jsonl
 
 STORIES = [pair["story"][: 30 + 45 * at] for at, pair in enumerate(sample_pairs("en")[:4])]
+FRENCH = "Un chien vit son image dans la rivière, voulut saisir cette autre proie, et perdit celle qu'il tenait."
 HARE = "A hare laughed at a slow tortoise, slept under a hedge, and lost the race to the tortoise."
 
 
@@ -198,3 +207,90 @@ def test_the_stock_pipeline_takes_a_tokenizers_name_and_a_model_in_training(tiny
     stock = tf.pipeline("moral-writing", model=model, tokenizer=str(tiny_t5), ranker="overlap")
     shortened(stock)
     assert stock(HARE) == short_writer(tiny_t5)(HARE)
+
+
+class Scripted:
+    """A chat model that says what it is told to."""
+
+    is_assistant = True
+
+    def __init__(self, drafts, kind="story"):
+        self.drafts, self.kind, self.briefs = drafts, kind, []
+
+    def generate(self, briefs, count, seed, sampling, on_rows_done=None):
+        self.briefs += briefs
+        return [Drafts([self.kind] if brief.prompt == asking.ASK_KIND else self.drafts) for brief in briefs]
+
+    def check_language(self, source):
+        pass
+
+
+class Indifferent(Picker):
+    def score(self, questions):
+        return [Scores([0] * len(question.candidates)) for question in questions]
+
+
+def scripted(*args):
+    return Writer(Scripted(*args), Writing(), Indifferent)
+
+
+@pytest.mark.parametrize(
+    ("story", "faulty", "cause"),
+    [
+        (HARE, "Never laugh at tortoises.", "names a character"),
+        ("One day little Oskar lied, and was found out.", "Oskar should be honest.", "names a character"),
+        ("The wolves came, and then the wolves ate.", "Never trust a wolf.", "names a character"),
+        ("狐狸想吃葡萄，狐狸够不着，就说是酸的。", "不要学狐狸。", "names a character"),
+        (HARE, "Those who laugh at others will", "breaks off"),
+        ("狐狸想吃葡萄，够不着，就说是酸的。", "做人要honest。", "not in the story's language"),
+        (FRENCH, "Whoever wants everything will surely lose the little that he has.", "not in the story's language"),
+    ],
+)
+def test_a_faulty_draft_is_never_returned(story, faulty, cause):
+    assert scripted([faulty])(story) == [] and cause in scripted([faulty]).write([story])[0].cause
+
+
+def test_a_chat_models_moral_is_one_whole_sentence_and_pays_for_the_storys_props():
+    drafts = ["Moral: Even Mr. Right should keep going. This shows that", "Sleep under no hedge."]
+    assert [item["moral"] for item in scripted(drafts)(HARE)] == ["Even Mr. Right should keep going.", drafts[1]]
+
+
+def test_a_moral_is_in_its_storys_script():
+    writer = scripted(["骄傲会让人失败。"])
+    morals = [own[0]["moral"] for own in writer(["兔子睡着了，输给了乌龟。", "兔子睡著了，輸給了烏龜。"])]
+    assert morals == ["骄傲会让人失败。", "驕傲會讓人失敗。"]
+    assert {brief.source for brief in writer.generator.briefs[2:]} == {"兔子睡着了，输给了乌龟。"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_refused"),
+    [(" instructions\n", True), ("Kind: **Facts**", True), (" story", False), ("A fable", False), ("", False)],
+)
+def test_a_text_that_is_no_story_gets_no_moral_and_keeps_its_row(kind, is_refused, tmp_path):
+    writer, rows = scripted(["Be kind."], kind), write_jsonl(tmp_path / "texts.jsonl", [{"story": "Boil an egg."}])
+    WritingJob(rows, tmp_path / "out.jsonl", "st2mo", {}, ReadOptions()).run(writer)
+    row = json.loads((tmp_path / "out.jsonl").read_text())
+    assert (row["moral"], "no story" in row.get("warning", "")) == (("", True) if is_refused else ("Be kind.", False))
+
+
+def test_a_chat_models_preface_comes_before_a_story_that_is_cut(tiny_gpt2, tmp_path):
+    folder = shutil.copytree(tiny_gpt2, tmp_path / "chat")
+    (folder / "chat_template.jinja").write_text("{% for m in messages %}[{{ m.role }}]\n{{ m.content }}\n{% endfor %}")
+    drafter = load_writer(folder, max_seq_length=96).drafter
+    tokens, shared, was_cut = drafter.context(Brief(HARE * 9 + " The end.", Prompt("Why?", "So:"), 8, 1, "Read:\n"))
+    before, rest = map(drafter.layouts.tokenizer.decode, (tokens[:shared], tokens[shared:]))
+    assert was_cut and len(tokens) + 8 <= 96 and before == "[user]\nRead:\n"
+    assert rest.endswith(" The end.\n\nWhy?\n[assistant]\nSo:")
+
+
+def test_a_blends_written_moral_brings_the_right_one_into_the_shortlist(tiny_gpt2, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Writer, "first_drafts", lambda _, own: asked.append(own) or ["Patience wins."] * len(own))
+    bank = [*(f"Saying number {word}." for word in "abcdefgh"), "Patience always wins."]
+
+    def best(writer):
+        record = BlendRecord([Member("overlap"), Member(str(tiny_gpt2), "likelihood")], bank=Bank([1, 0], 2, writer))
+        choose = load_pipeline(blended(Member("blend"), Options(), {"en": record, "zh": record}))
+        return [own[0]["index"] for own in choose.suggest([HARE, "A snail got there."], bank)]
+
+    assert best(1) == [8, 8] != best(None) and asked == [[HARE, "A snail got there."]]

@@ -214,6 +214,8 @@ def clone(hub, tmp_path, monkeypatch):
         return look_up(host, port, *args, **kwargs)
 
     monkeypatch.setattr(socket, "getaddrinfo", only_the_hub)
+    # A stand-in writes at random, and so would never write a sound moral.
+    monkeypatch.setattr("hf_storal.inference.writer.choosing.strict_fault_of", lambda draft, story: None)
 
 
 def run_program(words, stdin, capsys):
@@ -277,7 +279,15 @@ def test_the_examples_run_in_order(clone, capsys, subtests):
 def app(hub, tmp_path):
     """The address that `hf-storal app small` prints."""
     pytest.importorskip("gradio")
-    command = [sys.executable, "-m", "hf_storal", "app", "small"]
+    command = [
+        sys.executable,
+        "-m",
+        "hf_storal",
+        "app",
+        "small",
+        "--writer",
+        STAND_INS["t5"][0],
+    ]  # a random chat model writes nothing sound
     with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip().rstrip("/")

@@ -155,7 +155,7 @@ def test_evaluate_ranks_each_storys_own_moral_in_a_bank(default, cli, cli_error,
     pairs = sample_pairs("zh")[:10]
     path, bank = write_jsonl(tmp_path / "pairs.jsonl", pairs), [pair["moral"] for pair in pairs]
     rankings = load_pipeline().suggest([pair["story"] for pair in pairs], bank, None)
-    assert all(sum(item["score"] for item in ranking) == pytest.approx(1) for ranking in rankings)
+    assert all(0 < sum(item["score"] for item in ranking) < 1 for ranking in rankings)  # none of them may fit
     ranks = np.array([[item["index"] for item in ranking].index(at) + 1 for at, ranking in enumerate(rankings)])
     found = json.loads(cli("evaluate", path, "--morals", "--output", tmp_path / "out.jsonl"))
     assert [row["rank"] for row in read_jsonl(tmp_path / "out.jsonl")] == ranks.tolist()

@@ -115,6 +115,11 @@ class Probe(Network):
         # Whatever length and prompt the user chose, so that the directions are measured once.
         self.whole_layouts = replace(self.layouts, max_length=backbone.length(None))
 
+    @cached_property
+    def identity(self) -> str:  # type: ignore[override]
+        settings = DEPTH, LAST_TOKENS, RIDGE, FIT_WEIGHT, LESSON_WEIGHT, LESSON_SHARPNESS
+        return digest_texts(super().identity, repr([settings, self.examples]))
+
     def load(self) -> None:
         self.directions  # noqa: B018 - which measures them
 

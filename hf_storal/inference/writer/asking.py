@@ -1,6 +1,6 @@
 """How a chat model is asked for a moral, and whether a text is a story. The examples are model-written."""
 
-from hf_storal.inference.pickers.blend_record import likely_languages
+from hf_storal.inference.pickers.blend_record import is_plainly_chinese, likely_languages
 from hf_storal.inference.writer.generator import Brief
 from hf_storal.models.layouts import Prompt
 from hf_storal.models.texts import is_chinese
@@ -8,6 +8,7 @@ from hf_storal.text.scripts import simplified
 from hf_storal.text.sentences import last_sentence_start
 
 MORAL_TOKENS = 48
+FEW_WORDS = 10
 EXCERPT = {False: 400, True: 120}  # characters that tell a text's kind, in English and in Chinese
 NO_STORIES = ("instructions", "message", "facts", "gibberish")
 
@@ -86,11 +87,15 @@ ASK_IN_KIND = "What is the moral of this last story? Answer in one short sentenc
 ASK_KIND = Prompt("What kind of text is this last one? Answer in one word.", "Kind:")
 
 
+def languages_of(text: str) -> set[str]:
+    """A few plain words could be of any language."""
+    return likely_languages(text) | ({"en"} if text.isascii() and len(text.split()) < FEW_WORDS else set())
+
+
 def moral_brief(story: str) -> Brief:
-    languages = likely_languages(story)
-    if "zh" in languages and is_chinese(story):
+    if is_plainly_chinese(story):
         return Brief(simplified(story), ASK_CHINESE, MORAL_TOKENS, 1, CHINESE)
-    if "en" in languages:
+    if "en" in languages_of(story):
         return Brief(story, ASK_ENGLISH, MORAL_TOKENS, 1, ENGLISH)
     return Brief(story, Prompt(ASK_IN_KIND, ASK_IN_KIND), 2 * MORAL_TOKENS, 1)  # English examples would get English
 

@@ -8,7 +8,7 @@ import rjieba
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.models.texts import is_chinese
-from hf_storal.text.words import content_words
+from hf_storal.text.words import content_words, words
 
 IN_MORALS = 3  # a word that so many of the bundled morals use, such as "friend", is general
 MENTIONS = 2
@@ -41,8 +41,8 @@ def characters(story: str) -> set[str]:
         names, things = [], [word for word, part in rjieba.tag(story) if part.startswith("n")]
     else:
         names, things = NAME.findall(story), AFTER_ARTICLE.findall(story.lower())
-    counts = Counter(map(singular, things))
-    return particular_words(" ".join(names)) | {word for word, count in counts.items() if count >= MENTIONS}
+    counts = Counter(map(singular, words(story)))
+    return particular_words(" ".join(names)) | {word for word in map(singular, things) if counts[word] >= MENTIONS}
 
 
 def names_character(moral: str, story: str) -> bool:

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from hf_storal.errors import UserError
-from hf_storal.inference.pickers.blend_record import likely_languages
 from hf_storal.inference.pickers.picker import Picker, Question, Result, RowError, Scores, score_each
+from hf_storal.inference.writer.asking import languages_of
 from hf_storal.inference.writer.characters import names_character, props_in
 from hf_storal.models.ranking import rank
 from hf_storal.models.texts import is_chinese
@@ -62,7 +62,7 @@ def strict_fault_of(draft: str, story: str) -> str | None:
         return "it breaks off"
     if is_chinese(story) and not set(LATIN_WORD.findall(draft)) <= set(LATIN_WORD.findall(story)):
         return "it is not in the story's language"
-    if likely_languages(story).isdisjoint(likely_languages(draft)):
+    if languages_of(story).isdisjoint(languages_of(draft)):
         return "it is not in the story's language"
     return fault_of(draft, story) or ("it names a character" if names_character(draft, story) else None)
 
@@ -79,7 +79,8 @@ def ranked(morals: list[str], result: Result) -> list[dict[str, Any]]:
     if isinstance(result, UserError):
         warning = f"the ranker could not order the drafts: {result.cause}"
         return [{"moral": moral, "score": 1 / len(morals), "warning": warning} for moral in morals]
-    return [{"moral": item["candidate"], "score": item["score"]} for item in rank(morals, result.probabilities)]
+    ranking = rank(morals, result.probabilities)
+    return [{"moral": item["candidate"], "score": item["score"] if result.has_confidence else None} for item in ranking]
 
 
 def best_morals(

@@ -65,7 +65,9 @@ class Local:
             raise CannotWrite(cause, "cannot_write") from None
 
     def _text(self, ids: list[int]) -> str:
-        return str(self.tokenizer.decode([index for index in ids if index not in self.drafter.unseen_ids]))
+        seen = [index for index in ids if index not in self.drafter.unseen_ids]
+        # Some chat models' tokenizers ask for a clean-up of spaces, which transformers skips with a warning.
+        return str(self.tokenizer.decode(seen, clean_up_tokenization_spaces=False if self.is_assistant else None))
 
     def _has_lines(self, lines: int, ids: list[int]) -> bool:
         return sum(bool(line.strip()) for line in self._text(ids).split("\n")[:-1]) >= lines
