@@ -16,7 +16,7 @@ from hf_storal.data.bundled import bundled_morals, sample_pairs
 PATH = FOLDER / "banks.jsonl"
 LANGUAGES = {"en": "English", "zh": "Chinese"}
 ROWS_A_TURN = 16
-SHORTLIST = 32
+SHORTLIST = 48
 
 
 def ranks(language):

@@ -19,7 +19,7 @@ PATH = FOLDER / "morals.jsonl"
 SETS = {
     "storal": ("storal-en/pairs/test.jsonl", 50),
     "aesop": ("aesop-zh/pairs/test.jsonl", 50),
-    "people": ("story-morals/people.jsonl", 32),
+    "people": ("story-morals/people.jsonl", 20),
 }
 ROWS_A_TURN = 10
 JUDGE = "sentence-transformers/all-MiniLM-L6-v2"

@@ -285,7 +285,7 @@ def test_a_chat_models_preface_comes_before_a_story_that_is_cut(tiny_gpt2, tmp_p
 
 def test_a_blends_written_moral_brings_the_right_one_into_the_shortlist(tiny_gpt2, monkeypatch):
     asked = []
-    monkeypatch.setattr(Writer, "first_drafts", lambda _, own: asked.append(own) or ["Patience wins."] * len(own))
+    monkeypatch.setattr(Writer, "gists", lambda _, own: asked.append(own) or ["Patience wins."] * len(own))
     bank = [*(f"Saying number {word}." for word in "abcdefgh"), "Patience always wins."]
 
     def best(writer):
@@ -294,3 +294,15 @@ def test_a_blends_written_moral_brings_the_right_one_into_the_shortlist(tiny_gpt
         return [own[0]["index"] for own in choose.suggest([HARE, "A snail got there."], bank)]
 
     assert best(1) == [8, 8] != best(None) and asked == [[HARE, "A snail got there."]]
+
+
+def test_quick_members_may_only_shortlist(tiny_gpt2):
+    bank, slow = ["A slow tortoise lost the race.", "Share."], Member(str(tiny_gpt2), "likelihood")
+
+    def shares(only_shortlists):
+        members = [Member(str(tiny_gpt2), "embedding"), Member("overlap"), slow]
+        record = BlendRecord(members, bank=Bank([1, 100, 1], only_shortlists=only_shortlists))
+        return blended(Member("blend"), Options(), {"en": record, "zh": record}).for_bank(bank)(HARE).probabilities
+
+    alone = load_pipeline(tiny_gpt2).probabilities([HARE], [bank])[0]
+    assert shares(True) == pytest.approx(alone, abs=1e-4) != shares(False)

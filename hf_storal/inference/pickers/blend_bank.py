@@ -35,7 +35,7 @@ class Drafting:
     def morals(self, stories: Sequence[str]) -> list[str]:
         """Empty where nothing was written. The latest are kept, so that many can be written together beforehand."""
         if new := [story for story in dict.fromkeys(stories) if story not in self.latest]:
-            written = zip(new, self.writer.first_drafts(new), strict=True)
+            written = zip(new, self.writer.gists(new), strict=True)
             self.latest = {story: self.latest.get(story, "") for story in stories}
             self.latest |= {story: moral for story, moral in written if not isinstance(moral, UserError)}
         return [self.latest[story] for story in stories]
@@ -79,6 +79,8 @@ class BlendBank:
         order = best_places(morals, shares.numpy(), length + 1)
         short, floor = order[:length], shares[order[length]] if len(order) > length else 0.0
         totals, others, read = logits[short].double(), self.slow if len(short) > 1 else [], [quick]
+        if others and self.blend.bank.only_shortlists:
+            totals = torch.zeros_like(totals)
         found: list[Any] = score_together(self.blend.pickers(others), [Question(story, [morals[at] for at in short])])
         for member, results in zip(others, found, strict=True):
             raise_first(results, INPUT)

@@ -167,6 +167,7 @@ class Bank:
     weights: list[float]  # one for each member, when it suggests from a bank
     shortlist: int = 8  # the morals that the slow members read
     writer: int | None = None  # the place of the member whose own moral helps to choose them
+    only_shortlists: bool = False  # whether the quick members, which reward shared words, then have no say
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from hf_storal.models.texts import is_chinese
 from hf_storal.text.scripts import simplified
 from hf_storal.text.sentences import last_sentence_start
 
-MORAL_TOKENS = 48
+MORAL_TOKENS, GIST_TOKENS = 48, 32
 FEW_WORDS = 10
 EXCERPT = {False: 400, True: 120}  # characters that tell a text's kind, in English and in Chinese
 NO_STORIES = ("instructions", "message", "facts", "gibberish")
@@ -28,9 +28,9 @@ Story: Lena grumbled that the new boy never joined their games, and called him s
 through a window, cooking supper for his sick mother and two little sisters.
 Moral: Do not judge people before you know what they are going through.
 
-Story: A hedgehog fell into an empty barrel and could not climb its sides. When the farmer came, she begged him not \
-to pour in water, since she feared it above all. He poured it in, and she floated up and ran off.
-Moral: Quick wits can save you when strength cannot.
+Story: A governor ordered the town to save grain, and feasted every night himself. Nobody obeyed. The next governor \
+ate plain porridge in the square, and within a month every household was saving.
+Moral: People follow what you do, and not what you tell them.
 
 Story: """
 CHINESE = """\
@@ -81,7 +81,15 @@ Text: blue seven the the xkcd
 Kind: gibberish
 
 Text: """
-ASK_ENGLISH = Prompt("What is the moral of this last story? Answer as above, in at most fifteen words.", "Moral:")
+ASK_ENGLISH = Prompt(
+    "What exactly does this last story teach? Answer as above, in one short sentence that fits how it ends.", "Moral:"
+)
+# With no examples the answer is too long for a moral, but says more, and so finds more in a bank.
+ASK_GIST = Prompt(
+    "What exactly does this story teach? Give the lesson in one general sentence that is specific to what goes wrong "
+    "or right, and does not mention the characters.",
+    "The story teaches that",
+)
 ASK_CHINESE = Prompt("最后这个故事的寓意是什么？请照上面的样子，用一句话回答。", "寓意：", is_chinese=True)
 ASK_IN_KIND = "What is the moral of this last story? Answer in one short sentence, in that story's own language."
 ASK_KIND = Prompt("What kind of text is this last one? Answer in one word.", "Kind:")
@@ -98,6 +106,11 @@ def moral_brief(story: str) -> Brief:
     if "en" in languages_of(story):
         return Brief(story, ASK_ENGLISH, MORAL_TOKENS, 1, ENGLISH)
     return Brief(story, Prompt(ASK_IN_KIND, ASK_IN_KIND), 2 * MORAL_TOKENS, 1)  # English examples would get English
+
+
+def gist_brief(story: str) -> Brief:
+    brief = moral_brief(story)
+    return Brief(story, ASK_GIST, GIST_TOKENS, 1) if brief.prompt == ASK_ENGLISH else brief
 
 
 def kind_brief(text: str) -> Brief:

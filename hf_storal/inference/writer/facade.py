@@ -11,8 +11,8 @@ from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.pickers.picker import Picker, raise_first
 from hf_storal.inference.pipeline import report_cut
 from hf_storal.inference.writer.choosing import NothingWritten
-from hf_storal.inference.writer.generator import CannotWrite, Drafts, Generator
-from hf_storal.inference.writer.tasks import TASKS, Writing, Written, check_drafts
+from hf_storal.inference.writer.generator import Brief, CannotWrite, Drafts, Generator
+from hf_storal.inference.writer.tasks import TASKS, StoryToMoral, Writing, Written, check_drafts
 from hf_storal.models import ModelError
 from hf_storal.models.processing_moral_choice import naming_row
 from hf_storal.models.ranking import saying_cut
@@ -66,6 +66,10 @@ class Writer:
             sources.append(source)
         return sources
 
+    @property
+    def _task(self) -> StoryToMoral:
+        return self.writing_task.asked_of(self.generator, self.writing)
+
     def with_hints(self, sources: Sequence[str]) -> list[str]:
         return list(map(tidy, sources))
 
@@ -79,12 +83,13 @@ class Writer:
         on_rows_done: Callable[[int], object] | None = None,
     ) -> list[Written | UserError]:
         """For texts that are already checked. One with no sound draft gets `NothingWritten`."""
-        task = self.writing_task.asked_of(self.generator, self.writing)
+        task = self._task
         found: list[Any] = task.refusals(self.generator, sources)
         rows, sampling = [row for row, own in enumerate(found) if not own], task.sampling.but(temperature=temperature)
         if on_rows_done and len(rows) < len(sources):
             on_rows_done(len(sources) - len(rows))
-        drafted = self._drafts([sources[row] for row in rows], num_samples or task.drafts, seed, sampling, on_rows_done)
+        briefs = [task.brief(source, self.writing) for source in self.with_hints([sources[row] for row in rows])]
+        drafted = self._drafts(briefs, num_samples or task.drafts, seed, sampling, on_rows_done)
         for row, drafts in zip(rows, drafted, strict=True):
             found[row] = drafts
         rows = [row for row in rows if isinstance(found[row], Drafts)]
@@ -95,22 +100,21 @@ class Writer:
             found[row] = written if isinstance(written, UserError) else saying_cut(written[:top_k], found[row].was_cut)
         return found
 
-    def first_drafts(self, sources: Sequence[str]) -> list[str | UserError]:
+    def gists(self, sources: Sequence[str]) -> list[str | UserError]:
         """The likeliest text for each, neither checked nor ranked."""
-        drafted = self._drafts(sources, 1, 0, Sampling(temperature=0))
+        briefs = [self._task.gist(source, self.writing) for source in self.with_hints(sources)]
+        drafted = self._drafts(briefs, 1, 0, Sampling(temperature=0))
         return [own.texts[0] if isinstance(own, Drafts) else own for own in drafted]
 
     def _drafts(
         self,
-        sources: Sequence[str],
+        briefs: Sequence[Brief],
         count: int,
         seed: int,
         sampling: Sampling,
         on_rows_done: Callable[[int], object] | None = None,
     ) -> list[Drafts | UserError]:
-        task = self.writing_task.asked_of(self.generator, self.writing)
-        briefs = [task.brief(source, self.writing) for source in self.with_hints(sources)]
-        found = self.generator.generate(briefs, count, seed, sampling, on_rows_done)
+        task, found = self._task, self.generator.generate(briefs, count, seed, sampling, on_rows_done)
         return [
             replace(own, texts=[task.cleaned(text, brief) for text in own.texts]) if isinstance(own, Drafts) else own
             for own, brief in zip(found, briefs, strict=True)

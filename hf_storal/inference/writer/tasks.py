@@ -10,7 +10,7 @@ from hf_storal.data.tasks.st2mo_and_mo2st import split_source, story_source
 from hf_storal.errors import UserError
 from hf_storal.inference.engine.sampling import Sampling
 from hf_storal.inference.pickers.blend_record import is_plainly_chinese
-from hf_storal.inference.writer.asking import kind_brief, kind_named, moral_brief
+from hf_storal.inference.writer.asking import gist_brief, kind_brief, kind_named, moral_brief
 from hf_storal.inference.writer.choosing import NothingWritten, best_morals
 from hf_storal.inference.writer.cleaning import clean
 from hf_storal.inference.writer.generator import Brief, Generator
@@ -55,6 +55,10 @@ class StoryToMoral:
             prompt = Prompt(writing.prompt, writing.prompt, prompt.is_chinese)
         return Brief(source, prompt, writing.max_target_length or self.max_tokens, 1 if self.is_one_line else None)
 
+    def gist(self, source: str, writing: "Writing") -> Brief:
+        """For a text that is searched with, and never shown."""
+        return self.brief(source, writing)
+
     def cleaned(self, draft: str, brief: Brief) -> str:
         return clean(draft, brief.prompt, self.is_one_line)
 
@@ -94,6 +98,9 @@ class AskedMoral(StoryToMoral):
     def brief(self, source: str, writing: "Writing") -> Brief:
         brief = moral_brief(source)
         return replace(brief, max_tokens=writing.max_target_length or brief.max_tokens)
+
+    def gist(self, source: str, writing: "Writing") -> Brief:
+        return gist_brief(source)
 
     def cleaned(self, draft: str, brief: Brief) -> str:
         return first_sentence(super().cleaned(draft, brief))[0]
