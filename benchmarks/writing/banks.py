@@ -33,7 +33,8 @@ def rank(precision):
                 with PATH.open("a", encoding="utf-8") as out:
                     for row, ranking in zip(rows, found, strict=True):
                         place = 1 + [item["candidate"] for item in ranking].index(pairs[row]["moral"])
-                        print(json.dumps({"language": language, "row": row, "rank": place}), file=out)
+                        best = round(ranking[0]["score"], 3)
+                        print(json.dumps({"language": language, "row": row, "rank": place, "best": best}), file=out)
 
 
 def table():

@@ -79,15 +79,18 @@ class BlendBank:
         order = best_places(morals, shares.numpy(), length + 1)
         short, floor = order[:length], shares[order[length]] if len(order) > length else 0.0
         totals, others, read = logits[short].double(), self.slow if len(short) > 1 else [], [quick]
-        if others and self.blend.bank.only_shortlists:
-            totals = torch.zeros_like(totals)
+        is_ranked_anew = bool(others) and self.blend.bank.only_shortlists
+        totals = torch.zeros_like(totals) if is_ranked_anew else totals
         found: list[Any] = score_together(self.blend.pickers(others), [Question(story, [morals[at] for at in short])])
         for member, results in zip(others, found, strict=True):
             raise_first(results, INPUT)
             totals, read = totals + self.weights[member] * results[0].logits, read + results
-        # They share only what they have above the best of the rest, and so stay ahead of it.
-        above = (shares[short] - floor).sum()
-        shares[short] = floor + above * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
+        if is_ranked_anew:  # the rest follow the shortlist's last
+            shares *= totals.softmax(-1).min() / shares[short].min() / 2
+            shares[short] = totals.softmax(-1)
+        else:  # they share only what they have above the best of the rest, and so stay ahead of it
+            above = (shares[short] - floor).sum()
+            shares[short] = floor + above * (totals.softmax(-1) * (1 - LEAD) + LEAD / len(short))
         fit, threshold = chance_that_one_fits(logits[: len(morals)], logits[self.background]), record.threshold
         if threshold is not None and record.doubts and record.doubts.is_foreign(f"{story} {morals[short[0]]}"):
             threshold = math.inf
