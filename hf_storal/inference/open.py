@@ -212,6 +212,13 @@ def find_blends(model: str) -> dict[str, BlendRecord] | None:
     return dict.fromkeys(LANGUAGES, record)
 
 
+def standing_for(model: str) -> Member:
+    """The member that it names. The folder of a stage that scored a server stands for that server."""
+    member = Member.parse(model)
+    blends = find_blends(member.model) if member.is_local else None
+    return Member(server.model) if blends and (server := blends["en"].lone_server) else member
+
+
 def bundled_blends(name: str) -> dict[str, BlendRecord]:
     if (BUNDLED / f"{name}.json").exists():
         return dict.fromkeys(LANGUAGES, BlendRecord.load(BUNDLED / f"{name}.json"))

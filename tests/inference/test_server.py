@@ -222,7 +222,7 @@ def test_it_writes_seeded_drafts_and_ranks_them_itself(server):
     drafts = ["Be kind.", "Patience always pays off."]
 
     def answer(request):
-        return by_length(request) if "logprobs" in request else completion(drafts[request["seed"] % 2])
+        return by_length(request) if "logprobs" in request else completion(drafts[request.get("seed", 0) % 2])
 
     server.answer, write = answer, load_writer(server.address)
     written = write(STORY, num_samples=8)

@@ -9,6 +9,7 @@ from hf_storal import load_pipeline
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.open import open_picker
 from hf_storal.inference.pickers.picker import Question
+from hf_storal.inference.writer.asking import KINDS
 from hf_storal.store.records import StageRecord
 from tests.chat_server import by_length, completion, failure, message_of
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -20,6 +21,8 @@ def teach(request):
     """It writes each fable's own moral, and picks by length."""
     if "logprobs" in request:
         return by_length(request)
+    if message_of(request).startswith(KINDS):
+        return completion("story")
     return completion(next(pair["moral"] for pair in PAIRS if pair["story"][:60] in message_of(request)))
 
 
@@ -61,7 +64,7 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     assert "404" in cli_error("distill", "--model_name_or_path", tiny_bert, "--output_dir", tmp_path / "one", *flags)
     is_down = False
     folder = stage("distill", tiny_bert, "one", *flags)
-    assert len(paid) == len(set(paid)) == 2 * 19  # each story is read once to write, and once to score
+    assert len(paid) == len(set(paid)) == 3 * 19  # once each: whether it is a story, its moral, and its scores
     assert stage.results["dropped_no_moral_from_teacher"] == 1 and stage.results["teacher_agreement_n"] == 3
     assert StageRecord.load(folder).rows == {"train": 16}
     story, _, options = paid[-1].partition("\n\nWhat is the moral")
@@ -75,7 +78,7 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     morals.write_text(morals.read_text() + '\n{"story": "cut sh')
     tests = write_jsonl(tmp_path / "pairs.jsonl", sample_pairs("en")[50:60])
     stage("distill", tiny_bert, "two", *flags, "--story_sentences", "false", "--test_file", tests)
-    assert len(paid) == 2 * 19 and stage.results["test_n"] == 10
+    assert len(paid) == 3 * 19 and stage.results["test_n"] == 10
 
 
 def test_mistakes_are_found_before_the_teacher_is_asked(server, cli_error, tiny_bert, tiny_t5, tmp_path):
@@ -108,3 +111,22 @@ def test_a_recipe_scores_a_server_and_its_stage_teaches_a_student(server, cli, t
     assert "model-labelled, by org/big:70b on a server" in card and "learnt only its picks" in card
     assert "big" in cli("leaderboard", run) and "0 left" in cli("run", recipe, "--output_dir", run, "--dry_run")
     assert load_pipeline(run / "big")(choice_rows(1)[0])[0]["score"] is None
+
+
+def test_a_servers_stage_writes_for_a_student_and_joins_a_blend(server, cli, tiny_bert, tmp_path):
+    server.answer = teach
+    write_jsonl(tmp_path / "stories.jsonl", [{"story": pair["story"]} for pair in PAIRS[:8]])
+    rows = [{"story": f"Story {row}.", "candidates": ["Go.", "Be kind."], "label": int(row > 0)} for row in range(8)]
+    write_jsonl(tmp_path / "rows.jsonl", rows)
+    student = {"model_name_or_path": str(tiny_bert), "train_file": "stories.jsonl", "max_steps": 1}
+    stages = {
+        "big": {"kind": "choice", "model_name_or_path": f"{server.address}#big", "test_file": "rows.jsonl"},
+        "student": {"kind": "distill", "teacher": "big", "teacher_cache": str(tmp_path / "cache"), **student},
+        "both": {"kind": "blend", "members": ["big", "overlap"], "validation_file": "rows.jsonl"},
+    }
+    recipe, run = tmp_path / "recipe.yaml", tmp_path / "run"
+    recipe.write_text(yaml.safe_dump({"stages": stages}, sort_keys=False))
+    cli("run", recipe, "--output_dir", run)
+    assert "model-written, by big on a server" in (run / "student/README.md").read_text()
+    assert StageRecord.load(run / "both").settings["member_1"].startswith("big on a server")
+    assert "0 left" in cli("run", recipe, "--output_dir", run, "--dry_run")

@@ -9,8 +9,8 @@ import torch
 from hf_storal.inference.default_writer import DEFAULT_RANKER
 from hf_storal.inference.engine.precision import check_precision, device_for
 from hf_storal.inference.loading.backbone import Backbone
-from hf_storal.inference.open import DEFAULT, announce, open_picker, pipeline_identity, refuse_length
-from hf_storal.inference.pickers.blend_record import SERVER, Member
+from hf_storal.inference.open import DEFAULT, announce, open_picker, pipeline_identity, refuse_length, standing_for
+from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.pickers.picker import Options
 from hf_storal.inference.writer.drafter import Drafter
 from hf_storal.inference.writer.facade import Writer
@@ -39,7 +39,7 @@ def load_writer(
             their own, and another model's go to `small`.
         task: `st2mo` or `mo2st`. By default the one that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
-        max_seq_length: By default the length that the model was trained with.
+        max_seq_length: By default the length that the model was trained with, or 2,048 for a plain chat model.
         device: By default a GPU, if there is one.
         precision: As for `load_pipeline`.
 
@@ -60,7 +60,7 @@ def is_default(name: str) -> bool:
 
 def ranks_itself(model: str | None) -> bool:
     """As the default and a server do. No stage has trained either."""
-    return is_default(model or DEFAULT) or bool(SERVER.match(str(model)))
+    return is_default(model or DEFAULT) or standing_for(str(model)).is_server
 
 
 def open_default(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:
@@ -77,14 +77,14 @@ def writer_of(member: Member, options: Options, task: str | None = None, ranker:
 
 
 def open_server(name: str, task: str | None, ranker: str | None, options: Options) -> Writer | None:
-    if not SERVER.match(name):
+    if not (server := standing_for(name)).is_server:
         return None
     from hf_storal.inference.server.chat import Chat
     from hf_storal.inference.server.generator import ServerGenerator
     from hf_storal.inference.server.picker import ServerPicker
 
     refuse_length(options)
-    writing, chat = Writing.of({}, task, prompt=options.prompt), Chat(Member.parse(name))
+    writing, chat = Writing.of({}, task, prompt=options.prompt), Chat(server)
     own = ServerPicker(chat, Options())
     own.load()
     local = Options(options.device, options.precision)

@@ -14,7 +14,7 @@ from hf_storal.inference.engine.precision import PRECISIONS, device_for, settle_
 from hf_storal.inference.identity import commits_behind, digest_of, members_identity
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.hub_files import is_exported
-from hf_storal.inference.open import find_blends, preset_names
+from hf_storal.inference.open import find_blends, preset_names, standing_for
 from hf_storal.inference.pickers.blend_record import BLEND_FILE, BlendRecord, Member
 from hf_storal.inference.server.consent import note_as_chosen
 from hf_storal.stages.blend_fitting import CASCADE_LOSS, BlendFitter
@@ -90,7 +90,7 @@ class BlendKind(StageKind):
     has_checkpoint = False
 
     def members(self, config: BlendConfig) -> list[Member]:
-        return list(dict.fromkeys(map(Member.parse, config.members or [])))
+        return list(dict.fromkeys(map(standing_for, config.members or [])))
 
     def identity(self, stage: "Stage") -> str:
         return members_identity(self.members(stage.config))
@@ -102,9 +102,10 @@ class BlendKind(StageKind):
         return config.members or []
 
     def check_settings(self, config: BlendConfig) -> None:
-        for member in self.members(config):
+        for member in map(Member.parse, config.members or []):
             if Path(member.model).resolve() == Path(str(config.output_dir)).resolve():
                 raise UserError(f"{config.output_dir} holds a member of this blend; choose another output_dir")
+        for member in self.members(config):
             if (member.is_local or member.model in preset_names()) and (blends := find_blends(member.model)):
                 names = dict.fromkeys(each.describe() for blend in blends.values() for each in blend.members)
                 raise UserError(f"{member.model} is itself a blend; give members such as its own: {' '.join(names)}")
@@ -127,7 +128,7 @@ class BlendKind(StageKind):
         pinned = {member: as_it_is_now(member, commits) for member in members}
         members = list(dict.fromkeys(pinned.values()))
         fitter = BlendFitter(members, config.precision, config.scores_dir, validation, sources["validation"])
-        cheap = [pinned[Member.parse((config.members or [])[number - 1])] for number in config.cheap_members or []]
+        cheap = [pinned[standing_for((config.members or [])[number - 1])] for number in config.cheap_members or []]
         blend = fitter.fit(cheap, config.target_accuracy, config.cascade_loss)
         results = {f"eval_{key}": value for key, value in fitter.worth().items()}
         for split, rows in data.splits.items():

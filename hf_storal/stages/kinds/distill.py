@@ -12,7 +12,15 @@ from datasets import Dataset
 from hf_storal.data.loading import StageData
 from hf_storal.errors import UserError
 from hf_storal.hub.public_record import JOINER
-from hf_storal.inference.open import DEFAULT, find_blends, members_of, open_picker, pipeline_identity, preset_names
+from hf_storal.inference.open import (
+    DEFAULT,
+    find_blends,
+    members_of,
+    open_picker,
+    pipeline_identity,
+    preset_names,
+    standing_for,
+)
 from hf_storal.inference.pickers.blend_record import Member
 from hf_storal.inference.pickers.picker import Question, score_all
 from hf_storal.models.ranking import digest_texts, pick
@@ -106,7 +114,7 @@ class DistillKind(TrainingKind):
             raise UserError("teacher_cache outlasts a student, so it needs a folder outside output_dir")
 
     def prepare(self, stage: "Stage", data: StageData, ancestry: Ancestry | None = None) -> Prepared:
-        writer = Member.parse(writer_of(stage.config))
+        writer = standing_for(writer_of(stage.config))
         if has_stories_alone(data) and writer.model != DEFAULT:
             is_blend = (writer.is_local or writer.model in preset_names()) and find_blends(writer.model)
             if writer.is_registered or is_blend:
