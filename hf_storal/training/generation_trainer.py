@@ -163,7 +163,8 @@ class GenerationTrainer(TokenLossTrainer):
         with self.evaluating(), progress_bar("writing", len(own), hidden) as bar:
             generator, briefs = Local(Engine(self.model), self.drafter), self.drafter.briefs(own)
             found: list[Any] = generator.generate(briefs, count, args.seed, args.sampling(task.sampling), bar.update)
-        drafts = [[task.cleaned(text, brief) for text in each.texts] for brief, each in zip(briefs, found, strict=True)]
+        cleaned = partial(task.cleaned, writing=self.drafter.writing)
+        drafts = [[cleaned(text, brief) for text in each.texts] for brief, each in zip(briefs, found, strict=True)]
         if count > 1:
             best = task.finish(own, drafts, partial(open_picker, args.ranker))
             drafts = [["" if isinstance(written, UserError) else written[0][task.writes]] for written in best]

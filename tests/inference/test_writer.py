@@ -281,6 +281,32 @@ def test_a_chat_models_preface_comes_before_a_story_that_is_cut(tiny_gpt2, tmp_p
     before, rest = map(drafter.layouts.tokenizer.decode, (tokens[:shared], tokens[shared:]))
     assert was_cut and len(tokens) + 8 <= 96 and before == "[user]\nRead:\n"
     assert rest.endswith(" The end.\n\nWhy?\n[assistant]\nSo:")
+    tokens = drafter.context(Brief("Why, a fox ran.", Prompt("Why?", "So:"), 8, 1, "Read:\n")).tokens
+    assert drafter.layouts.tokenizer.decode(tokens).startswith("[user]\nRead:\nWhy, a fox ran.")
+
+
+def test_a_chat_model_has_room_for_its_examples_and_a_story(tiny_gpt2, tmp_path):
+    config = tf.AutoConfig.from_pretrained(tiny_gpt2, n_positions=4096)
+    folder = shutil.copytree(tiny_gpt2, tmp_path / "chat")
+    tf.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    (folder / "chat_template.jinja").write_text("{% for m in messages %}[{{ m.role }}]\n{{ m.content }}\n{% endfor %}")
+    drafter = load_writer(folder).drafter
+    assert not any(drafter.context(asking.moral_brief(story * 9)).was_cut for story in (HARE, "狐狸吃不到葡萄。"))
+
+
+@pytest.mark.parametrize(("is_trained", "shown"), [(False, "Be kind."), (True, "Be kind. It pays.")])
+def test_only_a_trained_model_writes_on_past_its_first_sentence(is_trained, shown):
+    writer = Writer(Scripted(["Be kind. It pays."]), Writing(prompt="So:", is_trained=is_trained), Indifferent)
+    assert writer(HARE)[0]["moral"] == shown
+
+
+def test_the_stock_pipeline_shares_the_defaults_weights_unless_they_were_changed(tiny_gpt2, monkeypatch):
+    monkeypatch.setattr("hf_storal.inference.writer.pipeline.default_member", lambda: Member(str(tiny_gpt2)))
+    stock = tf.pipeline("moral-writing", model=str(tiny_gpt2), device=-1)
+    assert stock.generator.engine is load_writer(tiny_gpt2, precision="auto", device="cpu").generator.engine
+    own = tf.AutoModelForCausalLM.from_pretrained(tiny_gpt2)
+    own.transformer.h[0].mlp.c_fc.weight.data += 0.01
+    assert tf.pipeline("moral-writing", model=own, tokenizer=str(tiny_gpt2)).model is own
 
 
 def test_a_blends_written_moral_brings_the_right_one_into_the_shortlist(tiny_gpt2, monkeypatch):

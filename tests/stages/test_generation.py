@@ -83,11 +83,11 @@ def test_a_writer_that_retrieves_keeps_its_index(task, tiny_gpt2, tiny_bert, sta
     rows, writer = read_jsonl(folder / "test_predictions.jsonl"), load_writer(folder)
     sources, drafter = [row["source"] for row in rows], writer.drafter
     assert all("Related words" in text for text in drafter.with_hints(sources))
+    assert [brief.drawn_by for brief in drafter.briefs(sources)] == list(sources)  # as stored writers drew
     briefs = drafter.briefs(sources)
     drafts = writer.generator.generate(briefs, 1, 42, drafter.task.sampling)
-    assert list(map(drafter.task.cleaned, [each.texts[0] for each in drafts], briefs)) == [
-        row["output"] for row in rows
-    ]
+    for row, brief, each in zip(rows, briefs, drafts, strict=True):
+        assert drafter.task.cleaned(each.texts[0], brief, drafter.writing) == row["output"]
     assert "holds training text" in (folder / "README.md").read_text()
     assert "Related words" in drafter.with_hints(["Be ﹟1. # A fox ran."])[0]
     writer.save_pretrained(tmp_path / "saved")

@@ -51,6 +51,17 @@ class Backbone(Description):
         """None unless a shard of the checkpoint holds that weight under that name."""
         return partial(read_weight, self._shards[name], name) if name in self._shards else None
 
+    def has_weights_of(self, model: Any) -> bool:
+        """By the first row of each, which training changes with the rest, so that little is read."""
+        for name, weight in model.named_parameters():
+            if name not in self._shards or weight.is_meta:
+                return False
+            with safe_open(self._shards[name], "pt") as file:
+                stored = file.get_slice(name)[:1]
+                if not torch.equal(stored, weight[:1].to(stored)):
+                    return False
+        return True
+
     @cached_property
     def _shards(self) -> dict[str, Path]:
         if self.loaded is not None:

@@ -69,9 +69,13 @@ class Drafter:
                 "raise max_seq_length, or shorten the prompt"
             ) from None
         ids, first = example["input_ids"].tolist(), int(example["decoder_input_ids"][0])
-        # Both begin with the template, and only one goes on with the source.
-        start = len(commonprefix([ids, example["prior_input_ids"].tolist()])) if preface else 0
+        start = self._start_of_source(brief, ids) if preface else 0
         return Context((*ids[:start], *preface, *ids[start:], first), start + len(preface), was_cut)
+
+    def _start_of_source(self, brief: Brief, ids: list[int]) -> int:
+        """Where the template ends. With no source the question follows it, and a story may begin as that does."""
+        other, _ = self._laid_out(replace(brief, source="0"), 0, 1)
+        return len(commonprefix([ids, other["input_ids"].tolist(), other["prior_input_ids"].tolist()]))
 
     def _laid_out(self, brief: Brief, before: int, after: int) -> tuple[Example, bool]:
         """With room for so many more tokens before the source, and after the prompt."""
@@ -85,7 +89,7 @@ class Drafter:
         return example, len(kept) < len(ids)
 
     def briefs(self, sources: Sequence[str]) -> list[Brief]:
-        return [self.task.brief(source, self.writing) for source in self.with_hints(sources)]
+        return self.task.briefs(sources, self.with_hints(sources), self.writing)
 
     def cuts(self, sources: Sequence[str]) -> list[bool]:
         return [self.context(brief).was_cut for brief in self.briefs(sources)]

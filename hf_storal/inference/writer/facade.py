@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from numbers import Integral
 from typing import Any
 
@@ -88,7 +88,8 @@ class Writer:
         rows, sampling = [row for row, own in enumerate(found) if not own], task.sampling.but(temperature=temperature)
         if on_rows_done and len(rows) < len(sources):
             on_rows_done(len(sources) - len(rows))
-        briefs = [task.brief(source, self.writing) for source in self.with_hints([sources[row] for row in rows])]
+        wanted = [sources[row] for row in rows]
+        briefs = task.briefs(wanted, self.with_hints(wanted), self.writing)
         drafted = self._drafts(briefs, num_samples or task.drafts, seed, sampling, on_rows_done)
         for row, drafts in zip(rows, drafted, strict=True):
             found[row] = drafts
@@ -114,8 +115,9 @@ class Writer:
         sampling: Sampling,
         on_rows_done: Callable[[int], object] | None = None,
     ) -> list[Drafts | UserError]:
-        task, found = self._task, self.generator.generate(briefs, count, seed, sampling, on_rows_done)
+        found = self.generator.generate(briefs, count, seed, sampling, on_rows_done)
+        cleaned = partial(self._task.cleaned, writing=self.writing)
         return [
-            replace(own, texts=[task.cleaned(text, brief) for text in own.texts]) if isinstance(own, Drafts) else own
+            replace(own, texts=[cleaned(text, brief) for text in own.texts]) if isinstance(own, Drafts) else own
             for own, brief in zip(found, briefs, strict=True)
         ]

@@ -24,6 +24,7 @@ class Brief:
         max_tokens: The most to write.
         lines: A draft may stop once it has this many lines that are not blank.
         preface: Instructions and examples, before the source. Briefs that share them pay for them once.
+        drawn_by: The text that decides the drafts, with the seed, if that is not the source.
     """
 
     source: str
@@ -31,6 +32,7 @@ class Brief:
     max_tokens: int
     lines: int | None = None
     preface: str = ""
+    drawn_by: str = ""
 
     @property
     def message(self) -> str:

@@ -46,7 +46,7 @@ class Local:
             copies = 1 if self.engine.shares_contexts else count
             sizes = [copies * len(contexts[row].tokens) + count * room // 2 for row in rows]
             for group in ([rows[at] for at in own] for own in group_by_tokens(sizes, CACHED_TOKENS)):
-                keys = [int(digest_texts(str(seed), briefs[row].source), 16) for row in group]
+                keys = [int(digest_texts(str(seed), briefs[row].drawn_by or briefs[row].source), 16) for row in group]
                 seeds = [[key, draft] for key in keys for draft in range(count)]
                 written = self.engine.sample([contexts[row].tokens for row in group], seeds, sampling, limits, shared)
                 for at, row in enumerate(group):

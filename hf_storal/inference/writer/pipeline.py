@@ -1,7 +1,7 @@
 """The `moral-writing` pipeline: a writer on a model in this process, in the form that transformers asks for."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from transformers import Pipeline
 
 from hf_storal.inference.default_writer import DEFAULT_RANKER, TASK
 from hf_storal.inference.engine.engine import Engine, open_engine
+from hf_storal.inference.engine.precision import device_for
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.inference.loading.description import family_and_type
 from hf_storal.inference.loading.tokenizer import load_tokenizer
@@ -22,6 +23,8 @@ from hf_storal.inference.writer.local import Local
 from hf_storal.inference.writer.tasks import CONFIG_KEY, Writing
 from hf_storal.models import SCORERS
 from hf_storal.models.scorer_likelihood import Likelihood
+
+ASSISTANT_LENGTH = 2048  # in tokens. Its Chinese examples may take most of the usual length
 
 
 def default_member() -> Member:
@@ -46,7 +49,7 @@ class MoralWritingPipeline(Writer, Pipeline):
         ranker: What ranks the drafts: any model that `load_pipeline` takes. By default as in `load_writer`.
         writes: `st2mo` or `mo2st`. By default the task that the model learnt, or else the first.
         prompt: The words after the source, in place of those that the model learnt.
-        max_seq_length: By default the length that the model was trained with.
+        max_seq_length: By default the length that the model was trained with, or 2,048 for a plain chat model.
         **kwargs: Those of `transformers.Pipeline`; and, here or in a call, `seed`, `num_samples` (drafts for each
             row), `top_k` (how many of them to give) and `temperature` (0 takes the likeliest tokens).
 
@@ -74,12 +77,16 @@ class MoralWritingPipeline(Writer, Pipeline):
         if not opened and model.name_or_path == (default := default_member()).model:
             # transformers has only mapped its file. Ours is the copy that the ranker reads too.
             backbone = Backbone(default.model, default.commit)
-            opened = backbone, writing_engine(backbone, "auto", torch.device(kwargs.get("device") or model.device))
-            model, ranker = opened[1].language_model, ranker or DEFAULT
-            max_seq_length, kwargs["device"] = max_seq_length or default.max_length, model.device
+            if backbone.has_weights_of(model):  # one that the user has trained keeps its name
+                kwargs["device"] = device_for("auto", "cpu" if kwargs.get("device") == -1 else kwargs.get("device"))
+                opened = backbone, writing_engine(backbone, "auto", kwargs["device"])
+                model, ranker = opened[1].language_model, ranker or DEFAULT
+                max_seq_length = max_seq_length or default.max_length
         backbone = opened[0] if opened else Backbone(model, processing=tokenizer)
         writing = Writing.of(backbone.stored, writes, prompt=prompt, max_seq_length=max_seq_length)
         self.drafter, ranker = Drafter(backbone, writing), ranker or DEFAULT_RANKER
+        if self.drafter.is_assistant and not writing.max_seq_length:
+            self.drafter = Drafter(backbone, replace(writing, max_seq_length=ASSISTANT_LENGTH))
         Pipeline.__init__(self, model, backbone.tokenizer, **{"task": TASK} | kwargs)
         self.drafter.use_stored_index(backbone, self.device)
         if not opened and self.device.type == "cpu" and kwargs.get("dtype") in (None, "auto"):

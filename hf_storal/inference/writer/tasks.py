@@ -17,7 +17,7 @@ from hf_storal.inference.writer.generator import Brief, Generator
 from hf_storal.models import ModelError
 from hf_storal.models.layouts import Prompt
 from hf_storal.models.scorer_likelihood import CHINESE, ENGLISH
-from hf_storal.models.texts import as_list, is_chinese
+from hf_storal.models.texts import as_list, is_chinese, tidy
 from hf_storal.text.scripts import is_traditional, simplified, traditional
 from hf_storal.text.sentences import first_sentence
 
@@ -55,12 +55,21 @@ class StoryToMoral:
             prompt = Prompt(writing.prompt, writing.prompt, prompt.is_chinese)
         return Brief(source, prompt, writing.max_target_length or self.max_tokens, 1 if self.is_one_line else None)
 
+    def briefs(self, sources: Sequence[str], hinted: Sequence[str], writing: "Writing") -> list[Brief]:
+        """A row's own text decides its drafts, and not the hints that retrieval adds."""
+        return [
+            replace(self.brief(text, writing), drawn_by=own if text != own else "")
+            for own, text in zip(map(tidy, sources), hinted, strict=True)
+        ]
+
     def gist(self, source: str, writing: "Writing") -> Brief:
         """For a text that is searched with, and never shown."""
         return self.brief(source, writing)
 
-    def cleaned(self, draft: str, brief: Brief) -> str:
-        return clean(draft, brief.prompt, self.is_one_line)
+    def cleaned(self, draft: str, brief: Brief, writing: "Writing") -> str:
+        """A model that never learnt where a moral ends would go on and on."""
+        text = clean(draft, brief.prompt, self.is_one_line)
+        return first_sentence(text)[0] if self.is_one_line and not writing.is_trained else text
 
     def source_of(self, row: Mapping[str, Any]) -> str:
         if not isinstance(row.get(self.reads), str):
@@ -101,9 +110,6 @@ class AskedMoral(StoryToMoral):
 
     def gist(self, source: str, writing: "Writing") -> Brief:
         return gist_brief(source)
-
-    def cleaned(self, draft: str, brief: Brief) -> str:
-        return first_sentence(super().cleaned(draft, brief))[0]
 
     def finish(
         self, sources: Sequence[str], drafts: list[list[str]], ranker: Callable[[], Any]
