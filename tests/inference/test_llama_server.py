@@ -47,7 +47,8 @@ def test_it_gives_the_scores_of_the_same_model_in_process(tmp_path, monkeypatch)
     with serving(file, "--ctx-size", 2048, "--threads", 1, "--api-key", "key-1") as address:
         monkeypatch.setenv("HF_STORAL_API_KEY", "key-1")
         *served, too_long = open_picker(address).score([*questions, Question("A fox ran. " * 2000, ["a", "b"])])
-        assert load_writer(address)("A fox ran.")[0]["moral"] in "ABCD"
+        # With a prompt of our own, since a lone letter is no whole sentence.
+        assert load_writer(address, prompt="Why?")("A fox ran.")[0]["moral"] in list("ABCD")
         monkeypatch.setenv("HF_STORAL_API_KEY", "key-2")
         with pytest.raises(ServerError, match="401"):
             open_picker(address).score(questions)
