@@ -19,12 +19,15 @@ from hf_storal.data.files.table import Table
 from hf_storal.inference.teaching.quiz_job import QuizJob
 
 SETS = {"en": "storal-en/pairs/test.jsonl", "zh": "aesop-zh/pairs/test.jsonl"}
+LONGEST = {"en": 900, "zh": 250}  # characters, as would suit a quiz
 ITEMS, SEED = 20, 0
 
 
 def measure(quizzer, language, data, folder):
     rows = read_lines(data / SETS[language])
-    drawn = random.Random(SEED).sample(range(len(rows)), ITEMS)
+    drawn = random.Random(SEED).sample(
+        [at for at, row in enumerate(rows) if len(row["story"]) <= LONGEST[language]], ITEMS
+    )
     source, output = folder / f"stories_{language}.jsonl", folder / f"quiz_{language}.jsonl"
     if not output.exists():
         source.write_text("".join(json.dumps({"id": at, **rows[at]}) + "\n" for at in drawn))

@@ -99,6 +99,7 @@ class PredictionJob(FileJob):
 
     def answer(self, pipeline: ChoicePipeline, rows: Batch, on_rows_done: Callable[[int], object]) -> list[Answer]:
         if self.uses_bank:
+            pipeline.picker.expect([row.fields["story"] for row in rows], max(map(len, self.banks.values())))
             return [self._from_bank(pipeline, row, on_rows_done) for row in rows]
         questions = [Question.of(row.fields) for row in rows]
         results = zip(rows, score_each(pipeline.picker, questions, on_rows_done), strict=True)
@@ -136,7 +137,7 @@ class PredictionJob(FileJob):
             return error
         on_rows_done(1)
         top = {"prediction": best[0]["index"], "candidate": best[0]["candidate"], "row": row.number}
-        top |= {"confidence": best[0].pop("confidence", best[0]["score"])}
+        top |= {"confidence": best[0]["score"]}
         top |= {"unsure": best[0].pop("unsure")} if "unsure" in best[0] else {}
         return {"id": row_id(story, bank), **top, "cut": best[0].pop("cut"), "suggestions": best}
 

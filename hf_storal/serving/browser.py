@@ -11,11 +11,13 @@ from hf_storal.serving.words import LANGUAGES, Words
 CSS = """
 .gradio-container { max-width: 1150px !important; margin: 0 auto !important; }
 .gradio-container .html-container { padding: 0; }
+#top #heading { min-width: min(300px, 100%) !important; }
 #heading h1 { margin: 0; }
 #heading p, #try p, #help p, #answer p { color: var(--body-text-color-subdued); overflow-wrap: anywhere; }
 #help a { white-space: nowrap; text-decoration: underline; }
 #about p { font-size: var(--text-lg); }
-#examples { gap: 6px; }
+#examples, #examples .row { gap: 8px; }
+#examples button { flex: 0 1 auto; width: auto; min-width: 0 !important; }
 #examples button, #upload, #upload-list, #remove { font-weight: 400; }
 #story, #answer { scroll-margin: 16px; }
 body:not(.has-file) :is(#chosen, #remove), .has-file :is(#story, #upload, #examples, #box-quiz) { display: none; }

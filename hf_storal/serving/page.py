@@ -90,7 +90,7 @@ class Page:
     def _lay_out(self) -> None:
         add, languages = self._add, [(label, code) for code, label in LANGUAGES.items()]
         with gr.Row(elem_id="top"):
-            add(gr.HTML, "heading", scale=1, min_width=300)
+            add(gr.HTML, "heading", scale=1)
             add(gr.Radio, "language", choices=languages, value=FIRST_LANGUAGE, container=False, scale=0, min_width=200)
         add(gr.Radio, "job", value=FIRST_JOB, container=False)
         add(gr.HTML, "about")
@@ -111,7 +111,7 @@ class Page:
             add(gr.HTML, "try")
             with gr.Row():
                 for at in range(len(examples_in(FIRST_LANGUAGE))):
-                    add(gr.Button, f"example-{at}", size="md", min_width=150)
+                    add(gr.Button, f"example-{at}", size="md")
         add(gr.HTML, "help")
         add(gr.Textbox, "press", visible=False)
         add(gr.Textbox, "reply", visible=False)

@@ -75,16 +75,15 @@ class Quiz(Question):
 class Choice(BaseModel):
     candidate: str
     index: int = Field(description="Its place in the candidates or the bank, from 0.")
-    score: float
-    confidence: float | None = Field(None, description="On a calibrated model's best suggestion.")
+    score: float | None = Field(description="Null from a server that gives no confidence.")
     unsure: bool | None = Field(None, description="On a calibrated model's best.")
     cut: Cut = None
 
 
 class Written(BaseModel):
     moral: str
-    score: float = Field(description="Its share among the drafts that were kept.")
-    warning: str | None = Field(None, description="Its fault, where every draft had one.")
+    score: float | None = Field(description="Its share among the drafts that were kept, which is no confidence.")
+    warning: str | None = Field(None, description="Why the drafts could not be ordered.")
     cut: Cut = None
 
 
@@ -147,7 +146,7 @@ def build_routes(service: Service) -> list[Route]:
 
     @api.post("/v1/suggest", operation_id="suggest", **ranks)
     def suggest(asked: Suggest, response: Response) -> Any:
-        """The best morals of a bank. Scores are shares of the whole bank."""
+        """The best morals of a bank, each with the chance that it is the one."""
         return sent(service.suggest(asked.story, asked.morals, asked.top_k), response)
 
     @api.post("/v1/write", operation_id="write", response_model=list[Written], **common)

@@ -11,6 +11,7 @@ from hf_storal.data.bundled import bundled_morals, sample_pairs
 from hf_storal.inference.teaching.tagger import Tagger
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_PAGE_BODY_BYTES, MAX_REQUESTS
 from hf_storal.serving.service import Service
+from tests.chat_server import by_length
 from tests.scripted import NO_STORY
 from tests.toy_picker import LetterPairs
 
@@ -48,10 +49,10 @@ def test_the_routes_give_the_pipelines_lists(client, pipe, service):
 
 
 def test_an_answer_and_its_header_say_whether_the_story_was_cut(client):
-    for story, was_cut in ((STORY, False), ("a " * 20_000, True)):
+    for story, was_cut in ((STORY, False), (f"{STORY} " * 100 + "a " * 20_000, True)):
         for route, body in (("pick", PICK), ("suggest", {}), ("write", {}), ("tag", {"tags": MORALS})):
             reply = post(client, f"/v1/{route}", body | {"story": story})
-            assert (reply.json()[0]["cut"], reply.headers["X-Story-Cut"]) == (was_cut, str(was_cut).lower())
+            assert (reply.json()[0]["cut"], reply.headers["X-Story-Cut"]) == (was_cut, str(was_cut).lower()), route
 
 
 def test_the_description_has_our_routes_alone_and_its_examples_work(client):
@@ -182,3 +183,9 @@ def test_a_picker_from_outside_answers_and_its_errors_keep_their_status(client, 
     assert post(client, "/v1/pick", PICK).json()[0]["score"] == max(LetterPairs().one(STORY, MORALS).probabilities)
     refused = post(client, "/v1/pick", PICK | {"story": "gibberish"})
     assert refused.status_code == 422 and "it reads no gibberish" in refused.text
+
+
+def test_a_server_with_no_confidence_gives_null_scores(client, service, server, monkeypatch):
+    server.answer = lambda request: by_length(request, with_rivals=False)
+    monkeypatch.setattr(service, "pipe", load_pipeline(server.address))
+    assert post(client, "/v1/pick", PICK).json()[0] == {"candidate": MORALS[1], "index": 1, "score": None, "cut": False}

@@ -26,9 +26,7 @@ KINDS = {
     OPPOSITE: Words("the opposite", "意思相反"),
     OTHER: Words("another story's", "别的寓意"),
 }
-READ_IT = Words(
-    "A model made the wrong answers. Read them before you hand it out.", "干扰项由模型编写，发给学生前请先读一遍。"
-)
+READ_IT = Words("A model made the wrong answers. Read them before use.", "干扰项由模型编写，发给学生前请先读一遍。")
 TO_PRINT, TO_EDIT = (
     Words("Download to print", "下载打印版"),
     Words("Download to edit (Excel)", "下载表格以修改（Excel）"),
