@@ -11,13 +11,15 @@ import random
 import time
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from hf_storal.data.bundled import fable_morals, sample_pairs, tempting_rows
-from hf_storal.inference.engine import causal_tree
+from hf_storal.inference.engine.causal_tree import CausalTree
+from hf_storal.inference.engine.token_tree import TokenTree
 from hf_storal.inference.teaching.tagger import FOR_LESSONS, FOR_THEMES, THRESHOLD, is_theme, load_tagger
 
 RESULTS = Path(__file__).parents[2] / "results/editing"
@@ -131,7 +133,7 @@ def edustory(tagger, data):
         print(f"{name}, {counts[name]}, {whole:.3f}, {without:.3f}")
     draw = np.random.default_rng(0)
     for kept in (everyone, named):
-        low, high = np.percentile([np.mean(areas(draw.choice(kept, len(kept)))) for _ in range(300)], [2.5, 97.5])
+        low, high = np.nanpercentile([np.mean(areas(draw.choice(kept, len(kept)))) for _ in range(300)], [2.5, 97.5])
         print(f"mean on {len(kept)} stories: {np.mean(areas(kept)):.3f} ({low:.3f} to {high:.3f})")
     shares = np.vectorize(FOR_THEMES.probability)(margins[:, list(scored.values())])
     labels = themes[:, None] == np.array(list(scored))
@@ -156,15 +158,17 @@ def costs(tagger, data, clock):
 
 
 def tokens(tagger, data):
+    """It counts the tokens of each pass, and runs none."""
     read = []
 
-    class CountedTree(causal_tree.TokenTree):
-        def __init__(self, branches):
-            super().__init__(branches)
-            read.append(len(self.tokens))
+    def count(tree, requests):
+        read.append(len(TokenTree((0, each.context + each.candidate) for each in requests).tokens))
+        return {each: np.ones((each.last_tokens, tree.network.config.hidden_size)) for each in requests}
 
-    causal_tree.TokenTree = CountedTree
-    costs(tagger, data, lambda: sum(read))
+    tagger(sample_pairs("en")[0]["story"], "This sentence measures the probe, if that is still to do.")
+    with mock.patch.object(CausalTree, "answer", count):
+        costs(tagger, data, lambda: sum(read))
+    tagger.usual_margins.clear()
 
 
 MODES = {

@@ -45,7 +45,7 @@ def predict_file(
         keep: The file's columns to copy. A key of ours with the same name gets the prefix `storal_`.
         top_k: How many `suggestions` to list. By default five of a bank's morals, and none of a row's own candidates.
         morals: The bank for stories with no candidates. By default the bundled one in each story's language.
-        on_error: `stop` at a bad row, or `skip` it with a warning.
+        on_error: `stop` at a bad row; `skip` it with a warning; or `keep` it too, as a row with its `error`.
         model_id: A text that changes whenever the model or its settings do. With it, a killed job resumes.
         processes: An `accelerate.PartialState`, whose processes all make this call and share the rows.
         on_progress: Called with the rows done and their total.

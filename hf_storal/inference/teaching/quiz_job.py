@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from hf_storal.data.files.columns import NAMES, TITLES, column_key, is_answer
+from hf_storal.data.files.columns import NAMES, TITLES, column_key, find_column, is_answer
 from hf_storal.data.files.row_reader import InputRow
 from hf_storal.data.files.table import Table
 from hf_storal.errors import UserError
@@ -36,7 +36,9 @@ class QuizJob(FileJob):
         # Our own quiz comes back with all its columns, where they were.
         self.headers = [header for record in first if OWN_MARK in record.cells for header in record.headers]
         titles = [header for record in first for header in record.headers if column_key(header) in TITLES]
-        kept = [name for name in (*self.headers, *keep, *titles[:1]) if not is_of_the_item(column_key(name))]
+        stories = [find_column("story", record.cells, table.options) for record in first]
+        wanted = (name for name in (*self.headers, *keep, *titles[:1]) if column_key(name) not in stories)
+        kept = [name for name in wanted if not is_of_the_item(column_key(name))]
         super().__init__(table, output, QuizReader(table.options), kept, on_error)
         self.seed, self.needs_model = seed, "moral" in self.rows.fields
         # Now, as the rows can be read only one pass at a time.

@@ -51,7 +51,7 @@ class Calibration(NamedTuple):
         return (1 + math.tanh(self.slope * (margin - self.midpoint) / 2)) / 2
 
 
-# Fitted to the default model by `python -m benchmarks.editing.tagging calibrate`, for lists of which a quarter apply.
+# For the default model, and lists of which a quarter apply. `benchmarks.editing.tagging calibrate` checks them.
 FOR_THEMES, FOR_LESSONS = Calibration(1.07, 1.8), Calibration(0.68, 4.3)
 
 

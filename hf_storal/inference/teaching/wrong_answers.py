@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.inference.engine.sampling import Sampling
-from hf_storal.inference.pickers.blend_record import likely_languages
+from hf_storal.inference.writer.asking import languages_of
 from hf_storal.inference.writer.generator import Brief
 from hf_storal.models.layouts import Prompt
 from hf_storal.models.lists import all_items
@@ -72,14 +72,14 @@ _MARKUP = re.compile(r"[<>*#_\ufffd]")
 
 def language_in(text: str) -> str:
     """A short text could be in several. English then comes first."""
-    likely = likely_languages(text)
+    likely = languages_of(text)
     return "en" if "en" in likely else min(likely)
 
 
 def is_in(language: str, text: str) -> bool:
     if language in CHARACTERS_A_WORD:
         return is_chinese(text) == (language == "zh")
-    return language in likely_languages(text)
+    return language in languages_of(text)
 
 
 def in_script_of(text: str, story: str) -> str:
