@@ -60,7 +60,8 @@ def test_a_process_gets_the_device_that_it_asks_for(tiny_gpt2, monkeypatch):
     monkeypatch.setattr("transformers.pipelines.base._is_torch_distributed_initialized", lambda: True)
     writer = load_writer(tiny_gpt2, device="meta")
     assert load_pipeline(tiny_gpt2, device="meta").picker.engine.network.device == torch.device("meta")
-    assert writer.model.device == writer.ranker.__wrapped__.keywords["options"].device == torch.device("meta")
+    monkeypatch.setattr("hf_storal.inference.writer.pipeline.open_picker", lambda name, options: options)
+    assert writer.model.device == writer.ranker().device == torch.device("meta")
 
 
 def test_top_k_lists_a_rows_own_candidates_only_on_request(tiny_bert, cli, rows, tmp_path):

@@ -4,6 +4,7 @@ import copy
 import json
 import math
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -163,8 +164,10 @@ def test_the_default_reads_letters_only_for_rows_that_need_them(row, reads_lette
     assert bool(letters.asked) == reads_letters and set(pipeline.picker.opened.values()).isdisjoint(for_banks)
 
 
-def test_the_default_probes_a_banks_shortlist():
+def test_the_default_probes_a_banks_shortlist(monkeypatch):
     record = bundled_blends("default")["en"]
+    writer = SimpleNamespace(gists=lambda stories: ["Be kind."] * len(stories))
+    monkeypatch.setattr("hf_storal.inference.writer.open.writer_of", lambda member, options: writer)
     pipeline, (probing, letters, *_) = stand_in(record)
     pipeline.suggest(STORY, [f"Moral {number}." for number in range(100)])
     assert [len(each.candidates) for each in probing.asked] == [record.bank.shortlist] and not letters.asked

@@ -204,6 +204,8 @@ class BlendRecord:
                     len(weights) == len(members) and any(weights) and np.isfinite(weights).all()
                 ):
                     raise UserError(f"{path}: a list of weights needs a number for each member, not all of them 0")
+            if record.bank and record.bank.writer not in (None, *range(len(members))):
+                raise UserError(f"{path}: a bank's writer is the place of a member, from 0")
             return record
 
     @property
