@@ -13,7 +13,7 @@ from torch import Tensor
 
 from hf_storal.inference.engine.causal_tree import ARCHITECTURES, CausalTree
 from hf_storal.inference.engine.int8_linear import is_rounded
-from hf_storal.inference.engine.precision import settle_precision, use_precision
+from hf_storal.inference.engine.precision import drawing_head, settle_precision, use_precision
 from hf_storal.inference.engine.speed import speed_up
 from hf_storal.inference.engine.t5_tree import T5Tree
 from hf_storal.inference.engine.token_tree import FLOATS_AT_ONCE, TreePass
@@ -160,7 +160,8 @@ class Engine:
             start = self.prefaces.pop(shared, None) or remembered(tree, shared, 0, self.pass_tokens)
             self.prefaces = dict([*self.prefaces.items(), (shared, start)][-PREFACES_KEPT:])
             spare = 1 + len(seeds) // len(contexts) * limits.max_tokens
-            decoding = OnTree(tree, [remembered(tree, own[:-1], spare, self.pass_tokens, start) for own in contexts])
+            memories = [remembered(tree, own[:-1], spare, self.pass_tokens, start) for own in contexts]
+            decoding = OnTree(tree, memories, drawing_head(tree.head, self.precision))
         else:
             decoding = decoding_for(self.language_model, [torch.tensor(own[:-1]).to(self.device) for own in contexts])
         return sample(decoding, torch.tensor([own[-1] for own in contexts]).to(self.device), seeds, sampling, limits)

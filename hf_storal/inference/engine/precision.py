@@ -49,6 +49,13 @@ class WideningEmbedding(nn.Embedding):
         return super().forward(ids).float()
 
 
+def drawing_head(head: nn.Module, precision: str) -> Callable[[Tensor], Tensor]:
+    """A head that shares its table stays exact for scores. Drawing needs less, and can't widen it at every step."""
+    if precision == "bfloat16" and isinstance(head, WideningLinear) and head.bias is None:
+        return lambda states: nn.functional.linear(states.bfloat16(), head.weight)
+    return head
+
+
 def check_precision(precision: str) -> None:
     if precision not in PRECISIONS:
         raise ModelError(f"precision is one of {', '.join(PRECISIONS)}, not {precision!r}")
@@ -83,13 +90,8 @@ def is_large_layer(module: nn.Module) -> bool:
     return type(module) in (nn.Linear, OneDnnLinear, Conv1D) and module.weight.numel() >= MIN_WEIGHTS
 
 
-def is_large_model(model: Any) -> bool:
-    return bool(model.dtype == torch.bfloat16 and model.num_parameters() >= LARGE_MODEL)
-
-
 def use_bfloat16(model: nn.Module) -> None:
-    """A small model's tables are in float32, and so is a head that shares one."""
-    tables = {each.weight for each in model.modules() if isinstance(each, nn.Embedding) and not is_large_model(model)}
+    tables = {module.weight for module in model.modules() if isinstance(module, nn.Embedding)}
     for module in filter(is_large_layer, model.modules()):
         if isinstance(module, nn.Linear) and module.weight not in tables:
             module.bfloat16().__class__ = BFloat16Linear
@@ -128,7 +130,7 @@ def drop_float_weights(model: Any, stored: Callable[[str], Callable[[], Tensor] 
 
 def use_precision(model: Any, precision: str, stored: Callable[[str], Callable[[], Tensor] | None]) -> None:
     """For a precision that is settled. `stored` gives a function that reads the named weight from its file."""
-    is_large = is_large_model(model)
+    is_large = model.dtype == torch.bfloat16 and model.num_parameters() >= LARGE_MODEL
     if convert := {"bfloat16": use_bfloat16, "int8": use_int8}.get(precision):
         convert(model)
     widen_the_rest(model, is_large)

@@ -4,7 +4,7 @@ A context and its drafts share one memory, in which a mask hides each draft from
 nothing is copied when a draft ends.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import torch
@@ -65,8 +65,8 @@ def remembered(tree: CausalTree, tokens: Tokens, spare: int, at_once: int, start
 
 
 class OnTree:
-    def __init__(self, tree: CausalTree, memories: Sequence[Memory]) -> None:
-        self.tree, self.memories, self.owners = tree, memories, torch.arange(len(memories))
+    def __init__(self, tree: CausalTree, memories: Sequence[Memory], head: Callable[[Tensor], Tensor]) -> None:
+        self.tree, self.memories, self.head, self.owners = tree, memories, head, torch.arange(len(memories))
         slots = torch.arange(max(memory.room for memory in memories))
         self.seen = torch.stack([slots < memory.used for memory in memories])
 
@@ -76,7 +76,7 @@ class OnTree:
             memory = self.memories[owner]
             seen[:, memory.used :].fill_diagonal_(True)
             parts.append((memory, seen[:, : memory.used + len(seen)]))
-        return self.tree.head(states_of(self.tree, tokens, parts))
+        return self.head(states_of(self.tree, tokens, parts))
 
     def keep(self, rows: Tensor) -> None:
         self.owners, self.seen = self.owners[rows], self.seen[rows]
