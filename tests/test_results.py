@@ -13,6 +13,7 @@ from benchmarks import cascade
 from benchmarks.default import fitting
 from benchmarks.keep_results import kept_cards
 from benchmarks.results_chart import CHART, headline_chart
+from benchmarks.writing import banks, morals
 from hf_storal.evaluation import summary
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.report import results_table
@@ -57,7 +58,8 @@ def shown(figures, sign=""):
 
 
 def measured_figures():
-    yield from re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", fitting.table())
+    yield from re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", fitting.table() + banks.table())
+    yield from morals.fitting_shares().values()
     default = json.loads((ROOT / "results/default-storal-en.json").read_text(encoding="utf-8"))
     for score in ("", "hard_", "answered_"):
         yield shown(default[score + key] for key in ("accuracy", "ci_low", "ci_high"))
@@ -136,7 +138,7 @@ def test_the_default_and_smalls_doubts_are_those_that_the_validation_rows_give()
     )
     for language, small in bundled_blends("small").items():
         assert (small.doubts.most_borrowed, small.threshold) == pytest.approx(fitting.fit_small(language))
-    assert fitting.table() in PAGE and fitting.worth() in PAGE
+    assert fitting.table() in PAGE and fitting.worth() in PAGE and banks.table() in PAGE
 
 
 def test_mediums_cascades_are_those_that_the_validation_rows_give():

@@ -1,6 +1,6 @@
 """`python -m benchmarks.writing.morals DATA` has the default write morals for test stories, and scores them.
 
-It adds to results/default/morals.jsonl, and resumes. `fits` is added to that file by whoever reads the stories.
+It adds to results/default/morals.jsonl, and resumes. `fits` is added to that file afterwards, and is model-judged.
 """
 
 import argparse
