@@ -18,6 +18,7 @@ from hf_storal.inference.writer.choosing import NothingWritten
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl", *FORMATS)
 MORALS_POOLED = 1_000
 AFTER_OPTIONS = ("answer", "moral_source", "kinds", "warning", "cut")
+CATEGORIES = set(NAMES["class"]) - set(NAMES["label"])  # beside options, these are no answer
 OWN_KEYS = {column_key(name) for name in ("story", "question", "row", ERROR, *AFTER_OPTIONS)}
 
 
@@ -39,7 +40,10 @@ class QuizJob(FileJob):
         stories = [find_column("story", record.cells, table.options) for record in first]
         wanted = (name for name in (*self.headers, *keep, *titles[:1]) if column_key(name) not in stories)
         kept = [name for name in wanted if not is_of_the_item(column_key(name))]
-        super().__init__(table, output, QuizReader(table.options), kept, on_error)
+        # An item that can't be read comes back as it was typed, to be mended.
+        self.typed = [name for name in self.headers if name not in (*kept, ERROR)] if on_error == "keep" else []
+        super().__init__(table, output, QuizReader(table.options), [*kept, *self.typed], on_error)
+        self.keep = [name for name in self.keep if name not in self.typed]
         self.seed, self.needs_model = seed, "moral" in self.rows.fields
         # Now, as the rows can be read only one pass at a time.
         self.most_options = max(len(row.fields.get("candidates", range(OPTIONS))) for row in self.rows)
@@ -77,7 +81,9 @@ class QuizJob(FileJob):
     def output_row(self, row: InputRow, answer: Answer, as_table: bool) -> Row:
         """A row with no item keeps its story, so that the next run can try it again."""
         story = {"story": row.fields["story"]} if row.fields else {}
-        return super().output_row(row, answer, as_table) | story
+        typed = {name: row.kept[name] for name in self.typed if name in row.kept}
+        row = row._replace(kept={name: cell for name, cell in row.kept.items() if name not in typed})
+        return super().output_row(row, answer, as_table) | (story or typed)
 
     def write(self, rows: Iterable[Row], columns: list[str]) -> None:
         if self.output and (write_items := FORMATS.get(self.output.path.suffix.lower())):
@@ -89,7 +95,7 @@ class QuizJob(FileJob):
 
 def is_of_the_item(key: str) -> bool:
     """A copy of such a column would be read in place of ours."""
-    return key in OWN_KEYS or (is_answer(key) and key not in NAMES["moral"])
+    return key in OWN_KEYS or (is_answer(key) and key not in (*NAMES["moral"], *CATEGORIES))
 
 
 def story_and_moral(row: InputRow) -> tuple[str, str]:

@@ -8,7 +8,7 @@ _LONGEST = 400  # characters at a story's end
 _STATED = re.compile(
     r"(?:\n|(?<=[.!?。！？”\"’」]))[ *]*+"
     r"(?:(?:(?:the )?(?:moral|lesson)(?: of (?:the|this) (?:story|fable|tale))?(?: is)?|寓意|道理|[启啟]示)\**[:：\n]"
-    r"|the moral of (?:the|this) (?:story|fable|tale) is(?: that)? "
+    r"|the moral of (?:the|this) (?:story|fable|tale) is,?(?: that)? "
     r"|[这這][个個则則篇]?(?:故事|寓言)(?:告[诉訴]我[们們]|[说說]明了?|是[说說])[，：,:]?)"
     r"[\s*]*+(?P<moral>[^\n]+)$",
     re.IGNORECASE,

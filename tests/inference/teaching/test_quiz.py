@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 from collections import Counter
@@ -144,3 +145,20 @@ def test_a_server_with_no_confidence_writes_and_checks(cli, server, tmp_path):
         cli("quiz", server.address, write_jsonl(tmp_path / "a.jsonl", [{"story": STORY, "moral": MORAL}]))
     )
     assert (by_kind(item)["plot"], by_kind(item)["opposite"]) == ("The hare slept.", "Resting wins races.")
+
+
+def test_a_stated_moral_may_follow_a_comma():
+    assert without_moral(f"{STORY} The moral of the story is, never rest.", "") == (STORY, "Never rest.")
+
+
+def test_a_sheet_keeps_an_item_with_no_key_and_a_column_of_classes(cli, tmp_path):
+    lines = [
+        "class,story,option_a,option_b,answer,moral_source",
+        "3b,A fox ran.,Run.,Sit.,A,given",
+        "4a,A hen sat.,Fly.,Rest.,,given",
+    ]
+    (tmp_path / "quiz.csv").write_text("\n".join(lines))
+    cli("quiz", tmp_path / "quiz.csv", "--output", tmp_path / "again.csv", "--on_error", "keep")
+    good, bad = csv.DictReader((tmp_path / "again.csv").read_text("utf-8-sig").splitlines())
+    assert (good["class"], good["answer"], good["error"]) == ("3b", "A", "")
+    assert [bad[key] for key in ("class", "story", "option_b")] == ["4a", "A hen sat.", "Rest."] and bad["error"]
