@@ -65,12 +65,16 @@ class TokenTree:
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, scale: float | None) -> Tensor:
-    """On [tokens, heads, size]. Several query heads may share a key head."""
+    """On [tokens, heads, size]. Several query heads may share a key head, and then all heads share `bias`."""
+    if (group := query.shape[1] // key.shape[1]) > 1:
+        # As further queries of one head, they read its keys once between them.
+        folded = query.unflatten(1, (-1, group)).transpose(1, 2).flatten(0, 1)
+        attended = attend(folded, key, value, None if bias is None else bias.repeat_interleave(group, 1), scale)
+        return attended.unflatten(0, (-1, group)).transpose(1, 2).flatten(1, 2)
     attended = nn.functional.scaled_dot_product_attention(
         *(states.transpose(0, 1)[None] for states in (query, key, value)),
         attn_mask=None if bias is None else bias[None],
         scale=scale,
-        enable_gqa=query.shape[1] != key.shape[1],
     )
     return attended[0].transpose(0, 1)
 

@@ -4,13 +4,14 @@ A context and its drafts share one memory, in which a mask hides each draft from
 nothing is copied when a draft ends.
 """
 
+import contextlib
 from collections.abc import Callable, Sequence
 from itertools import count
 
 import torch
 from torch import Tensor
 
-from hf_storal.inference.engine.causal_tree import CausalTree
+from hf_storal.inference.engine.causal_tree import CausalTree, PassEnded
 from hf_storal.inference.engine.token_tree import attend
 from hf_storal.models.scorer import Tokens
 
@@ -35,24 +36,29 @@ class Memory:
         return own
 
 
-def states_of(tree: CausalTree, tokens: Tensor, parts: list[tuple[Memory, Tensor]]) -> Tensor:
-    """Each part has a row for each of its tokens, which marks what it sees of the memory and the new tokens."""
+def states_of(tree: CausalTree, tokens: Tensor, parts: list[tuple[Memory, Tensor]], are_wanted: bool = True) -> Tensor:
+    """Each part has a row for each of its tokens, which marks what it sees of the memory and the new tokens.
+
+    Unless the states `are_wanted`, `PassEnded` is raised once the last layer's keys and values are in memory.
+    """
     layers, sizes = count(), [len(seen) for _, seen in parts]
     biases = [torch.where(seen, 0.0, -torch.inf)[None] for _, seen in parts]
 
     def attend_along(query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
-        layer, attended = next(layers), []
-        for (memory, _), bias, *own in zip(parts, biases, *(x.split(sizes) for x in (query, key, value)), strict=True):
-            keys, values = memory.with_new(layer, *own[1:])
-            attended.append(attend(own[0], keys, values, bias, scale))
-        return torch.cat(attended)
+        layer, new = next(layers), zip(parts, key.split(sizes), value.split(sizes), strict=True)
+        kept = [memory.with_new(layer, keys, values) for (memory, _), keys, values in new]
+        if not are_wanted and layer + 1 == tree.network.config.num_hidden_layers:
+            raise PassEnded
+        asked = zip(query.split(sizes), kept, biases, strict=True)
+        return torch.cat([attend(queries, own[0], own[1], bias, scale) for queries, own, bias in asked])
 
     places = torch.cat([seen.sum(1) - 1 for _, seen in parts])
     given = {"attend_along": attend_along, "after_layer": lambda *_: None}
-    output = tree.network(input_ids=tokens[None], position_ids=places[None], use_cache=False, **given)
-    for memory, seen in parts:
-        memory.used += len(seen)
-    return output.last_hidden_state[0]
+    try:
+        return tree.network(input_ids=tokens[None], position_ids=places[None], use_cache=False, **given)[0][0]
+    finally:
+        for memory, seen in parts:
+            memory.used += len(seen)
 
 
 def remembered(tree: CausalTree, tokens: Tokens, spare: int, at_once: int, start: Memory | None = None) -> Memory:
@@ -60,7 +66,8 @@ def remembered(tree: CausalTree, tokens: Tokens, spare: int, at_once: int, start
     memory = Memory(len(tokens) + spare, start)
     while part := tokens[memory.used : memory.used + at_once]:
         seen = torch.ones(len(part), memory.used + len(part), dtype=torch.bool).tril(memory.used)
-        states_of(tree, torch.tensor(part), [(memory, seen)])
+        with contextlib.suppress(PassEnded):
+            states_of(tree, torch.tensor(part), [(memory, seen)], are_wanted=False)
     return memory
 
 
