@@ -90,7 +90,7 @@ class Teacher:
         waiting, drafts = [story for story in stories if not found[story]], self.config.teacher_drafts
         for draw, count in ((seed, drafts), (seed + 1, max(drafts, SECOND_TRY_DRAFTS))):
             if waiting:
-                written = self.writer.write(waiting, draw, 1, count, temperature=0 if count == 1 else None)
+                written = self.writer.write(waiting, draw, 1, count, 0 if count == 1 else None, are_stories=True)
                 found.update(zip(waiting, written, strict=True))
             waiting = [story for story in waiting if isinstance(found[story], NothingWritten)]
         found |= {story: [{"moral": ""}] for story in waiting}

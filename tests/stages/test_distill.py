@@ -9,7 +9,6 @@ from hf_storal import load_pipeline
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.open import open_picker
 from hf_storal.inference.pickers.picker import Question
-from hf_storal.inference.writer.asking import KINDS
 from hf_storal.store.records import StageRecord
 from tests.chat_server import by_length, completion, failure, message_of
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -21,8 +20,6 @@ def teach(request):
     """It writes each fable's own moral, and picks by length."""
     if "logprobs" in request:
         return by_length(request)
-    if message_of(request).startswith(KINDS):
-        return completion("story")
     return completion(next(pair["moral"] for pair in PAIRS if pair["story"][:60] in message_of(request)))
 
 
@@ -54,7 +51,7 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     def answer(request):
         if PAIRS[3]["story"][:60] in message_of(request):
             return completion(None, refusal="No.")
-        if is_down and len(paid) >= 25:
+        if is_down and len(paid) >= 10:
             return failure(404)
         paid.append(message_of(request))
         return teach(request)
@@ -64,7 +61,7 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     assert "404" in cli_error("distill", "--model_name_or_path", tiny_bert, "--output_dir", tmp_path / "one", *flags)
     is_down = False
     folder = stage("distill", tiny_bert, "one", *flags)
-    assert len(paid) == len(set(paid)) == 3 * 19  # once each: whether it is a story, its moral, and its scores
+    assert len(paid) == len(set(paid)) == 2 * 19  # once each: its moral, and its scores
     assert stage.results["dropped_no_moral_from_teacher"] == 1 and stage.results["teacher_agreement_n"] == 3
     assert StageRecord.load(folder).rows == {"train": 16}
     story, _, options = paid[-1].partition("\n\nWhat is the moral")
@@ -78,7 +75,7 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     morals.write_text(morals.read_text() + '\n{"story": "cut sh')
     tests = write_jsonl(tmp_path / "pairs.jsonl", sample_pairs("en")[50:60])
     stage("distill", tiny_bert, "two", *flags, "--story_sentences", "false", "--test_file", tests)
-    assert len(paid) == 3 * 19 and stage.results["test_n"] == 10
+    assert len(paid) == 2 * 19 and stage.results["test_n"] == 10
 
 
 def test_mistakes_are_found_before_the_teacher_is_asked(server, cli_error, tiny_bert, tiny_t5, tmp_path):

@@ -81,10 +81,14 @@ class Writer:
         num_samples: int | None = None,
         temperature: float | None = None,
         on_rows_done: Callable[[int], object] | None = None,
+        are_stories: bool = False,
     ) -> list[Written | UserError]:
-        """For texts that are already checked. One with no sound draft gets `NothingWritten`."""
+        """For texts that are already checked. One with no sound draft gets `NothingWritten`.
+
+        With `are_stories`, a chat model is not first asked what kind of text each one is.
+        """
         task = self._task
-        found: list[Any] = task.refusals(self.generator, sources)
+        found: list[Any] = [None] * len(sources) if are_stories else task.refusals(self.generator, sources)
         rows, sampling = [row for row, own in enumerate(found) if not own], task.sampling.but(temperature=temperature)
         if on_rows_done and len(rows) < len(sources):
             on_rows_done(len(sources) - len(rows))
