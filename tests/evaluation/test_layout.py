@@ -21,7 +21,7 @@ PHONE = 390
 def run(tmp_path_factory):
     """With every kind of wide table, and long names."""
     folder = tmp_path_factory.mktemp("run")
-    rows = [row | {"grade": at % 12} for at, row in enumerate(choice_rows(48))]
+    rows = [row | {"grade": at % 12, "pupil": at} for at, row in enumerate(choice_rows(48))]
     entries = []
     for at, name in enumerate(["plain", LONG]):
         for seed in range(2):
@@ -34,7 +34,7 @@ def run(tmp_path_factory):
         save_writer(folder / f"w{name}-0", 5 + 10 * at, "mo2st")
         entries.append(entry(f"w{name}", kind="generation", task="MO2ST", baseline="wplain" if at else None))
     save_run(folder, entries)
-    write_report(folder, ["grade"])
+    write_report(folder, ["grade", "pupil"])
     return folder
 
 

@@ -16,7 +16,7 @@ from hf_storal.evaluation.report.formats import as_csv
 from hf_storal.evaluation.report.latex import escape_latex
 from hf_storal.evaluation.statistics import Difference, corrected
 from hf_storal.store.records import StageRecord
-from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run
+from tests.evaluation.runs import choice_rows, entry, save_choice_stage, save_run, save_stage
 
 
 def first_lines(folder, rights, **fields):
@@ -190,3 +190,22 @@ def test_groups_are_a_table_for_each_column_in_reading_order(tmp_path):
     assert (
         "| 2 | 100.0 (72.2-100.0) n=10 | 100.0 (56.6-100.0) n=5 |" in write_report(tmp_path, ["grade"])[0].read_text()
     )
+
+
+@pytest.mark.parametrize("order", ["ab", "ba"])
+@pytest.mark.parametrize("right", [60, 70])
+def test_another_stages_control_counts_against_the_best_in_any_order(tmp_path, order, right):
+    first_lines(tmp_path, {name: [{"a": 70, "b": right}[name]] for name in order})
+    record = StageRecord.load(tmp_path / "b-0")
+    replace(record, results=record.results | {"test_no_story_accuracy": 0.75}).save(tmp_path / "b-0")
+    table = results_table(tmp_path)
+    assert table.startswith('CPT: No stage beats the control "no story", which gets 75.0%.') and "best" not in table
+
+
+def test_stages_with_no_predictions_are_rivals_on_the_same_rows_whatever_they_trained_on(tmp_path):
+    for name, accuracy in (("a", 0.8), ("b", 0.7)):
+        results = {"test_accuracy": accuracy, "test_n": 100}
+        record = save_stage(tmp_path / f"{name}-0", results, kind="transfer", scored_digests={"test": "same"})
+        replace(record, data=replace(record.data, digest=name)).save(tmp_path / f"{name}-0")
+    save_run(tmp_path, [entry(name, kind="transfer") for name in "ab"])
+    assert "a is best, but its lead over b can't be tested" in results_table(tmp_path)

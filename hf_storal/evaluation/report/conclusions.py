@@ -31,7 +31,7 @@ def conclusions(summary: RunSummary, tasks: Iterable[Standings]) -> list[Conclus
 
 def _task_conclusion(task: Standings, ranking: list[StageSummary]) -> Conclusion:
     best, tied = ranking[0], leaders(ranking)
-    control = unbeaten_control(best)
+    control = unbeaten_control(ranking)
     findings = [_place(task, ranking, "ahead of the other stages" if control else "best")]
     if control:
         name, score = control

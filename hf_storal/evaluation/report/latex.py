@@ -11,6 +11,7 @@ from hf_storal.text.words import one_line
 LATEX_NOTE = r"% Written by hf-storal report. It needs \usepackage{booktabs}; for Chinese, also xeCJK or ctex."
 # Widths are in ems of \footnotesize. The article class has 39 to 43 of them in a line, by its size of type.
 LINE, GAP, WIDEST_COLUMN = 39.0, 0.8, 9.5
+PANEL_ROWS = 15  # so that a panel fits a page, even where each row takes three lines
 SMALLER = 0.88  # \scriptsize
 SAID_ONCE = ("rows", "data", "chance", "TF-IDF", "matching by chance")  # above a table whose rows all agree on them
 
@@ -56,7 +57,11 @@ def _blocks(title: str, table: Table) -> list[str]:
     caption = " ".join(filter(None, [title and rf"\textbf{{{_breakable(title)}}}", facts and f"({_breakable(facts)})"]))
     table = [{heading: cell for heading, cell in row.items() if heading not in shared} for row in table]
     widths = column_widths(table, _column_width)
-    panels = [_tabular(table, {name: widths[name] for name in names}) for names in panel_columns(table, widths, LINE)]
+    panels = [
+        _tabular(table[start : start + PANEL_ROWS], {name: widths[name] for name in names})
+        for names in panel_columns(table, widths, LINE)
+        for start in range(0, len(table), PANEL_ROWS)
+    ]
     return [f"{caption}\\par\\nobreak\\smallskip\n{panels[0]}" if caption else panels[0], *panels[1:]]
 
 

@@ -24,7 +24,11 @@ logger = logging.getLogger(__name__)
 def rows_of(stage: StageSummary) -> object:
     """The same for stages that were scored on the same rows."""
     if not stage.results:
-        return stage.split, stage.metric("n"), stage.record.data.digest
+        return (
+            stage.split,
+            stage.metric("n"),
+            stage.record.scored_digests.get(stage.split or "", stage.record.data.digest),
+        )
     return stage.split, *sorted(zip(stage.results[0].ids, map(str, stage.results[0].labels), strict=True))
 
 
@@ -52,11 +56,12 @@ def writing_controls(stage: StageSummary) -> list[str]:
     return [control for control in WRITING_CONTROLS if stage.metric(score_key(WRITING_HEADLINE, control)) is not None]
 
 
-def unbeaten_control(stage: StageSummary) -> tuple[str, float] | None:
-    """The name and score of the best of its controls, if that does at least as well as the stage."""
-    keys = {score_key(WRITING_HEADLINE, name): name for name in WRITING_CONTROLS} if stage.writes else CONTROL_LABELS
-    scores = [(name, score) for key, name in keys.items() if (score := stage.metric(key)) is not None]
-    return max((each for each in scores if level(each[1]) >= level(stage.score)), key=itemgetter(1), default=None)
+def unbeaten_control(ranking: list[StageSummary]) -> tuple[str, float] | None:
+    """The name and score of the best of all these stages' controls, if that does at least as well as the first."""
+    best = ranking[0]
+    keys = {score_key(WRITING_HEADLINE, name): name for name in WRITING_CONTROLS} if best.writes else CONTROL_LABELS
+    scores = [(name, own) for key, name in keys.items() for stage in ranking if (own := stage.metric(key)) is not None]
+    return max((each for each in scores if level(each[1]) >= level(best.score)), key=itemgetter(1), default=None)
 
 
 @dataclass(frozen=True)
@@ -117,8 +122,7 @@ class Standings:
         return family.get((stage.name, rival.name))
 
     def marks(self, stage: StageSummary) -> str:
-        leads = any(ranking[1:] and stage in leaders(ranking) for ranking in self.rankings)
-        is_best = leads and not unbeaten_control(stage)
+        is_best = any(own[1:] and stage in leaders(own) and not unbeaten_control(own) for own in self.rankings)
         return ", ".join(["best"] * is_best + ["grid winner"] * (stage.name in self.summary.winners))
 
 
