@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -73,7 +73,7 @@ def _as_text(corpus: Corpus, args: DataArguments) -> Corpus:
     return without_held_out(texts, (rows for split, rows in splits.items() if split != "train"), "story")
 
 
-def as_choices(corpus: Corpus, args: DataArguments, may_split: bool) -> Corpus:
+def as_choices(corpus: Corpus, args: DataArguments, may_split: bool, beside: Sequence[Dataset] = ()) -> Corpus:
     name = corpus.provenance.name
     if "target" in corpus.columns:
         raise UserError(f"{corpus.provenance.describe()} has texts to write; it suits a generation stage")
@@ -81,7 +81,7 @@ def as_choices(corpus: Corpus, args: DataArguments, may_split: bool) -> Corpus:
         if not args.task:
             raise UserError(f"{name} holds stories with morals, but no candidates; add --task cpt or --task pref")
         pairs = in_splits(corpus.splits, args.build_seed, name) if may_split else corpus.splits
-        return _rebuilt(corpus, args.task, *build_task(pairs, args.task, args, name))
+        return _rebuilt(corpus, args.task, *build_task(pairs, args.task, args, name, beside))
     if "candidates" not in corpus.columns:
         raise unsuited(corpus, "stories with candidates")
     splits = {split: _without_blind_labels(rows) for split, rows in corpus.splits.items()}

@@ -25,7 +25,7 @@ _QUESTIONS = {"story-cloze": ENDING, "swag": ENDING}
 
 def find_parts(args: DataArguments, stage: StageRows) -> list[Part]:
     parts = _find_parts(args, stage)
-    if args.cpt_flag and not stage.ignores_tasks and not any(_makes_cpt(part.corpus, args) for part in parts):
+    if args.cpt_flag and not stage.ignores_tasks and not any(_makes_cpt(part.corpus, args, stage) for part in parts):
         raise UserError(
             f"{parts[0].corpus.provenance.name}: no CPT rows are built here, so {args.cpt_flag} would do nothing; "
             "it takes stories with morals, and --task cpt"
@@ -33,10 +33,8 @@ def find_parts(args: DataArguments, stage: StageRows) -> list[Part]:
     return parts
 
 
-def _makes_cpt(corpus: Corpus, args: DataArguments) -> bool:
-    if "moral" in corpus.columns:
-        return args.task == "cpt"
-    return args.dataset_name in BUILDERS and corpus.provenance.config == "cpt"
+def _makes_cpt(corpus: Corpus, args: DataArguments, stage: StageRows) -> bool:
+    return stage.builds_cpt(corpus, args) or (args.dataset_name in BUILDERS and corpus.provenance.config == "cpt")
 
 
 def _find_parts(args: DataArguments, stage: StageRows) -> list[Part]:

@@ -68,6 +68,10 @@ class StageRows:
         """Whether it draws anything from a data set that is already built."""
         return "moral" in built.columns
 
+    def builds_cpt(self, corpus: Corpus, args: DataArguments) -> bool:
+        """Whether it makes CPT's wrong candidates for these rows."""
+        return "moral" in corpus.columns and args.task == "cpt"
+
     def shaped(self, parts: list[Part], args: DataArguments) -> list[Part]:
         """Training pairs that come alone are split, unless other files hold the other splits."""
         may_split = {split for part in parts for split in part.corpus.splits} == {"train"}
@@ -98,7 +102,7 @@ class Choice(StageRows):
 class Distill(Choice):
     """Its training rows need no labels, nor even candidates. The others are a choice stage's."""
 
-    name, ignores_tasks = "distill", True
+    name = "distill"
 
     def kind_in(self, table: Table, args: DataArguments, is_alone: bool) -> RowKind:
         return kind_of(table) if kind_of(table).has_stories else kinds.TEXT
@@ -111,6 +115,9 @@ class Distill(Choice):
 
     def uses_seed(self, built: Corpus, config: str, args: DataArguments) -> bool:
         return "candidates" not in built.columns
+
+    def builds_cpt(self, corpus: Corpus, args: DataArguments) -> bool:
+        return args.task != "pref" and any("candidates" not in rows.column_names for rows in corpus.splits.values())
 
     def derive(self, corpus: Corpus, args: DataArguments, may_split: bool) -> Corpus:
         return as_unlabelled(corpus, args)

@@ -36,12 +36,13 @@ def without_labels(table: Table) -> Dataset:
 def as_unlabelled(corpus: Corpus, args: DataArguments) -> Corpus:
     """Each split is taken by itself, since stories alone may be judged on rows with candidates."""
     splits, dropped, provenance = {}, dict(corpus.dropped), corpus.provenance
+    with_stories = [rows for rows in corpus.splits.values() if "story" in rows.column_names]
     for split, rows in corpus.splits.items():
         alone = replace(corpus, splits={split: rows}, dropped={})
         if split == "train":
             splits[split] = _for_teacher(alone)
             continue
-        judged = as_choices(alone, replace(args, task=args.task or "cpt"), may_split=False)
+        judged = as_choices(alone, replace(args, task=args.task or "cpt"), False, with_stories)
         splits[split], provenance = judged.splits[split], judged.provenance
         dropped |= {cause: dropped.get(cause, 0) + count for cause, count in judged.dropped.items()}
     return replace(corpus, splits=splits, dropped=dropped, provenance=replace(provenance, digest=digest_splits(splits)))

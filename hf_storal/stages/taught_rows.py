@@ -8,7 +8,9 @@ from typing import Any
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments
+from hf_storal.data.tasks.antonyms import read_antonyms
 from hf_storal.data.tasks.cpt_and_pref import build_task
+from hf_storal.data.tasks.misleading import KINDS
 from hf_storal.data.tasks.story_sentence import story_sentence
 from hf_storal.errors import UserError
 from hf_storal.inference.pickers.picker import Question, Scores
@@ -20,6 +22,23 @@ from hf_storal.training.distill_trainer import TAUGHT
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
+
+# Why a training row is left out.
+CAUSES = NO_MORAL, NO_RIVALS, TOO_LONG, NOT_SCORED = (
+    "no_moral_from_teacher",
+    "no_rivals_for_teachers_moral",
+    "too_long_for_student",
+    "not_scored_by_teacher",
+)
+
+
+def check_builder(args: DataArguments) -> None:
+    """What the builder would refuse only when the teacher has written every moral."""
+    if args.antonyms and args.uses_antonyms(args.task or "cpt"):
+        read_antonyms(args.antonyms)
+    for name in args.misleading or ():
+        if not KINDS[name].make:
+            raise UserError(f"--misleading {name} can't be made for a teacher's morals; use the kind sentence")
 
 
 class TaughtRows:
@@ -36,7 +55,7 @@ class TaughtRows:
         made = self._made_rows([row["story"] for row in rows if not row["candidates"]])
         rows = [*(row for row in rows if row["candidates"]), *made]
         found = self.teacher.scores(list(map(Question.of, rows)))
-        answered = self._sound(list(zip(rows, found, strict=True)), lambda pair: pair[1], "not_scored_by_teacher")
+        answered = self._sound(list(zip(rows, found, strict=True)), lambda pair: pair[1], NOT_SCORED)
         self.has_confidence = all(scores.has_confidence for _, scores in answered)
         return Dataset.from_list([self._taught(row, scores) for row, scores in answered])
 
@@ -44,13 +63,13 @@ class TaughtRows:
         """A story gets one row, which the teacher reads once. `wanted` counts the candidates that the student gets."""
         if not stories:
             return []
-        morals = self.teacher.morals(stories, self.args.build_seed)
-        written = self._sound(stories, morals.__getitem__, "no_moral_from_teacher")
+        morals = self.teacher.morals(stories)
+        written = self._sound(stories, morals.__getitem__, NO_MORAL)
         pairs = Dataset.from_list([{"story": story, "moral": morals[story]} for story in written])
         splits, dropped = build_task({"train": pairs}, self.args.task or "cpt", self.args, self.source)
-        self.dropped.update(dropped)
+        self.dropped += Counter({NO_RIVALS: sum(dropped.values())})
         rows = list(map(self._with_sentence, splits["train"]))
-        return self._sound(rows, self._student_fault, "too_long_for_student")
+        return self._sound(rows, self._student_fault, TOO_LONG)
 
     def _with_sentence(self, row: Row) -> Row:
         """The teacher scores it even if the student is to go without, so that one cache serves both."""

@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 ROWS_AT_ONCE = 16  # the most that a kill loses
 SECOND_TRY_DRAFTS = 4
+SEED = 0  # of the drafts. With the stage's own, another seed would pay for every moral again
 TRIAL_ROWS = 32  # if the teacher can do none of the first so many, the rest are not tried
 
 
@@ -62,9 +63,9 @@ class Teacher:
         options: dict[str, Any] = {"device": self.device, "precision": config.teacher_precision}
         return load_writer(writer_of(config), ranker=teacher_of(config), task="st2mo", **options)
 
-    def morals(self, stories: Sequence[str], seed: int) -> dict[str, str | UserError]:
+    def morals(self, stories: Sequence[str]) -> dict[str, str | UserError]:
         config = self.config
-        settings = {"drafts": config.teacher_drafts, "seed": seed, "precision": config.teacher_precision}
+        settings = {"drafts": config.teacher_drafts, "seed": SEED, "precision": config.teacher_precision}
         path = self.folder / f"morals-{writer_identity(writer_of(config), teacher_of(config), **settings)[:16]}.jsonl"
         known = read_morals(path)
 
@@ -73,7 +74,7 @@ class Teacher:
 
         def write(part: list[str]) -> list[str | UserError]:
             new = [story for story in part if digest_texts(story) not in known]
-            found = dict(zip(new, self._write(new, seed), strict=True))
+            found = dict(zip(new, self._write(new), strict=True))
             add_morals(path, {story: moral for story, moral in found.items() if isinstance(moral, str)})
             own = [found[story] if story in found else known[digest_texts(story)] for story in part]
             return [recalled(moral) if isinstance(moral, str) else moral for moral in own]
@@ -84,11 +85,11 @@ class Teacher:
     def scores(self, questions: list[Question]) -> list[Result]:
         return self._shared(questions, lambda part: score_each(self.picker, part), "the teacher scores rows")
 
-    def _write(self, stories: list[str], seed: int) -> list[str | UserError]:
+    def _write(self, stories: list[str]) -> list[str | UserError]:
         """A lone draft is the likeliest one. A story with no sound draft gets a second try, and then an empty moral."""
         found: dict[str, Any] = {story: self._language_fault(story) for story in stories}
         waiting, drafts = [story for story in stories if not found[story]], self.config.teacher_drafts
-        for draw, count in ((seed, drafts), (seed + 1, max(drafts, SECOND_TRY_DRAFTS))):
+        for draw, count in ((SEED, drafts), (SEED + 1, max(drafts, SECOND_TRY_DRAFTS))):
             if waiting:
                 written = self.writer.write(waiting, draw, 1, count, 0 if count == 1 else None, are_stories=True)
                 found.update(zip(waiting, written, strict=True))

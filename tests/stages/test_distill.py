@@ -4,11 +4,13 @@ import json
 
 import pytest
 import yaml
+from datasets import Dataset
 
 from hf_storal import load_pipeline
 from hf_storal.data.bundled import sample_pairs
 from hf_storal.inference.open import open_picker
 from hf_storal.inference.pickers.picker import Question
+from hf_storal.stages.kinds.distill import set_some_aside
 from hf_storal.store.records import StageRecord
 from tests.chat_server import by_length, completion, failure, message_of
 from tests.rows import choice_rows, read_jsonl, write_jsonl
@@ -77,6 +79,20 @@ def test_stories_alone_are_taught_once_across_a_failure_and_a_second_student(
     stage("distill", tiny_bert, "two", *flags, "--story_sentences", "false", "--test_file", tests)
     assert len(paid) == 2 * 19 and stage.results["test_n"] == 10
 
+    stage("distill", tiny_bert, "one", *flags, "--test_file", tests)  # which only scores it again
+    assert StageRecord.load(folder).rows == {"train": 16, "test": 10}
+    assert stage.results["dropped_no_moral_from_teacher"] == 1
+    stage("distill", tiny_bert, "three", *flags, "--build_seed", 1, "--max_steps", 1)
+    assert len(paid) == 3 * 19  # other rows are scored, but no moral is written again
+
+
+def test_a_passage_is_held_out_with_all_its_questions(monkeypatch):
+    monkeypatch.setattr("hf_storal.stages.kinds.distill.LEAST_HELD_OUT", 1)
+    monkeypatch.setattr("hf_storal.stages.kinds.distill.HELD_OUT_SHARE", 0.2)
+    rows = [{"story": f"{pair['story']} {ask}", "of": pair["moral"]} for pair in PAIRS for ask in ("Who?", "Why?")]
+    kept, aside = set_some_aside(Dataset.from_list(rows))
+    assert len(aside) == 8 and set(kept["of"]).isdisjoint(aside["of"])
+
 
 def test_mistakes_are_found_before_the_teacher_is_asked(server, cli_error, tiny_bert, tiny_t5, tmp_path):
     stories = write_jsonl(tmp_path / "s.jsonl", [{"story": pair["story"]} for pair in PAIRS])
@@ -85,6 +101,10 @@ def test_mistakes_are_found_before_the_teacher_is_asked(server, cli_error, tiny_
     assert "can't be trained" in cli_error(*command, server.address, "--teacher", server.address)
     long = write_jsonl(tmp_path / "t.jsonl", [{"story": "a fox", "candidates": ["be kind " * 900, "go"], "label": 0}])
     assert "t.jsonl, row 1" in cli_error(*command, tiny_t5, "--teacher", server.address, "--test_file", long)
+    command += [tiny_bert, "--teacher", server.address]
+    assert "typo.tsv" in cli_error(*command, "--task", "pref", "--antonyms", tmp_path / "typo.tsv")
+    assert "--negatives would do nothing" in cli_error(*command, "--task", "pref", "--negatives", "lda")
+    assert "--misleading plot can't be made" in cli_error(*command, "--misleading", "plot")
     assert not server.requests
 
 

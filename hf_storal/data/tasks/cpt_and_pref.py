@@ -62,10 +62,11 @@ def build_cpt(
     for language in dict.fromkeys(languages):
         own = [row for row, its in zip(rows, languages, strict=True) if its == language]
         stories, morals = [row["story"] for row in own], [row["moral"] for row in own]
-        about = _telling_topics(morals) if lda is None else [_lda_topics(row, lda) for row in own]
-        dealt[language] = _deal_negatives(stories, morals, about, rng)
+        about = _telling_topics(morals) if lda is None or misleading else []
+        kept_apart = about if lda is None else [_lda_topics(row, lda) for row in own]
+        dealt[language] = _deal_negatives(stories, morals, kept_apart, rng)
         if misleading:
-            alike = Pairs(stories, morals, language, antonyms, random.Random(seed))
+            alike = Pairs(stories, morals, about, language, antonyms, random.Random(seed))
             tempting[language] = iter(misleading_candidates(alike, misleading))
     negatives = [next(dealt[language]) for language in languages]
     if misleading:
@@ -206,14 +207,14 @@ def right_answers(choices: Dataset) -> Dataset:
 
 
 def build_task(
-    pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str
+    pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str, beside: Sequence[Dataset] = ()
 ) -> tuple[dict[str, Dataset], dict[str, int]]:
-    """The rows by split, and the count of pairs that gave none."""
+    """The rows by split, and the count of pairs that gave none. `beside` holds any splits that are built apart."""
     if source.uses_antonyms(task) and source.antonyms:
         read_antonyms(source.antonyms)  # a bad lexicon is not the pairs' fault
     lda = None
     if task == "cpt" and source.negatives == "lda":  # of all the splits together, as in STORAL
-        stories = (story for rows in pairs.values() for story in rows["story"][:])
+        stories = (story for rows in (*pairs.values(), *beside) for story in rows["story"][:])
         lda = story_topics(stories, source.build_seed, source.lda_topics)
     splits = {}
     for split, rows in pairs.items():

@@ -22,6 +22,7 @@ class Pairs:
 
     stories: Sequence[str]
     morals: Sequence[str]
+    about: Sequence[frozenset[str]]  # each moral's topics
     language: str
     antonyms: str | None
     rng: random.Random
@@ -29,10 +30,6 @@ class Pairs:
     @cached_property
     def lexicon(self) -> Lexicon:
         return read_antonyms(self.antonyms or LEXICONS / f"antonyms_{self.language}.tsv")
-
-    @cached_property
-    def about(self) -> list[frozenset[str]]:
-        return list(map(topics, self.morals))
 
     @cached_property
     def taught(self) -> list[set[str]]:

@@ -27,10 +27,11 @@ from hf_storal.models.ranking import digest_texts, pick
 from hf_storal.stages.folders import Draft
 from hf_storal.stages.kind import Ancestry, Prepared
 from hf_storal.stages.lineage import public_name
-from hf_storal.stages.taught_rows import TaughtRows
+from hf_storal.stages.taught_rows import CAUSES, TaughtRows, check_builder
 from hf_storal.stages.teacher import Teacher, teacher_of, writer_of
 from hf_storal.stages.training_kind import TrainingKind
 from hf_storal.store.records import StageRecord
+from hf_storal.text.retellings import retelling_groups
 from hf_storal.training.choice_trainer import choice_processor, starts_afresh
 from hf_storal.training.distill_trainer import DistillConfig, DistillTrainer, for_student
 from hf_storal.training.starting import open_backbone
@@ -77,11 +78,14 @@ def credit(name: str) -> str:
 
 
 def set_some_aside(rows: Dataset) -> tuple[Dataset, Dataset | None]:
+    """A story's retellings, and its other questions, go with it."""
     stories = sorted(set(rows["story"]), key=digest_texts)
-    held = set(stories[: min(int(HELD_OUT_SHARE * len(stories)), MOST_HELD_OUT)])
+    group_of = dict(zip(stories, retelling_groups(stories), strict=True))
+    groups = list(dict.fromkeys(group_of.values()))
+    held = set(groups[: min(int(HELD_OUT_SHARE * len(groups)), MOST_HELD_OUT)])
     if len(held) < LEAST_HELD_OUT:
         return rows, None
-    are_held = [story in held for story in rows["story"]]
+    are_held = [group_of[story] in held for story in rows["story"]]
     kept, aside = (rows.select([at for at, each in enumerate(are_held) if each == side]) for side in (False, True))
     return kept, aside
 
@@ -90,6 +94,12 @@ def agreement(student: Path, rows: Dataset) -> dict[str, float]:
     found = score_all(open_picker(student), list(map(Question.of, rows)), "the held-out rows")
     same = [pick(row["candidates"], own.probabilities) == row["label"] for row, own in zip(rows, found, strict=True)]
     return {"teacher_agreement": fmean(same), "teacher_agreement_n": len(same)}
+
+
+def as_taught(record: StageRecord, before: StageRecord) -> StageRecord:
+    """A student that is only scored again has its file's stories at hand, and not the rows that it learnt."""
+    dropped = {key: count for key, count in before.results.items() if key.removeprefix("dropped_") in CAUSES}
+    return replace(record, rows=record.rows | {"train": before.rows["train"]}, results=record.results | dropped)
 
 
 class DistillKind(TrainingKind):
@@ -122,8 +132,8 @@ class DistillKind(TrainingKind):
                     f"{writer.model} can't write morals; name a model that can in teacher_writer, or give candidates"
                 )
                 raise UserError(cause, file=stage.source("train"))
-        if not has_stories_alone(data) and (flag := stage.data.cpt_flag) and not stage.data.dataset_name:
-            raise UserError(f"the candidates are given, so {flag} would do nothing", file=stage.source("train"))
+        if has_stories_alone(data):
+            check_builder(stage.data)
         super().prepare(stage, self._trial(data) if ancestry else data, ancestry)
         return Prepared(stage, data)
 
@@ -133,8 +143,11 @@ class DistillKind(TrainingKind):
 
     def run(self, prepared: Prepared, folder: Draft) -> StageRecord | None:
         stage, data = prepared.stage, prepared.data
-        if folder.keeps_model or "train" not in data.splits:
+        if "train" not in data.splits:
             return super().run(prepared, folder)
+        if folder.keeps_model:
+            before, record = StageRecord.load(folder.home.path), super().run(prepared, folder)
+            return record and as_taught(record, before)
         settings = {"teacher": credit(teacher_of(stage.config))}
         settings |= {"teacher_writer": credit(writer_of(stage.config))} if has_stories_alone(data) else {}
         rows, dropped, warnings = self._teach(prepared)

@@ -144,6 +144,7 @@ def test_epic_takes_the_flags_though_its_candidates_are_given():
         ("choice", {**SAMPLE, "task": "pref", "negatives": "lda"}, "--negatives would do nothing"),
         ("generation", {**SAMPLE, "task": "st2mo", "misleading": ["plot"]}, "--misleading would do nothing"),
         ("choice", {"test_file": "quiz.jsonl", "task": "cpt", "negatives": "lda"}, "--negatives would do nothing"),
+        ("distill", {"train_file": "quiz.jsonl", "misleading": ["sentence"]}, "--misleading would do nothing"),
         ("choice", {"test_file": "p.jsonl", "task": "cpt", "misleading": ["plot"]}, "p.jsonl.*only the bundled fables"),
     ],
 )
@@ -159,3 +160,16 @@ def test_a_build_is_refused_if_it_would_lack_what_was_asked_for():
         build_dataset("four-five", SourceArguments(sample=True, negatives="lda"), "out")
     with pytest.raises(UserError, match="only the bundled fables"):
         build_dataset("storal-en", SourceArguments(data_dir=str(write("p.jsonl", retold())), misleading=["plot"]), "o")
+
+
+def test_a_student_is_tested_on_the_same_lda_rows_as_a_choice_stage():
+    write("a.jsonl", pairs(0, 40))
+    write("b.jsonl", pairs(40, 60))
+    flags = {"train_file": "a.jsonl", "test_file": "b.jsonl", "task": "cpt", "negatives": "lda"}
+    chosen, taught = (load(stage, **flags).splits["test"]["candidates"][:] for stage in ("choice", "distill"))
+    assert len(chosen) == 20 and chosen == taught
+
+
+def test_a_formula_that_all_morals_share_does_not_stop_a_misleading_beginning():
+    rows = [row | {"moral": f"The lesson is: {row['moral']}"} for row in retold()]
+    assert len(build_cpt(Dataset.from_list(rows), 0, misleading=["beginning"])) > 20
