@@ -1,8 +1,7 @@
-"""A MiniLM student of stories alone, against itself untrained, itself trained on the true morals, and its teacher.
+"""`python -m benchmarks.distillation DATA` trains the students, adds their rows to results/distillation, and resumes.
 
-python -m benchmarks.distillation DATA --teacher_precision int8
-
-Run it again to resume. Flags that it does not know go to the two distill stages; choose them with --split validation.
+The default model teaches, in int8. Its morals and scores are kept there too; without them a run takes hours.
+With `--split validation`, flags that it does not know go to the distill stages, so that settings can be tried.
 """
 
 import argparse
@@ -11,21 +10,15 @@ import json
 import time
 from pathlib import Path
 
-import torch
-from tabulate import tabulate
-
-from benchmarks.default.sets import SPLITS, lines_of, sets
-from hf_storal import Question, Scores
+from benchmarks.default.sets import SPLITS, lines_of, sets, with_controls
+from benchmarks.distillation import tables
+from hf_storal import Question
 from hf_storal.cli import show_progress
 from hf_storal.evaluation.copies import right_places
-from hf_storal.evaluation.statistics import accuracy_metrics
-from hf_storal.evaluation.story_sentence import with_story_sentence
-from hf_storal.inference.file_job import in_batches
+from hf_storal.evaluation.predictions import row_id
 from hf_storal.inference.open import open_picker
-from hf_storal.inference.pickers.cached import Cached
-from hf_storal.inference.pickers.picker import Options, score_each
+from hf_storal.inference.pickers.picker import Options, score_all
 from hf_storal.models.ranking import pick
-from hf_storal.progress import progress_bar
 from hf_storal.stages.options import Stage
 from hf_storal.stages.running import run_stage
 
@@ -43,114 +36,87 @@ TRAINING = {
     "warmup_steps": 0.1,
     "dropout": 0,
     "eval_strategy": "no",
+    "max_eval_samples": 20,
 }
-TIMED_ROWS, ROWS_AT_ONCE = 16, 4
+TIMED_ROWS = 16
 
 
-def train_students(language, args, flags):
+def trained(model, language, args, flags):
     student, source, _ = LANGUAGES[language]
-    folder, rows = args.output_dir / language, lines_of(args.data / source / "train.jsonl")[: args.stories]
+    if model == "untrained":
+        return f"{student}:embedding"
+    folder, labelled = args.output_dir / language, args.data / source / "train.jsonl"
     folder.mkdir(parents=True, exist_ok=True)
-    for name, kept in (("stories", [{"story": row["story"]} for row in rows]), ("labelled", rows)):
-        (folder / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in kept))
-    student, validation = args.student or student, args.data / source / "valid.jsonl"
-    shared = TRAINING | {"model_name_or_path": student, "validation_file": validation, "max_eval_samples": 20}
-    taught = shared | {"train_file": folder / "stories.jsonl", "teacher_cache": args.output_dir / "teacher"}
-    taught |= {"teacher": args.teacher, "teacher_precision": args.teacher_precision, "teacher_drafts": args.drafts}
-    stages = {
+    stories = folder / "stories.jsonl"
+    stories.write_text("".join(json.dumps({"story": row["story"]}) + "\n" for row in lines_of(labelled)))
+    shared = TRAINING | {"model_name_or_path": student, "validation_file": labelled.with_name("valid.jsonl")}
+    taught = shared | {"train_file": stories, "teacher_cache": args.teacher_cache, "teacher_precision": "int8"}
+    kind, settings, own_flags = {
         "student": ("distill", taught, flags),
         "student-without-sentences": ("distill", taught | {"story_sentences": False}, flags),
-        "true-morals": ("choice", shared | {"train_file": folder / "labelled.jsonl"}, []),
-    }
-    for name, (kind, settings, own_flags) in stages.items():
-        given = {key: value for key, value in settings.items() if value is not None}
-        run_stage(Stage.parse(kind, given | {"output_dir": folder / name}, own_flags))
-        gc.collect()
-    return {"untrained": f"{student}:embedding"} | {name: folder / name for name in stages}
+        "true-morals": ("choice", shared | {"train_file": labelled}, []),
+    }[model]
+    run_stage(Stage.parse(kind, settings | {"output_dir": folder / model}, own_flags))
+    gc.collect()
+    return folder / model
 
 
-def hits(picker, rows, with_sentences, doing):
-    """Whether each row is right, as it is and with a sentence of its story. The two share one reading of the story."""
-    plain, quoted = [], []
-    with progress_bar(doing, len(rows)) as bar:
-        for part in in_batches(rows, ROWS_AT_ONCE):
-            asked = [(plain, row) for row in part]
-            asked += [(quoted, with_story_sentence(row)) for row in part if with_sentences]
-            found = iter(score_each(picker, [Question.of(row) for _, row in asked if row]))
-            for results, row in asked:
-                results.append(is_right(row, next(found)) if row else None)
-            bar.update(len(part))
-    return plain, quoted
+def score(model, picker, name, rows, split):
+    asked, found = list(with_controls(name, rows)), {}
+    results = score_all(picker, [Question.of(row) for _, row in asked], name)
+    for (own, row), scores in zip(asked, results, strict=True):
+        candidates = row["candidates"]
+        is_right = pick(candidates, scores.probabilities) in right_places(candidates, row["label"])
+        found.setdefault((own, model), {})[row_id(row["story"], candidates)] = int(is_right)
+    kept = sorted((tables.stored(split) | found).items())
+    lines = (json.dumps({"set": own, "model": by, "right": right}) + "\n" for (own, by), right in kept)
+    tables.path_of(split).write_text("".join(lines))
 
 
-def is_right(row, scores):
-    """A row that a model can't answer counts as wrong."""
-    candidates = row["candidates"]
-    return isinstance(scores, Scores) and pick(candidates, scores.probabilities) in right_places(
-        candidates, row["label"]
-    )
+def rows_a_second(model, precision, rows):
+    """After one other row, which loads the model."""
+    picker = open_picker(model, options=Options(precision=precision))
+    first, *timed = map(Question.of, rows[: TIMED_ROWS + 1])
+    picker.score([first])
+    start = time.perf_counter()
+    picker.score(timed)
+    return round(len(timed) / (time.perf_counter() - start), 3)
 
 
-def accuracy(right):
-    found = accuracy_metrics([hit for hit in right if hit is not None])
-    return "{accuracy:.1%} ({ci_low:.1%} to {ci_high:.1%}) of {n}".format(**found)
-
-
-def rows_a_second(picker, rows, path):
-    """After one other row, which loads the model. Every model is timed once, on the same rows."""
-    known, key = json.loads(path.read_text()) if path.exists() else {}, f"{picker.identity} {torch.get_num_threads()}"
-    if key not in known:
-        first, *timed = map(Question.of, rows[: TIMED_ROWS + 1])
-        picker.score([first])
-        start = time.perf_counter()
-        picker.score(timed)
-        known[key] = len(timed) / (time.perf_counter() - start)
-        path.write_text(json.dumps(known))
-    return known[key]
-
-
-def measure(language, students, args):
-    names, every, table = LANGUAGES[language][2], sets(args.data, args.split), []
-    pickers = {name: open_picker(model) for name, model in students.items()}
-    if args.teacher_rows:
-        pickers["teacher"] = open_picker(args.teacher, options=Options(precision=args.teacher_precision))
-    for model, picker in pickers.items():
-        line, kept = {"model": model}, Cached(picker, args.output_dir / "scores", model)
-        for name in names:
-            rows = every[name][: args.rows][: args.teacher_rows if model == "teacher" else None]
-            plain, quoted = hits(kept, rows, name == names[0], f"{model} on {name}")
-            for title, right in ((name, plain), (f"{name}, with a sentence", quoted)):
-                if any(hit is not None for hit in right):
-                    line[title] = accuracy(right)
-                if any(hit is not None for hit in right[: args.teacher_rows]):
-                    line[f"{title}, on the teacher's rows"] = accuracy(right[: args.teacher_rows])
-        timed, path = every[names[0]][: args.rows], args.output_dir / language / f"speeds-{args.split}.json"
-        picker.forget_rows()
-        table.append(line | {"rows a second": round(rows_a_second(picker, timed, path), 3)})
-    return table
+def time_students(args, every):
+    """The student in float32, as it is scored."""
+    found = []
+    for language in args.languages:
+        name = LANGUAGES[language][2][0]
+        student = rows_a_second(args.output_dir / language / "student", "float32", every[name])
+        teacher = {precision: rows_a_second(None, precision, every[name]) for precision in tables.PRECISIONS}
+        found.append({"set": name, "student": student} | teacher)
+    tables.SPEEDS.write_text(json.dumps(found, indent=2) + "\n")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("data", type=Path)
     parser.add_argument("--output_dir", type=Path, default=Path("runs/distillation"))
+    parser.add_argument("--teacher_cache", type=Path, default=tables.FOLDER / "teacher")
     parser.add_argument("--languages", nargs="+", choices=LANGUAGES, default=list(LANGUAGES))
-    parser.add_argument("--teacher", help="By default the default model.")
-    parser.add_argument("--teacher_precision", choices=["float32", "bfloat16", "int8"])
-    parser.add_argument("--drafts", type=int, default=1, help="Of each moral.")
-    parser.add_argument("--student", help="In place of each language's MiniLM.")
-    parser.add_argument("--stories", type=int, help="To train on. By default all.")
+    parser.add_argument("--models", nargs="*", choices=tables.MODELS, default=list(tables.MODELS))
     parser.add_argument("--split", choices=SPLITS, default="test")
-    parser.add_argument("--rows", type=int, help="Of each set that is scored. By default all.")
-    parser.add_argument("--teacher_rows", type=int, default=100, help="Of those, for the teacher. 0 leaves it out.")
+    parser.add_argument("--time", action="store_true", help="Then time the students and their teacher.")
     args, flags = parser.parse_known_args()
+    if flags and args.split == "test":
+        parser.error(f"{flags[0]} needs --split validation; the test rows are for the settings in TRAINING")
     show_progress()
+    tables.FOLDER.mkdir(exist_ok=True)
+    every = sets(args.data, args.split)
     for language in args.languages:
-        table = measure(language, train_students(language, args, flags), args)
-        result = {"settings": vars(args), "flags": flags, "threads": torch.get_num_threads(), "models": table}
-        (args.output_dir / f"{language}-{args.split}.json").write_text(json.dumps(result, indent=2, default=str))
-        titles = list(dict.fromkeys(title for line in table for title in line))
-        print(tabulate([[title, *(line.get(title) for line in table)] for title in titles], "firstrow", "github"), "\n")
+        for model in args.models:
+            picker = open_picker(trained(model, language, args, flags))
+            for name in LANGUAGES[language][2]:
+                score(model, picker, name, every[name], args.split)
+    if args.time:
+        time_students(args, every)
+    print(tables.accuracies(args.split), tables.beside_teacher(), tables.speeds(), sep="\n\n")
 
 
 if __name__ == "__main__":
