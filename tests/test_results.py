@@ -1,6 +1,5 @@
 """The committed results: stored by a release, so they must keep opening, and the docs must agree with them."""
 
-import json
 import re
 from dataclasses import astuple
 from functools import cache
@@ -60,9 +59,6 @@ def shown(figures, sign=""):
 def measured_figures():
     yield from re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", fitting.table() + banks.table())
     yield from morals.fitting_shares().values()
-    default = json.loads((ROOT / "results/default-storal-en.json").read_text(encoding="utf-8"))
-    for score in ("", "hard_", "answered_"):
-        yield shown(default[score + key] for key in ("accuracy", "ci_low", "ci_high"))
     for folder in RUNS:
         for stage in summarize(folder).stages.values():
             scores = [control + name for name in PAIRED_SCORES for control in ("", "nearest_")]

@@ -26,7 +26,10 @@ from tests.released.stand_in_hub import use_stand_in_hub
 
 ROOT = Path(__file__).parents[2]
 # An example may use what one on an earlier page made. Any other page comes last.
-FIRST_PAGES = [ROOT / "README.md", *(ROOT / f"docs/{name}.md" for name in ("picking", "training", "serving"))]
+FIRST_PAGES = [
+    ROOT / "README.md",
+    *(ROOT / f"docs/{name}.md" for name in ("picking", "tutorial", "training", "serving")),
+]
 PAGES = {path.name: path.read_text("utf-8") for path in [*FIRST_PAGES, *sorted(ROOT.glob("docs/*.md"))]}
 
 RELEASED_NAMES = """
@@ -183,6 +186,19 @@ def test_the_commands_and_flags_that_a_page_shows_are_there(page):
                     assert set(FLAG.findall(part)) - flags_of(command) == set(), code
 
 
+def anchors_in(path):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", path.read_text("utf-8")), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_a_pages_links_lead_somewhere(page):
+    own = ROOT / page if page == "README.md" else ROOT / "docs" / page
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = own.parent / name if name else own
+        assert target.exists() and (not anchor or anchor in anchors_in(target)), f"{name}#{anchor}"
+
+
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory, tiny_t5, tiny_bert, tiny_gpt2):
     home = tmp_path_factory.mktemp("stand_ins")
@@ -225,6 +241,9 @@ def run_program(words, stdin, capsys):
         return " ".join(arguments) + "\n"
     if program == "cat":
         return "".join(Path(name).read_text("utf-8") for name in arguments)
+    if program == "python":  # a script at the top of the repository, which other tests run as a process
+        assert (ROOT / arguments[0]).is_file()
+        program, arguments[0] = "hf-storal", Path(arguments[0]).stem.removeprefix("run_")
     assert program == "hf-storal", f"teach this test to run {program}, or add it to SKIPPED"
     lacks_data = any(map(OUTSIDE_DATA.search, arguments))
     with tempfile.TemporaryFile("w+", encoding="utf-8") as piped, pytest.MonkeyPatch.context() as monkeypatch:
