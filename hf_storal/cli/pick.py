@@ -11,7 +11,7 @@ from hf_storal.cli.opening import check_top_k, open_pipeline, own_bank
 from hf_storal.data.bundled import bundled_morals
 from hf_storal.errors import UserError
 from hf_storal.inference.pipeline import SUGGESTIONS
-from hf_storal.models.texts import language_of
+from hf_storal.models.texts import ENDING, language_of
 from hf_storal.text.words import one_line
 
 
@@ -23,8 +23,12 @@ def pick(args: Namespace) -> None:
     story = read_stdin() if args.story == "-" else args.story
     if args.candidates and args.morals:
         raise UserError("candidates were given, so --morals would not be used")
+    question = ENDING if args.endings else args.question
     if args.candidates:
-        ranking = open_pipeline(args)({"story": story, "candidates": args.candidates}, top_k=args.top_k)
+        row = {"story": story, "candidates": args.candidates, "question": question}
+        ranking = open_pipeline(args)(row, top_k=args.top_k)
+    elif question:
+        raise UserError("--endings and --question need candidates, since a bank holds only morals")
     else:
         check_top_k(args)
         ranking = suggest(args, story, args.top_k or SUGGESTIONS)

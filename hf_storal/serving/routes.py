@@ -18,6 +18,7 @@ from hf_storal.data.files.row_record import shorten
 from hf_storal.inference.teaching.tagger import THRESHOLD
 from hf_storal.models.layouts import MAX_CANDIDATES
 from hf_storal.models.ranking import Ranking
+from hf_storal.models.texts import ENDING
 from hf_storal.serving.limits import MAX_BANK, MAX_BODY_BYTES, MAX_CHARACTERS, MAX_REQUESTS, MAX_TAGS
 from hf_storal.serving.refusals import BUSY, TOO_LARGE, Refusal
 from hf_storal.serving.service import SUGGESTIONS, WRITTEN, Service
@@ -47,6 +48,7 @@ class Pick(Question):
         description=f"From 2 to {MAX_CANDIDATES}. List markers are not scored; repeats and ruled lines are left out.",
         examples=[["Keep going.", "Share what you have."]],
     )
+    question: str = Field("", description=f'What they answer, if they are not morals. For endings, "{ENDING}"')
     top_k: TopK | None = None
 
 
@@ -142,7 +144,7 @@ def build_routes(service: Service) -> list[Route]:
     @api.post("/v1/pick", operation_id="pick", **ranks)
     def pick(asked: Pick, response: Response) -> Any:
         """Rank a story's candidates, best first."""
-        return sent(service.pick(asked.story, asked.candidates, asked.top_k), response)
+        return sent(service.pick(asked.story, asked.candidates, asked.top_k, asked.question), response)
 
     @api.post("/v1/suggest", operation_id="suggest", **ranks)
     def suggest(asked: Suggest, response: Response) -> Any:

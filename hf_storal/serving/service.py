@@ -44,14 +44,14 @@ class Service:
     def bank_for(self, story: str) -> list[str]:
         return self.morals or bundled_morals(language_of(story))
 
-    def pick(self, story: str, candidates: list[str], top_k: int | None = None) -> Ranking:
-        check_size(story, candidates)
+    def pick(self, story: str, candidates: list[str], top_k: int | None = None, question: str = "") -> Ranking:
+        check_size(story, [*candidates, question])
         texts = [item.text for item in list_items(candidates)]
         if len(texts) < 2:
             raise Refusal(refusals.TOO_FEW, "a choice needs two or more different candidates")
         if len(texts) > MAX_CANDIDATES:
             raise Refusal(refusals.TOO_MANY, f"{len(texts)} candidates, and the limit is {MAX_CANDIDATES}")
-        row = {"story": story, "candidates": candidates}
+        row = {"story": story, "candidates": candidates, "question": question}
         return self._in_turn(lambda: self.pipe(row, top_k=top_k))
 
     def suggest(self, story: str, morals: list[str] | None = None, top_k: int = SUGGESTIONS) -> Ranking:

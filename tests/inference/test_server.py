@@ -44,6 +44,14 @@ def test_it_ranks_by_the_letters_and_asks_a_row_its_own_question(server):
     assert {request["model"] for request in server.requests} == {"big"}
 
 
+def test_pick_asks_for_an_ending_or_the_users_own_question(server, cli, cli_error):
+    for flags, asked in ((["--endings"], "end"), (["--question", "Who ran?"], "Who ran?"), ([], "moral")):
+        cli("pick", STORY, *CANDIDATES, "--model", server.address, *flags)
+        message = message_of(server.requests[-1])
+        assert asked in message and ("moral" in message) == (not flags)
+    assert "need candidates" in cli_error("pick", STORY, "--model", server.address, "--endings")
+
+
 THOUGHT = ("A", {"A": 0.9, "B": 0.1})
 REPLIES = [
     (completion("B", {"B": 0.3, " B": 0.2, "A": 0.3, "C": 0.2}), [0.3, 0.5, 0.2]),

@@ -178,6 +178,13 @@ def test_eight_clients_get_the_answers_that_one_does(client):
     assert all(shown == [f"{item['score']:.0%}" for item in picked] for picked, _, shown in together)
 
 
+def test_a_pick_may_have_a_question_which_counts_towards_the_limit(client, service, monkeypatch):
+    monkeypatch.setattr(service, "pipe", load_pipeline(LetterPairs.name))
+    wanted = max(LetterPairs().one(f"{STORY} Keep going?", MORALS).probabilities)
+    assert post(client, "/v1/pick", PICK | {"question": "Keep going?"}).json()[0]["score"] == wanted
+    assert post(client, "/v1/pick", PICK | {"question": "x" * MAX_CHARACTERS}).status_code == 413
+
+
 def test_a_picker_from_outside_answers_and_its_errors_keep_their_status(client, service, monkeypatch):
     monkeypatch.setattr(service, "pipe", load_pipeline(LetterPairs.name))
     assert post(client, "/v1/pick", PICK).json()[0]["score"] == max(LetterPairs().one(STORY, MORALS).probabilities)

@@ -11,7 +11,7 @@ from hf_storal.inference.pickers.picker import Picker, Question, Result, RowErro
 from hf_storal.inference.writer.asking import languages_of
 from hf_storal.inference.writer.characters import names_character, props_in
 from hf_storal.models.ranking import rank
-from hf_storal.models.texts import is_chinese
+from hf_storal.models.texts import LATIN_WORD, is_chinese
 from hf_storal.text.words import content_words, normalize, words
 
 REPEAT_SHARE = 0.8  # of two drafts' words
@@ -19,7 +19,6 @@ COPIED_SHARE = 0.5  # of a draft's runs of three words
 BORROWED_SHARE, BORROWED_WORDS = 0.75, 4  # of its content words, where it has that many
 PROP_COST = 1.0  # in logits, for each word of the story that morals seldom use, since rankers reward those
 FINAL_STOP = re.compile(r"""[.!?。！？…।؟]["'”’」»\s]*$""")
-LATIN_WORD = re.compile("[A-Za-z]+")
 
 
 class NothingWritten(RowError):
