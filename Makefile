@@ -37,12 +37,10 @@ $(LOWEST)/installed: pyproject.toml tests/lower_bounds.py
 	$(LOWEST)/bin/pip install --requirement $(LOWEST)/pins.txt --editable .
 	touch $@
 
-# Three tests need the versions that wrote their files: a chart compared byte for byte, and random states pickled by NumPy 2.
+# The chart is compared byte for byte, so it needs the version that drew it.
 test-lowest: $(LOWEST)/installed
 	$(LOWEST)/bin/pytest -q $(PYTEST_ARGS) --ignore tests/inference/export \
-		--deselect tests/test_results.py::test_the_readmes_chart_is_drawn_from_them \
-		--deselect tests/released/test_stored_23e0699.py::test_a_stopped_stage_resumes_to_the_model_that_it_would_have_made \
-		--deselect tests/released/test_stored_c7b0309.py::test_a_stopped_stage_resumes_to_the_model_that_it_would_have_made
+		--deselect tests/test_results.py::test_the_readmes_chart_is_drawn_from_them
 
 .venv/peers: .venv/installed
 	$(BIN)/pip install --constraint constraints.txt --editable ".[bench]"

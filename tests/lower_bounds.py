@@ -21,7 +21,7 @@ def main() -> None:
     if oldest != f"{sys.version_info.major}.{sys.version_info.minor}":
         sys.exit(f"The lower bounds have wheels for Python {oldest} only: make test-lowest PYTHON=python{oldest}")
     extras = project["optional-dependencies"]
-    # The onnx extra is left out: it needs a newer protobuf and NumPy than the rest does.
+    # The onnx extra is left out: it needs a newer protobuf than the rest does.
     tools = [name for name in extras["test"] if not name.startswith(project["name"])]
     print(*map(pin, project["dependencies"] + extras["app"]), *tools, sep="\n")
 

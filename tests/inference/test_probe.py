@@ -209,6 +209,7 @@ def test_small_is_unsure_of_a_bank_in_another_language():
 
 
 def test_a_probe_is_not_exported(tiny_gpt2, tmp_path):
+    pytest.importorskip("onnxruntime")
     with pytest.raises(ModelError, match="scoring 'probe' can't be exported"):
         export_onnx(f"{tiny_gpt2}:probe", tmp_path / "out")
 

@@ -128,6 +128,7 @@ PROMPTS = {"query": "Find the moral: ", "document": "moral: "}
     ],
 )
 def test_every_way_of_scoring_agrees_with_sentence_transformers(base, options, request, tmp_path):
+    pytest.importorskip("onnxruntime")
     folder, story, candidates = tmp_path / "model", "A Fox saw a Crow.", ["Be Kind.", *CANDIDATES]
     peer = saved_by_the_library(request.getfixturevalue(base), folder, **options)
     pipeline = load_pipeline(folder)

@@ -327,6 +327,8 @@ def test_the_routes_are_there(app):
     shown = {route for text in PAGES.values() for route in re.findall(r"\b(?:GET|POST) /[\w/.]*\w", text)}
     assert shown - routes - {"GET /openapi.json"} == set()
     for route, (body, keys) in RELEASED_ROUTES.items():
-        items, headers = ask(app + route.split()[1], body)
+        # Drafts in another language are dropped, and a random writer's language depends on torch's version.
+        answers = (ask(app + route.split()[1], body | {"story": story}) for story in (STORY, "兔子睡着了，输了比赛。"))
+        items, headers = next(answer for answer in answers if answer[0])
         assert len(items) == 1 and items[0].keys() >= set(keys.split()), route
         assert "X-Story-Cut" in headers or route == "POST /v1/write", route

@@ -200,6 +200,7 @@ def test_a_trainer_saves_over_its_own_files_and_no_others(folder, tiny_bert, tmp
 
 
 def test_two_exports_never_share_a_folder(tiny_bert, tmp_path, monkeypatch):
+    pytest.importorskip("onnxruntime")
     write = exporting.write_readme
 
     def beside_a_second(*args):

@@ -75,6 +75,7 @@ def test_windows_names_a_member_with_forward_slashes_on_any_drive(member, stored
 
 @pytest.mark.parametrize("scoring", ["marker", "pair"])
 def test_a_head_that_was_never_trained_gives_no_answer(scoring, tiny_bert, stage, rows, cli_error, tmp_path):
+    pytest.importorskip("onnxruntime")
     data = ["--train_file", rows, "--test_file", rows, "--scoring", scoring]
     first = stage("choice", tiny_bert, "first", *data, "--num_train_epochs", 0)
     second = stage("choice", first, "second", *data, "--num_train_epochs", 0)
