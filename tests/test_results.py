@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks import cascade
 from benchmarks.default import fitting
+from benchmarks.distillation import tables as distilled
 from benchmarks.keep_results import kept_cards
 from benchmarks.results_chart import CHART, headline_chart
 from benchmarks.writing import banks, morals
@@ -70,7 +71,10 @@ def measured_figures():
 
 
 def test_every_figure_with_an_interval_was_measured():
-    text = (ROOT / "README.md").read_text(encoding="utf-8") + PAGE.replace(cascade.table(), "")
+    text = (ROOT / "README.md").read_text(encoding="utf-8") + PAGE
+    for table in (cascade.table(), distilled.accuracies(), distilled.beside_teacher(), distilled.speeds()):
+        assert table in text
+        text = text.replace(table, "")
     given = set(re.findall(r"[-+\d.]+ \([-+\d.]+ to [-+\d.]+\)", re.sub(r"[%*]", "", text)))
     assert given and not given - set(measured_figures())
 

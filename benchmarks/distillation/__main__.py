@@ -38,6 +38,7 @@ TRAINING = {
     "eval_strategy": "no",
     "max_eval_samples": 20,
 }
+STUDENT_EPOCHS = 3  # which beat one on the Chinese validation rows
 TIMED_ROWS = 16
 
 
@@ -52,7 +53,7 @@ def trained(model, language, args, flags):
     shared = TRAINING | {"model_name_or_path": student, "validation_file": labelled.with_name("valid.jsonl")}
     taught = shared | {"train_file": stories, "teacher_cache": args.teacher_cache, "teacher_precision": "int8"}
     kind, settings, own_flags = {
-        "student": ("distill", taught, flags),
+        "student": ("distill", taught | {"num_train_epochs": STUDENT_EPOCHS}, flags),
         "student-without-sentences": ("distill", taught | {"story_sentences": False}, flags),
         "true-morals": ("choice", shared | {"train_file": labelled}, []),
     }[model]
@@ -85,12 +86,12 @@ def rows_a_second(model, precision, rows):
 
 def time_students(args, every):
     """The student in float32, as it is scored."""
-    found = []
+    found = tables.stored_speeds()
     for language in args.languages:
         name = LANGUAGES[language][2][0]
         student = rows_a_second(args.output_dir / language / "student", "float32", every[name])
         teacher = {precision: rows_a_second(None, precision, every[name]) for precision in tables.PRECISIONS}
-        found.append({"set": name, "student": student} | teacher)
+        found[name] = {"student": student} | teacher
     tables.SPEEDS.write_text(json.dumps(found, indent=2) + "\n")
 
 

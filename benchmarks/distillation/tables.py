@@ -40,6 +40,10 @@ def stored(split):
     return {(row["set"], row["model"]): row["right"] for row in rows}
 
 
+def stored_speeds():
+    return json.loads(SPEEDS.read_text()) if SPEEDS.exists() else {}
+
+
 def accuracies(split="test"):
     found, lines = stored(split), [heading(f"{split} rows", "rows", *MODELS.values(), "student against untrained")]
     for name, title in SETS.items():
@@ -68,7 +72,7 @@ def speeds():
     lines = [
         heading("rows a second", "student", *(cell for own in PRECISIONS for cell in (f"teacher in {own}", "times")))
     ]
-    for row in json.loads(SPEEDS.read_text()) if SPEEDS.exists() else ():
+    for name, row in sorted(stored_speeds().items(), reverse=True):
         cells = (cell for own in PRECISIONS for cell in (f"{row[own]:.2f}", round(row["student"] / row[own])))
-        lines.append(line(SETS[row["set"]], f"{row['student']:.1f}", *cells))
+        lines.append(line(SETS[name], f"{row['student']:.1f}", *cells))
     return "\n".join(lines)

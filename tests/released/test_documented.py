@@ -82,11 +82,10 @@ OTHERS_FLAGS = {
     "torchrun and accelerate": "nproc_per_node multi_gpu",
     "tensorboard": "logdir",
     "hf download": "repo-type revision include local-dir",
-    "benchmarks": "cases accuracy_rows rows",
+    "benchmarks": "cases accuracy_rows rows languages time",
 }
 # How the lines begin that are not run. The routes' test starts the server.
 SKIPPED = ("pip ", "make ", "curl ", "torchrun ", "hf download ", "hf-storal app")
-SKIPPED += ("hf-storal distill --teacher http",)  # the stage's own tests start a server
 # A recipe that is given one of these folders of outside data gets only a dry run.
 OUTSIDE_DATA = re.compile(r"=(ATOMIC|ATOMIC_ZH|CLOZE|MNLI|STORAL)\b")
 # A Python example that begins so is run inside that folder.
