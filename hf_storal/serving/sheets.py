@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from hf_storal.data.files.columns import column_key, find_column
 from hf_storal.data.files.row_reader import InputRow
@@ -22,7 +21,6 @@ PLACES = {
     "story": Words("Story {}", "第 {} 个故事"),
 }
 WHERE = Words("In your file", "在原文件中")
-GRIDS = (".xlsx", ".csv", ".tsv")
 MOST_BLANK_ROWS = 100  # between two stories
 FLAG_ADVICE = re.compile(
     r"(?:, or |; |, )(?:name (?:it|them) with|pass) --.*| \(if [^()]* pass --.*"
@@ -60,10 +58,9 @@ def sheet_rows(
         return {unlike(name, own): value for name, value in cells.items()}
 
     has_story = find_column("story", list(map(column_key, own)), table.options)
-    is_grid = Path(table.name).suffix.lower() in GRIDS
     rows: list[Row] = []
     groups: list[Row] = [{}, {}, dict.fromkeys(own), {}]  # of the columns, in their order
-    before = answered[0][0].place.row
+    before = table.file and table.file.header_row  # only a grid has one, and rows to line up with
     for row, answer in answered:
         if isinstance(answer, UserError):
             cells = Cells({}, [why_unanswered(answer, language)])
@@ -74,9 +71,9 @@ def sheet_rows(
         middle = {NOTE.say(language): " ".join(cells.notes) or None}
         last = story | cells.last | {WHERE.say(language): place_in_words(row.place, language)}
         parts = [ours(cells.first), ours(middle), row.kept, ours(last)]
-        rows += [{}] * min(row.place.row - before - 1, MOST_BLANK_ROWS) if is_grid else []
+        rows += [{}] * min(row.place.row - before - 1, MOST_BLANK_ROWS) if before else []
         rows.append({name: value for part in parts for name, value in part.items()})
-        before = row.place.row
+        before = before and row.place.row
         for group, part in zip(groups, parts, strict=True):
             group |= {} if isinstance(answer, UserError) else part
     return rows, list(dict.fromkeys(name for group in groups for name in group))

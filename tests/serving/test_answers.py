@@ -205,6 +205,17 @@ def test_a_files_rows_line_up_and_every_bad_one_is_named_by_the_files_number(eng
     assert first["How sure"] == f"{best['score']:.0%}"
 
 
+@pytest.mark.parametrize("name", ["tales.csv", "tales.xlsx"])
+def test_blank_rows_under_the_header_keep_their_places(english, answered, tmp_path, name):
+    rows = [["My tales"], ["ref", "story", "moral1", "moral2"], [], [], ["r5", "A hare.", "Go.", "Share."]]
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    saved = (tmp_path / "book.xlsx").read_bytes() if name.endswith("xlsx") else "\n".join(map(",".join, rows))
+    assert [row["ref"] for row in sheet(answered(english, name, saved)[1])] == [None, None, "r5"]
+
+
 @pytest.mark.parametrize(
     ("header", "answer", "number"),
     [

@@ -22,6 +22,8 @@ _LONG_ASCII = re.compile(rb"(?<![\x01-\x7f])([\x01-\x7f]{100})[\x01-\x7f]+([\x01
 class OpenFile:
     """However often it is read, it is opened once, and its encoding is detected once."""
 
+    header_row: int | None = None  # of a CSV file or a workbook, once it is found
+
     def __init__(self, path: str | Path, encoding: str | None = None) -> None:
         self.path, self._named_encoding = Path(path), encoding
 

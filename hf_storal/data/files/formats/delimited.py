@@ -41,6 +41,7 @@ def records(file: OpenFile, options: ReadOptions) -> Iterator[Record | UserError
     if not top:
         return
     header = find_header(top, options)
+    file.header_row = header[0]
     for number, cells in top:
         if number <= header[0] and isinstance(cells[0], UserError):  # it may be the real header
             raise cells[0]

@@ -39,7 +39,7 @@ def records(file: OpenFile, options: ReadOptions) -> Iterator[Record]:
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which hold no text
             book = openpyxl.load_workbook(file.stream(), read_only=True, data_only=True)
         with closing(book):
-            yield from _book_records(book, _formulas(file), path, options)
+            yield from _book_records(book, _formulas(file), file, options)
     except UserError:
         raise
     except (
@@ -89,7 +89,7 @@ def _formulas(file: OpenFile) -> dict[str, set[str]]:
     return formulas
 
 
-def _book_records(book: Any, formulas: dict[str, set[str]], path: Path, options: ReadOptions) -> Iterator[Record]:
+def _book_records(book: Any, formulas: dict[str, set[str]], file: OpenFile, options: ReadOptions) -> Iterator[Record]:
     """The rows of the one visible sheet whose header names the most known columns."""
     tables = []
     for sheet in book.worksheets:
@@ -102,13 +102,14 @@ def _book_records(book: Any, formulas: dict[str, set[str]], path: Path, options:
     rivals = [repr(other.title) for other_score, other, _ in tables if other_score >= min(max(score, 1), 2)]
     if len(rivals) > 1:
         raise UserError(
-            f"sheets {' and '.join(rivals)} each hold a table; save the one to read on its own", file=str(path)
+            f"sheets {' and '.join(rivals)} each hold a table; save the one to read on its own", file=str(file.path)
         )
+    file.header_row = header[0]
     # A table that was stretched across the sheet has thousands of headers over nothing.
     width = max((place for place, name in enumerate(header[1], 1) if is_known(str(name), options)), default=0)
     for number, names, cells in rows_below(header, _rows(sheet, formulas)):
         used = names[: max(width, len(cells), _USUAL_WIDTH)]
-        yield grid_record(Place(str(path), number), used, cells, options)
+        yield grid_record(Place(str(file.path), number), used, cells, options)
 
 
 def _rows(sheet: Any, formulas: dict[str, set[str]]) -> Iterator[GridRow]:
