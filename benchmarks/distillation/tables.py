@@ -1,13 +1,13 @@
 """The tables of docs/results.md, from the stored rows. The teacher's are those of benchmarks.default.scoring."""
 
 import json
-from dataclasses import astuple
 
 from benchmarks.default.fitting import judged, shown
 from benchmarks.default.scoring import unrounded
 from benchmarks.default.sets import QUOTED, lines_of
 from benchmarks.inference.measuring import heading, line
 from benchmarks.results_chart import ROOT
+from hf_storal.evaluation.report.cells import interval_text
 from hf_storal.evaluation.statistics import paired_difference
 
 FOLDER = ROOT / "results/distillation"
@@ -49,11 +49,9 @@ def accuracies(split="test"):
     for name, title in SETS.items():
         if student := found.get((name, "student")):
             right = {model: [own[row] for row in student] for model in MODELS if (own := found.get((name, model)))}
-            gain, low, high = (
-                100 * x for x in astuple(paired_difference([right["student"]], [right["untrained"]]))[:3]
-            )
+            gain = paired_difference([right["student"]], [right["untrained"]])
             cells = (shown(right.get(model, [])) for model in MODELS)
-            lines.append(line(title, len(student), *cells, f"{gain:+z.1f} ({low:+.1f} to {high:+.1f})"))
+            lines.append(line(title, len(student), *cells, f"{100 * gain.value:+z.1f} {interval_text(gain)}"))
     return "\n".join(lines)
 
 

@@ -8,8 +8,7 @@ from typing import Any
 from datasets import Dataset
 
 from hf_storal.data.arguments import DataArguments
-from hf_storal.data.tasks.antonyms import read_antonyms
-from hf_storal.data.tasks.cpt_and_pref import build_task
+from hf_storal.data.tasks.cpt_and_pref import build_task, check_lexicon
 from hf_storal.data.tasks.misleading import KINDS
 from hf_storal.data.tasks.story_sentence import story_sentence
 from hf_storal.errors import UserError
@@ -34,8 +33,7 @@ CAUSES = NO_MORAL, NO_RIVALS, TOO_LONG, NOT_SCORED = (
 
 def check_builder(args: DataArguments) -> None:
     """What the builder would refuse only when the teacher has written every moral."""
-    if args.antonyms and args.uses_antonyms(args.task or "cpt"):
-        read_antonyms(args.antonyms)
+    check_lexicon(args, args.task or "cpt")
     for name in args.misleading or ():
         if not KINDS[name].make:
             raise UserError(f"--misleading {name} can't be made for a teacher's morals; use the kind sentence")

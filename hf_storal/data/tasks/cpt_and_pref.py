@@ -206,12 +206,16 @@ def right_answers(choices: Dataset) -> Dataset:
     return Dataset.from_list(pairs)
 
 
+def check_lexicon(source: SourceArguments, task: str) -> None:
+    if source.uses_antonyms(task) and source.antonyms:
+        read_antonyms(source.antonyms)
+
+
 def build_task(
     pairs: Mapping[str, Dataset], task: str, source: SourceArguments, where: str, beside: Sequence[Dataset] = ()
 ) -> tuple[dict[str, Dataset], dict[str, int]]:
     """The rows by split, and the count of pairs that gave none. `beside` holds any splits that are built apart."""
-    if source.uses_antonyms(task) and source.antonyms:
-        read_antonyms(source.antonyms)  # a bad lexicon is not the pairs' fault
+    check_lexicon(source, task)  # a bad one is not the pairs' fault
     lda = None
     if task == "cpt" and source.negatives == "lda":  # of all the splits together, as in STORAL
         stories = (story for rows in (*pairs.values(), *beside) for story in rows["story"][:])
