@@ -82,7 +82,7 @@ OTHERS_FLAGS = {
     "torchrun and accelerate": "nproc_per_node multi_gpu",
     "tensorboard": "logdir",
     "hf download": "repo-type revision include local-dir",
-    "benchmarks": "cases accuracy_rows rows languages time",
+    "benchmarks": "cases accuracy_rows rows time",
 }
 # How the lines begin that are not run. The routes' test starts the server.
 SKIPPED = ("pip ", "make ", "curl ", "torchrun ", "hf download ", "hf-storal app")
