@@ -21,7 +21,7 @@ from hf_storal.evaluation.report.tables import STORYLESS
 from hf_storal.evaluation.summary import difference_between
 from hf_storal.hub.figures import PAIRED_SCORES
 from hf_storal.inference.open import bundled_blends
-from hf_storal.recipes.recipe import bundled_names, load_recipe
+from hf_storal.recipes.recipe import Overrides, bundled_names, load_recipe
 from hf_storal.store.records import StageRecord
 
 ROOT = Path(__file__).parent.parent
@@ -81,9 +81,14 @@ def test_every_figure_with_an_interval_was_measured():
 
 @pytest.mark.parametrize("name", [folder.name for folder in RUNS if folder.name in bundled_names()])
 def test_the_bundled_recipe_has_the_settings_that_were_measured(name):
-    steps = load_recipe(name).steps
+    """With what the page's command sets."""
+    command = re.search(rf"hf-storal run {name} (.*\\\n)*.*", PAGE)
+    changes = re.findall(r"--set (\S+)\.(\w+)=(\S+)", command[0]) if command else []
+    steps = load_recipe(name, overrides=Overrides(by_stage=changes)).steps
     for stage in summarize(ROOT / "results" / name).stages.values():
         planned = [step.stage.settings for step in steps if step.entry.name == stage.name]  # one for each seed
+        if stage.record.architecture == "EncoderForMoralChoice":  # a record has the length that was used
+            planned = [own | {"max_seq_length": 512} if own.get("max_seq_length", 0) > 512 else own for own in planned]
         for run in stage.runs:
             assert {key: run.record.settings.get(key) for key in planned[0]} in planned, run.folder.name
 

@@ -140,6 +140,10 @@ class Scorer:
         """The tokens whose embeddings LoRA trains too."""
         return []
 
+    def usual_dropout(self, layouts: Layouts) -> float | None:
+        """The rate that it trains with unless one is given. None leaves the model's own."""
+        return None
+
     def requests(self, example: Example) -> list[Request]:
         """What an engine can answer in place of `logits`, with no padding. With none, it calls `logits`."""
         return []

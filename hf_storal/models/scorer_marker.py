@@ -49,6 +49,10 @@ class Marker(Scorer):
     def marker_ids(self, layouts: Layouts) -> list[int]:
         return layouts.trained_markers()
 
+    def usual_dropout(self, layouts: Layouts) -> float | None:
+        """In RoBERTa, dropout moves a dot product far more than the candidates do, and training stays at chance."""
+        return 0.0 if layouts.backbone_type == "roberta" else None
+
 
 class MarkerDecoder(Marker):
     name = "marker_decoder"

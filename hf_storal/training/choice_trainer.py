@@ -99,6 +99,8 @@ class ChoiceTrainer(LabelledTrainer):
         if examples and args.fresh_negatives:
             examples = RedrawnExamples(examples, train.rows, self.processor, args.hard_negatives, args.seed)
         held_out = self.prepare_all(*validation, labelled=True)
+        if args.dropout is None and (rate := scorer.usual_dropout(self.layouts)) is not None:
+            backbone.set_dropout(rate)
         network = backbone.choice_model(self.method, new_head=afresh)
         network.freeze_unused()
         if scorer.needs_training and (afresh or self.method != backbone.scoring or backbone.is_untrained):

@@ -227,3 +227,20 @@ def test_a_stage_from_an_adapter_knows_its_base(tiny_t5, stage, cli, rows, tmp_p
     stage("transfer", tiny_t5, "base", *flags, "--seed", 1)
     stage("choice", tmp_path / "adapter", "c", *flags, "--test_file", rows)
     assert "starting model changed" in cli.stderr
+
+
+@pytest.mark.parametrize(
+    ("model", "scoring", "given", "rate"),
+    [
+        ("tiny_roberta", None, None, 0),
+        ("tiny_roberta", "marker", 0.2, 0.2),
+        ("tiny_roberta", "pair", None, 0.1),
+        ("tiny_bert", "marker", None, 0.1),
+    ],
+)
+def test_robertas_markers_train_without_dropout_unless_asked(model, scoring, given, rate, options, request, tmp_path):
+    args = ChoiceConfig(**options, scoring=scoring, dropout=given)
+    trainer = ChoiceTrainer(str(request.getfixturevalue(model)), args, ROWS)
+    assert {module.p for module in trainer.model.modules() if isinstance(module, torch.nn.Dropout)} == {rate}
+    trainer.save_model()
+    assert json.loads((tmp_path / "config.json").read_text())["hidden_dropout_prob"] == 0.1

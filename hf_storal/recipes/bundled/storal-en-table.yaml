@@ -21,16 +21,17 @@ defaults:
 
 templates:
   - &roberta {model_name_or_path: FacebookAI/roberta-base}
+  - &roberta-cpt {kind: choice, dropout: 0}  # its usual rate with marker, stated so that records show it
   - &t5 {model_name_or_path: google-t5/t5-base}
   - &t5-cpt {kind: choice, scoring: marker_decoder}  # as in STORAL's code
 
 stages:  # the first two suit a CPU
   bert: {kind: choice, model_name_or_path: google-bert/bert-base-uncased, row: BERT, published: 51.97}
-  roberta: {<<: *roberta, kind: choice, row: RoBERTa, baseline: bert, published: 54.78}
+  roberta: {<<: [*roberta-cpt, *roberta], row: RoBERTa, baseline: bert, published: 54.78}
 
   roberta-stories: {<<: *roberta, kind: continual, row: RoBERTa-Post}
-  roberta-post: {kind: choice, parent: roberta-stories, row: RoBERTa-Post, baseline: roberta, published: 51.40}
-  ra-roberta: {<<: *roberta, kind: choice, retrieve: 10, row: RA-RoBERTa, baseline: roberta, published: 60.96}
+  roberta-post: {<<: *roberta-cpt, parent: roberta-stories, row: RoBERTa-Post, baseline: roberta, published: 51.40}
+  ra-roberta: {<<: [*roberta-cpt, *roberta], retrieve: 10, row: RA-RoBERTa, baseline: roberta, published: 60.96}
   t5: {<<: [*t5-cpt, *t5], row: T5, published: 58.99}
   t5-stories: {<<: *t5, kind: continual, row: T5-Post}
   t5-post: {<<: *t5-cpt, parent: t5-stories, row: T5-Post, baseline: t5, published: 62.64}
