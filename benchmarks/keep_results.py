@@ -36,17 +36,22 @@ OTHER_KINDS = {
 }
 
 
-def keep_stage(source: Path, target: Path) -> None:
+def keep_predictions(source: Path, target: Path) -> None:
     target.mkdir(parents=True, exist_ok=True)
-    shutil.copy(source / STAGE_FILE, target)
     for path in source.glob("*_predictions.jsonl"):
         result = SplitResult.read(path)
         rows, keys = result.predictions, WRITTEN_KEYS if result.writes else KEYS_WITHOUT_TEXT
         write_predictions(target / path.name, [{key: row[key] for key in keys if key in row} for row in rows])
 
 
+def keep_stage(source: Path, target: Path) -> None:
+    keep_predictions(source, target)
+    shutil.copy(source / STAGE_FILE, target)
+
+
 def keep_run(folder: Path) -> None:
     results = ROOT / "results" / folder.name
+    keep_predictions(folder, results)  # those that `evaluate` wrote there, for models that are no stage
     for stage in summarize(folder).stages.values():
         for run in stage.runs:
             keep_stage(run.folder, results / run.folder.name)
