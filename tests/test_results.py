@@ -18,6 +18,8 @@ from hf_storal.evaluation import summary
 from hf_storal.evaluation.comparison import compare_files
 from hf_storal.evaluation.report import results_table
 from hf_storal.evaluation.report.tables import STORYLESS
+from hf_storal.evaluation.results import SplitResult
+from hf_storal.evaluation.statistics import accuracy_metrics
 from hf_storal.evaluation.summary import difference_between
 from hf_storal.hub.figures import PAIRED_SCORES
 from hf_storal.inference.open import bundled_blends
@@ -60,6 +62,9 @@ def shown(figures, sign=""):
 def measured_figures():
     yield from re.findall(r"[\d.]+ \([\d.]+ to [\d.]+\)", fitting.table() + banks.table())
     yield from morals.fitting_shares().values()
+    for path in ROOT.glob("results/*/*_predictions.jsonl"):  # of models that are no stage
+        metrics = accuracy_metrics(SplitResult.read(path).values["accuracy"])
+        yield shown(metrics[key] for key in ("accuracy", "ci_low", "ci_high"))
     for folder in RUNS:
         for stage in summarize(folder).stages.values():
             scores = [control + name for name in PAIRED_SCORES for control in ("", "nearest_")]
