@@ -100,6 +100,24 @@ def test_a_grids_winner_is_chosen_on_validation_and_alone_meets_the_others(tmp_p
     assert "The grid of g: no winner" in table and "That leaves out the grid of g" in table
 
 
+@pytest.mark.parametrize(
+    ("second", "winner", "tie"),
+    [
+        ((0.7, 0.5), "g@1", None),
+        ((0.8, 0.5), "g@2", "It ties with g@1, and wins by its lower loss."),
+        ((0.8, 1.0), "g@1", "It ties with g@2, and wins only by coming first."),
+    ],
+)
+def test_a_grid_says_how_a_tie_was_broken(second, winner, tie, tmp_path):
+    for name, (accuracy, loss) in {"g@1": (0.8, 1.0), "g@2": second}.items():
+        save_choice_stage(folder := tmp_path / f"{name}-0", 60)
+        record = StageRecord.load(folder)
+        replace(record, results=record.results | {"eval_accuracy": accuracy, "eval_loss": loss}).save(folder)
+    save_run(tmp_path, [entry("g@1", grid_of="g"), entry("g@2", grid_of="g")])
+    verdict = f"The grid of g: {winner} wins on the validation rows. It gets 80.0% there, the best of 2 cells."
+    assert " ".join(filter(None, [verdict, tie])) in results_table(tmp_path).splitlines()
+
+
 def test_the_report_of_best_en_answers_first(tmp_path):
     run = shutil.copytree(Path(__file__).parents[2] / "results/best-en", tmp_path / "run")
     text = write_report(run)[0].read_text()

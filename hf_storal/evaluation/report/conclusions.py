@@ -134,5 +134,14 @@ def _grid_conclusion(summary: RunSummary, name: str, cells: list[StageSummary]) 
     figure = f"a loss of {winner.mean('eval_loss'):.3f}" if score is None else _score(winner, score)
     planned = sum(entry.grid_of == name and entry.task == winner.entry.task for entry in summary.run.stages)
     so_far = " so far" if sum(len(cell.runs) for cell in cells) < planned else ""
-    reason = f"It gets {figure} there, the best of {len(cells)} cells."
-    return Conclusion(subject, f"{winner.name} wins on the validation rows{so_far}.", reason)
+    reasons = [f"It gets {figure} there, the best of {len(cells)} cells.", *_broken_tie(winner, cells)]
+    return Conclusion(subject, f"{winner.name} wins on the validation rows{so_far}.", " ".join(reasons))
+
+
+def _broken_tie(winner: StageSummary, cells: list[StageSummary]) -> list[str]:
+    merit, others = winner.merit or (), {cell.name: cell.merit or () for cell in cells if cell is not winner}
+    if same := [name for name, own in others.items() if own == merit]:
+        return [f"It ties with {_listed(same)}, and wins only by coming first."]
+    level = [name for name, own in others.items() if own[:1] == merit[:1]]
+    has_score = winner.mean(f"eval_{winner.headline}") is not None
+    return [f"It ties with {_listed(level)}, and wins by its lower loss."] if level and has_score else []
