@@ -17,6 +17,9 @@ from .scorer import Scorer
 if TYPE_CHECKING:
     from torch import Tensor
 
+# In these, dropout moves a dot product far more than the candidates do, and training stays at chance.
+DROWNED_BY_DROPOUT = ("roberta", "xlm-roberta")
+
 
 def with_markers(candidates: list[Ids], markers: Ids, after: bool) -> tuple[Ids, np.ndarray]:
     """The candidates end to end, each before or after its marker, and the markers' places."""
@@ -50,8 +53,7 @@ class Marker(Scorer):
         return layouts.trained_markers()
 
     def usual_dropout(self, layouts: Layouts) -> float | None:
-        """In RoBERTa, dropout moves a dot product far more than the candidates do, and training stays at chance."""
-        return 0.0 if layouts.backbone_type == "roberta" else None
+        return 0.0 if layouts.backbone_type in DROWNED_BY_DROPOUT else None
 
 
 class MarkerDecoder(Marker):

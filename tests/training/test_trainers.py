@@ -22,6 +22,7 @@ from hf_storal import (
 )
 from hf_storal.inference.loading.backbone import Backbone
 from hf_storal.store.records import StageRecord
+from tests import tiny_models
 from tests.rows import choice_rows
 
 ROWS = Dataset.from_list(choice_rows(6))
@@ -229,10 +230,18 @@ def test_a_stage_from_an_adapter_knows_its_base(tiny_t5, stage, cli, rows, tmp_p
     assert "starting model changed" in cli.stderr
 
 
+@pytest.fixture
+def tiny_xlm_roberta(tiny_roberta, tmp_path_factory):
+    tokenizer = tf.AutoTokenizer.from_pretrained(tiny_roberta)
+    config = tf.XLMRobertaConfig(vocab_size=len(tokenizer), **tiny_models.ENCODER_SHAPE)
+    return tiny_models.save(tmp_path_factory.mktemp("xlm"), tf.XLMRobertaForMaskedLM, config, tokenizer)
+
+
 @pytest.mark.parametrize(
     ("model", "scoring", "given", "rate"),
     [
         ("tiny_roberta", None, None, 0),
+        ("tiny_xlm_roberta", None, None, 0),
         ("tiny_roberta", "marker", 0.2, 0.2),
         ("tiny_roberta", "pair", None, 0.1),
         ("tiny_bert", "marker", None, 0.1),
